@@ -1,0 +1,42 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS := -X main.version=$(VERSION)
+
+# One build flavour serves the binary, the e2e tests and the linters, so they share a cache.
+export CGO_ENABLED := 0
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-unit test-e2e bench lint generate verify clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/holdfast
+	go build -ldflags '$(LDFLAGS)' -o bin/holdfast ./cmd/holdfast
+
+demo: build ## Wedge and heal a Windows node under a real kubectl top (KEEP=1 stays up)
+	@go build -o bin/demo ./test/demo
+	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+test: test-unit test-e2e ## Run the unit tests and the e2e tests
+
+test-unit: ## Run the unit tests, with the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+test-e2e: build ## Run the e2e tests on a real control plane
+	go test -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
+
+lint: ## Run go vet and golangci-lint on all code, tests included
+	go vet -tags e2e,cluster ./...
+	"$$(hack/tool.sh golangci-lint)" run
+
+generate: ## Regenerate the OpenAPI definitions and the flag reference
+	hack/generate.sh
+
+verify: ## Check that go.mod and the generated files are current
+	go mod tidy -diff
+	hack/generate.sh --check
+
+clean: ## Remove what was built or fetched
+	rm -rf bin dist .tools
+
+-include deploy/deploy.mk

@@ -1,0 +1,77 @@
+package sample
+
+import "time"
+
+// State sums up what is served for a node or a pod.
+type State string
+
+// The states of a node or a pod.
+const (
+	StateFresh State = "Fresh"
+	StateStale State = "Stale"
+	// StateWithheld is a stale pod that people still see and controllers do not.
+	StateWithheld State = "Withheld"
+	// StateMissing means that nothing is served to anyone.
+	StateMissing State = "Missing"
+)
+
+// Diagnosis is the body of the diagnosis subresource. Times are on holdfast's
+// clock, except Timestamp.
+type Diagnosis struct {
+	Node string `json:"node"`
+	OS   string `json:"os"`
+	// Address is the host and port in use, or else the last one tried.
+	Address string `json:"address,omitempty"`
+
+	State State `json:"state"`
+	// Deleted marks the last diagnosis of a node that no longer exists.
+	Deleted       bool      `json:"deleted,omitempty"`
+	Timestamp     time.Time `json:"timestamp,omitzero"`
+	StaleSince    time.Time `json:"staleSince,omitzero"`
+	Reason        Reason    `json:"reason,omitempty"`
+	CPUUnreliable bool      `json:"cpuUnreliable,omitempty"`
+
+	Finding
+
+	Endpoints   []EndpointDiagnosis `json:"endpoints"`
+	NextAttempt time.Time           `json:"nextAttempt,omitzero"`
+
+	FreshPods int `json:"freshPods"`
+	// Pods lists the node's pods that are not fresh.
+	Pods []PodDiagnosis `json:"pods,omitempty"`
+}
+
+// Finding is what is wrong with a node. It is zero when nothing is.
+type Finding struct {
+	Cause Cause `json:"cause,omitempty"`
+	// Explanation and Fix are sentences that name no node, so that nodes with
+	// the same trouble can be grouped under them.
+	Explanation string `json:"explanation,omitempty"`
+	Fix         string `json:"fix,omitempty"`
+	// Detail is this node's own error text, made safe by Printable.
+	Detail string `json:"detail,omitempty"`
+}
+
+// EndpointDiagnosis is the last that is known of one endpoint.
+type EndpointDiagnosis struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+	// LastAttempt is the start of the last request that ended.
+	LastAttempt    time.Time `json:"lastAttempt,omitzero"`
+	LatencySeconds float64   `json:"latencySeconds,omitempty"`
+	Cause          Cause     `json:"cause,omitempty"`
+	Error          string    `json:"error,omitempty"`
+	WaitingSince   time.Time `json:"waitingSince,omitzero"`
+	RestingUntil   time.Time `json:"restingUntil,omitzero"`
+}
+
+// PodDiagnosis says why one pod is not fresh.
+type PodDiagnosis struct {
+	Namespace  string    `json:"namespace"`
+	Name       string    `json:"name"`
+	State      State     `json:"state"`
+	StaleSince time.Time `json:"staleSince,omitzero"`
+	Reason     Reason    `json:"reason,omitempty"`
+	// MissingContainers are the containers for which the last answer gave no value.
+	MissingContainers []string `json:"missingContainers,omitempty"`
+}

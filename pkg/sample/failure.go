@@ -1,0 +1,117 @@
+package sample
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The annotations on served objects.
+const (
+	AnnotationStale         = "holdfast/stale"
+	AnnotationStaleSince    = "holdfast/stale-since"
+	AnnotationStaleReason   = "holdfast/stale-reason"
+	AnnotationCPUUnreliable = "holdfast/cpu-unreliable"
+)
+
+// Reason says why a value is stale. It is the value of AnnotationStaleReason.
+type Reason string
+
+// The reasons are a closed set, so that clients can switch on them.
+const (
+	ReasonTimeout      Reason = "Timeout"
+	ReasonUnreachable  Reason = "Unreachable"
+	ReasonTLS          Reason = "TLS"
+	ReasonUnauthorized Reason = "Unauthorized"
+	ReasonKubeletError Reason = "KubeletError"
+	ReasonBadResponse  Reason = "BadResponse"
+	ReasonIncomplete   Reason = "Incomplete"
+	ReasonFrozen       Reason = "Frozen"
+	ReasonRestored     Reason = "Restored"
+)
+
+// Cause is finer than Reason: each cause has a fix of its own.
+type Cause string
+
+// The causes of a failed request.
+const (
+	CauseNoAddress            Cause = "NoUsableAddress"      // the node has no address of a preferred type
+	CauseConnectionRefused    Cause = "ConnectionRefused"    // nothing listens on the port
+	CauseUnreachable          Cause = "Unreachable"          // any other failure to connect, or a lost connection
+	CauseOwnPort              Cause = "OwnPort"              // the peer is this very process
+	CauseUntrustedCertificate Cause = "UntrustedCertificate" // wrong authority, wrong name, or expired
+	CauseHandshake            Cause = "HandshakeFailed"      // any other TLS failure
+	CauseUnauthenticated      Cause = "Unauthenticated"      // status 401
+	CauseForbidden            Cause = "Forbidden"            // status 403
+	CauseNotFound             Cause = "EndpointNotFound"     // status 404
+	CauseKubeletError         Cause = "KubeletError"         // any other error status, or the error gauge at 1
+	CauseHung                 Cause = "RuntimeHung"          // connected, but no answer in time
+	CauseTooLarge             Cause = "ResponseTooLarge"     // past the size limit
+	CauseBadResponse          Cause = "BadResponse"          // cut off, malformed, or a redirect
+)
+
+// The causes that lie in the values, not in a request.
+const (
+	CauseIncomplete    Cause = "IncompleteAnswer"
+	CauseFrozen        Cause = "FrozenSamples"
+	CauseRestored      Cause = "Restored"
+	CauseCPUUnreliable Cause = "WindowsCPUUnreliable"
+	CauseStarting      Cause = "NotScrapedYet"
+)
+
+// Reason returns the stale reason under which the cause falls.
+func (c Cause) Reason() Reason {
+	switch c {
+	case CauseNoAddress, CauseConnectionRefused, CauseUnreachable, CauseOwnPort:
+		return ReasonUnreachable
+	case CauseUntrustedCertificate, CauseHandshake:
+		return ReasonTLS
+	case CauseUnauthenticated, CauseForbidden:
+		return ReasonUnauthorized
+	case CauseNotFound, CauseKubeletError:
+		return ReasonKubeletError
+	case CauseHung:
+		return ReasonTimeout
+	case CauseTooLarge, CauseBadResponse:
+		return ReasonBadResponse
+	case CauseFrozen:
+		return ReasonFrozen
+	case CauseRestored:
+		return ReasonRestored
+	default:
+		return ReasonIncomplete
+	}
+}
+
+// Failure says why one request gave no reading.
+type Failure struct {
+	Cause Cause
+	// Detail is the underlying error or the kubelet's own words, made safe by Printable.
+	Detail string
+}
+
+// NewFailure returns a Failure whose detail is safe to show.
+func NewFailure(cause Cause, detail string) *Failure {
+	return &Failure{Cause: cause, Detail: Printable(detail)}
+}
+
+// maxPrintableBytes fits a runtime's nested gRPC error, and keeps an Event under its 1 kB limit.
+const maxPrintableBytes = 300
+
+// Printable makes foreign text safe for a log line, an Event or a terminal: it
+// returns one short line of valid UTF-8 with no control or formatting characters.
+func Printable(text string) string {
+	var line strings.Builder
+	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		if line.Len() > 0 {
+			line.WriteByte(' ')
+		}
+		for _, r := range word {
+			if line.Len()+utf8.RuneLen(r) > maxPrintableBytes {
+				return line.String() + "..."
+			}
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}

@@ -1,0 +1,128 @@
+package sample
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Meta is the part of an object's metadata that its metrics repeat.
+type Meta struct {
+	Namespace, Name string
+	UID             string
+	Labels          Labels
+}
+
+// Compare orders objects by namespace, then name: the order of every list.
+func (m *Meta) Compare(other *Meta) int {
+	if m.Namespace != other.Namespace {
+		return strings.Compare(m.Namespace, other.Namespace)
+	}
+	return strings.Compare(m.Name, other.Name)
+}
+
+// Node is what holdfast keeps of a Node. It is immutable once shared.
+type Node struct {
+	Meta
+	BootID  string
+	Windows bool
+	// Cores and MemoryBytes are the node's capacity, or 0 when it states none.
+	Cores, MemoryBytes float64
+
+	Addresses []Address
+	// KubeletPort is the port in the node's status, or 0.
+	KubeletPort int
+	// ResourcePath, when set, replaces Resource's path and rules out the other endpoints.
+	ResourcePath string
+}
+
+// Address is one entry of a node's status.addresses.
+type Address struct {
+	Type string // as Kubernetes spells it, such as "InternalIP"
+	Host string // an IP address or a DNS name
+}
+
+// Pod is what holdfast keeps of a Running pod. It is immutable once shared.
+type Pod struct {
+	Meta
+	// StaticUID is the UID by which the kubelet knows a static pod. It is empty for other pods.
+	StaticUID string
+	Node      string
+	// Started is status.startTime, on the kubelet's clock, or zero.
+	Started     time.Time
+	Terminating bool
+	// Containers mirrors the pod's container statuses, sorted by name. It is
+	// empty when the pod has none.
+	Containers []Container
+}
+
+// Stopped reports whether the pod's statuses show no container running.
+func (p *Pod) Stopped() bool {
+	return len(p.Containers) > 0 &&
+		!slices.ContainsFunc(p.Containers, func(c Container) bool { return c.State == Running })
+}
+
+// Container is the status of one regular, init or ephemeral container.
+type Container struct {
+	Name string
+	// Since is when a Running container started or a Finished one ended, on the
+	// kubelet's clock and in whole seconds. It is zero when unknown.
+	Since     time.Time
+	State     ContainerState
+	Ephemeral bool
+}
+
+// ContainerState is the state that a pod's status shows for a container.
+type ContainerState uint8
+
+// The states of a container.
+const (
+	Waiting ContainerState = iota
+	Running
+	Finished
+)
+
+// Label is one key and its value.
+type Label struct {
+	Key, Value string
+}
+
+// Labels is a label set sorted by key, at a fraction of a map's size. It
+// satisfies the interface that Kubernetes' label selectors match against.
+type Labels []Label
+
+// NewLabels copies a label map.
+func NewLabels(set map[string]string) Labels {
+	if len(set) == 0 {
+		return nil
+	}
+	labels := make(Labels, 0, len(set))
+	for key, value := range set {
+		labels = append(labels, Label{key, value})
+	}
+	slices.SortFunc(labels, func(a, b Label) int { return cmp.Compare(a.Key, b.Key) })
+	return labels
+}
+
+// Lookup returns the value of key, and whether the key is present.
+func (l Labels) Lookup(key string) (string, bool) {
+	for _, label := range l {
+		if label.Key == key {
+			return label.Value, true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether key is present.
+func (l Labels) Has(key string) bool {
+	_, found := l.Lookup(key)
+	return found
+}
+
+// Get returns the value of key, or "".
+func (l Labels) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}

@@ -1,0 +1,80 @@
+// Package sample holds the value types that the other packages share: what a
+// kubelet said, what the cluster expects, and how a scrape went.
+package sample
+
+import "time"
+
+// Endpoint is one of the kubelet's sources of usage.
+type Endpoint uint8
+
+const (
+	// Resource is /metrics/resource. It has millisecond times and no pod UIDs.
+	Resource Endpoint = iota
+	// Summary is /stats/summary. It has whole-second times, pod UIDs and CPU gauges.
+	Summary
+	// Cadvisor is /metrics/cadvisor. It is large, and answers without the container runtime.
+	Cadvisor
+
+	// EndpointCount sizes arrays that are indexed by Endpoint.
+	EndpointCount
+)
+
+// String is the endpoint's name in metric labels, tables and the diagnosis.
+func (e Endpoint) String() string {
+	return [...]string{"resource", "summary", "cadvisor"}[e]
+}
+
+// Path is the endpoint's usual URL path, without a query.
+func (e Endpoint) Path() string {
+	return [...]string{"/metrics/resource", "/stats/summary", "/metrics/cadvisor"}[e]
+}
+
+// Permission is the RBAC resource on which the kubelet demands "get".
+func (e Endpoint) Permission() string {
+	if e == Summary {
+		return "nodes/stats"
+	}
+	return "nodes/metrics"
+}
+
+// Reading is one answer of one endpoint, as the kubelet gave it. Nothing in it
+// has been judged: it may hold zeros, NaN, ghosts and duplicates.
+type Reading struct {
+	Endpoint Endpoint
+	Node     Point
+	// Instances are in no particular order. A container appears more than once
+	// when the kubelet shows a dead instance beside the live one.
+	Instances []Instance
+}
+
+// Instance is one run of one container.
+type Instance struct {
+	Namespace, Pod, Container string
+	// PodUID is empty when the endpoint does not tell.
+	PodUID string
+	Point
+}
+
+// Point is the usage of a node or a container at one instant.
+type Point struct {
+	// Time is when the CPU figures were taken, and Start is when the container
+	// started. Both are on the kubelet's clock, and zero when not reported.
+	Time, Start time.Time
+
+	CPUSeconds Number // cumulative core-seconds
+	CPUCores   Number // the kubelet's own rate; only the summary has it
+	Memory     Number // working set, in bytes
+	Swap       Number // bytes
+}
+
+// Number is a figure that a kubelet may leave out. A reported one can be any
+// float, NaN included.
+type Number struct {
+	Value    float64
+	Reported bool
+}
+
+// Reported returns the Number for a figure that the kubelet gave.
+func Reported(value float64) Number {
+	return Number{Value: value, Reported: true}
+}
