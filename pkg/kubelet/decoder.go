@@ -1,0 +1,83 @@
+package kubelet
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// maxInstances is far above what a node can run. The size limit alone would not
+// bound memory well, since a few bytes of body can name one more container.
+const maxInstances = 20_000
+
+// decoder holds the buffers for reading one body at a time. Nothing that it
+// returns refers to them.
+type decoder struct {
+	packed   *bufio.Reader // gzip would allocate one of its own for every body
+	unpacker gzip.Reader
+	text     textDecoder
+	summary  summaryDecoder
+}
+
+func newDecoder() *decoder {
+	return &decoder{packed: bufio.NewReader(nil)}
+}
+
+// open returns the body unpacked. Reading more than limit bytes of it fails.
+func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader, error) {
+	// The packed bytes are bounded too, since empty gzip blocks unpack to nothing, for ever.
+	body = &boundedReader{source: body, limit: limit}
+	switch strings.ToLower(encoding) {
+	case "", "identity":
+		return body, nil
+	case "gzip":
+		d.packed.Reset(body)
+		if err := d.unpacker.Reset(d.packed); err != nil {
+			return nil, err
+		}
+		return &boundedReader{source: &d.unpacker, limit: limit}, nil
+	default:
+		return nil, fmt.Errorf("content encoding %q was not asked for", encoding)
+	}
+}
+
+// release lets go of the body that open was given.
+func (d *decoder) release() {
+	d.packed.Reset(nil)
+}
+
+// decode reads the body to its end.
+func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader) (*sample.Reading, error) {
+	if endpoint == sample.Summary {
+		return d.summary.decode(body)
+	}
+	return d.text.decode(endpoint, body)
+}
+
+// boundedReader fails past its limit, where io.LimitReader would feign the end.
+type boundedReader struct {
+	source      io.Reader
+	limit, read int64
+}
+
+func (r *boundedReader) Read(buffer []byte) (int, error) {
+	n, err := r.source.Read(buffer)
+	if r.read += int64(n); r.read > r.limit {
+		return 0, because(sample.CauseTooLarge, fmt.Errorf("the body is over the limit of %d bytes", r.limit))
+	}
+	return n, err
+}
+
+func tooManyInstances() error {
+	return because(sample.CauseBadResponse, fmt.Errorf("the body lists over %d containers", maxInstances))
+}
+
+// detach returns a copy of a decoder's scratch instances, at their exact size.
+func detach(instances []sample.Instance) []sample.Instance {
+	return append([]sample.Instance(nil), instances...)
+}

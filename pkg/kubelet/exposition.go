@@ -1,0 +1,276 @@
+package kubelet
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// A line past either limit is a bad line. A kubelet's longest has about 600
+// bytes and 10 labels.
+const (
+	maxLineBytes = 64 << 10
+	// maxLabels is needed because expfmt's time is quadratic in a line's labels.
+	maxLabels = 100
+)
+
+// series is one sample of a family that we read. Its labels point into the
+// scanner's buffer, and last until the next line is read.
+type series struct {
+	family                             family
+	namespace, pod, container, id, cpu []byte
+	value                              float64
+	time                               time.Time // zero when the line has none
+}
+
+func (s *series) setLabel(name, value []byte) {
+	switch string(name) {
+	case "namespace":
+		s.namespace = value
+	case "pod":
+		s.pod = value
+	case "container":
+		s.container = value
+	case "id":
+		s.id = value
+	case "cpu":
+		s.cpu = value
+	}
+}
+
+// scanner reads the Prometheus text format a line at a time. It parses the
+// spelling that kubelets use itself and hands any other line to expfmt, which
+// reads whole bodies only, gives up at the first bad line and is far slower.
+type scanner struct {
+	lines     *bufio.Reader
+	reference expfmt.TextParser
+	series    series
+
+	families map[string]family
+	// compound marks the families declared a summary or a histogram, whose lines are no plain values.
+	compound [familyCount]bool
+	found    bool   // whether any line gave a series
+	firstBad string // the start of the first bad line
+}
+
+// scan calls visit for each sample of the given families, in order.
+func (s *scanner) scan(body io.Reader, families map[string]family, visit func(*series) error) error {
+	if s.lines == nil {
+		s.lines = bufio.NewReaderSize(nil, maxLineBytes)
+		s.reference = expfmt.NewTextParser(model.UTF8Validation)
+	}
+	s.lines.Reset(body)
+	defer s.lines.Reset(nil)
+	s.families, s.compound, s.found, s.firstBad = families, [familyCount]bool{}, false, ""
+
+	for {
+		line, err := s.nextLine()
+		if err != nil {
+			return s.finish(line, err)
+		}
+		if s.parse(line) && !s.compound[s.series.family] {
+			s.found = true
+			if err := visit(&s.series); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// nextLine returns a line without its newline, or what is left of the body and an error.
+func (s *scanner) nextLine() ([]byte, error) {
+	line, err := s.lines.ReadSlice('\n')
+	if err == nil {
+		return line[:len(line)-1], nil
+	}
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return line, err
+	}
+	s.reject(line)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = s.lines.ReadSlice('\n')
+	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return nil, err
+}
+
+func (s *scanner) finish(rest []byte, err error) error {
+	switch {
+	case !errors.Is(err, io.EOF):
+		return err
+	case !s.found && s.firstBad != "":
+		return fmt.Errorf("not Prometheus text: %s", s.firstBad)
+	case len(bytes.Trim(rest, " \t")) > 0:
+		return fmt.Errorf("it ends in the middle of a line: %s", excerpt(rest))
+	default:
+		return nil
+	}
+}
+
+func (s *scanner) reject(line []byte) {
+	if s.firstBad == "" {
+		s.firstBad = excerpt(line)
+	}
+}
+
+func excerpt(line []byte) string {
+	const maxBytes = 120
+	return string(line[:min(len(line), maxBytes)])
+}
+
+// parse reports whether the line is a sample of a family that we read, and
+// leaves it in s.series.
+func (s *scanner) parse(line []byte) bool {
+	line = skipBlanks(line)
+	if len(line) == 0 {
+		return false
+	}
+	if line[0] == '#' {
+		s.parseComment(line)
+		return false
+	}
+
+	name, rest := cutName(line)
+	if len(name) > 0 && len(rest) > 0 && (rest[0] == '{' || rest[0] == ' ') {
+		family, wanted := s.families[string(name)]
+		// A final digit is all the proof asked of other families' lines. It
+		// serves only to tell this format from prose.
+		if !wanted && isDigit(line[len(line)-1]) {
+			return false
+		}
+		s.series = series{family: family}
+		if wanted && s.series.parseUsual(rest) {
+			return true
+		}
+	}
+	return s.parseUnusual(line)
+}
+
+// parseUsual reads what follows the name in `name{a="x",b="y"} value time`. It
+// accepts only what expfmt accepts, and reads it alike.
+func (s *series) parseUsual(rest []byte) bool {
+	if bytes.IndexByte(rest, '\\') >= 0 || !utf8.Valid(rest) {
+		return false
+	}
+	rest, ok := s.parseUsualLabels(rest)
+	if !ok || len(rest) == 0 || rest[0] != ' ' {
+		return false
+	}
+
+	value, millis, timed := bytes.Cut(rest[1:], []byte(" "))
+	var err error
+	// Go's floats may be hexadecimal or have underscores, and Prometheus's may not.
+	if s.value, err = strconv.ParseFloat(string(value), 64); err != nil || bytes.ContainsAny(value, "pP_") {
+		return false
+	}
+	if timed {
+		unixMillis, err := strconv.ParseInt(string(millis), 10, 64)
+		if err != nil {
+			return false
+		}
+		s.time = time.UnixMilli(unixMillis)
+	}
+	return true
+}
+
+func (s *series) parseUsualLabels(text []byte) (rest []byte, ok bool) {
+	if text[0] != '{' {
+		return text, true
+	}
+	// Names must ascend from "a", which rules out duplicates and reserved names.
+	previous := []byte("a")
+	for {
+		name, quoted := cutName(text[1:])
+		if bytes.Compare(name, previous) <= 0 || !bytes.HasPrefix(quoted, []byte(`="`)) {
+			return nil, false
+		}
+		value, after, closed := bytes.Cut(quoted[2:], []byte(`"`))
+		if !closed || len(after) == 0 {
+			return nil, false
+		}
+		s.setLabel(name, value)
+		if after[0] != ',' {
+			return after[1:], after[0] == '}'
+		}
+		previous, text = name, after
+	}
+}
+
+func (s *scanner) parseUnusual(line []byte) bool {
+	if bytes.Count(line, []byte("=")) > maxLabels {
+		s.reject(line)
+		return false
+	}
+	parsed, err := s.reference.TextToMetricFamilies(strings.NewReader(string(line) + "\n"))
+	if err != nil {
+		s.reject(line)
+		return false
+	}
+	for name, metrics := range parsed { // A line has one.
+		if family, wanted := s.families[name]; wanted {
+			metric := metrics.GetMetric()[0]
+			s.series = series{family: family, value: metric.GetUntyped().GetValue()}
+			if metric.TimestampMs != nil {
+				s.series.time = time.UnixMilli(metric.GetTimestampMs())
+			}
+			for _, label := range metric.GetLabel() {
+				s.series.setLabel([]byte(label.GetName()), []byte(label.GetValue()))
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// parseComment notes a TYPE line that makes one of our families compound.
+func (s *scanner) parseComment(line []byte) {
+	if !bytes.HasPrefix(skipBlanks(line[1:]), []byte("TYPE")) ||
+		bytes.HasSuffix(line, []byte(" gauge")) || bytes.HasSuffix(line, []byte(" counter")) {
+		return
+	}
+	// expfmt reports a family only when it has a sample, so each is given one.
+	probe := bytes.NewBufferString(string(line) + "\n")
+	for name := range s.families {
+		probe.WriteString(name + " 0\n")
+	}
+	parsed, err := s.reference.TextToMetricFamilies(probe)
+	if err != nil {
+		return
+	}
+	for name, family := range s.families {
+		if kind := parsed[name].GetType(); kind != dto.MetricType_UNTYPED && kind != dto.MetricType_GAUGE && kind != dto.MetricType_COUNTER {
+			s.compound[family] = true
+		}
+	}
+}
+
+// cutName splits text after its leading letters, digits and underscores.
+func cutName(text []byte) (name, rest []byte) {
+	for i, c := range text {
+		if lower := c | 0x20; (lower < 'a' || lower > 'z') && c != '_' && (i == 0 || !isDigit(c)) {
+			return text[:i], text[i:]
+		}
+	}
+	return text, nil
+}
+
+func skipBlanks(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
+	}
+	return text
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
