@@ -37,6 +37,12 @@ type Node struct {
 	ResourcePath string
 }
 
+// SameBoot reports whether this is the node with that UID, not rebooted since it
+// had that boot ID. A node's boot ID is empty until its kubelet first reports.
+func (n *Node) SameBoot(uid, bootID string) bool {
+	return n.UID == uid && (n.BootID == bootID || n.BootID == "" || bootID == "")
+}
+
 // Address is one entry of a node's status.addresses.
 type Address struct {
 	Type string // as Kubernetes spells it, such as "InternalIP"

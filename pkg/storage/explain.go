@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"strings"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// explain puts a cause and its fix into words.
+func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
+	finding := func(explanation, fix string) sample.Finding {
+		return sample.Finding{Cause: cause, Explanation: explanation, Fix: fix}
+	}
+	path := s.path(s.Status.Primary)
+
+	switch cause {
+	case sample.CauseNoAddress:
+		return finding("The node has no address of a type that holdfast may use.",
+			"Add a type from the node's status.addresses to --kubelet-preferred-address-types.")
+	case sample.CauseConnectionRefused:
+		return finding("Nothing listens on the kubelet's port.",
+			"Start the kubelet, or correct --kubelet-port or --kubelet-use-node-status-port.")
+	case sample.CauseUnreachable:
+		return finding("The kubelet cannot be reached.",
+			"Check that the node is up, that firewalls let holdfast reach the kubelet's port, and that --kubelet-preferred-address-types picks an address that resolves and routes.")
+	case sample.CauseOwnPort:
+		return finding("The kubelet's address and port lead to holdfast itself, as on Fargate, where a pod has its node's IP.",
+			"Set --secure-port (the chart's containerPort) to a port other than the kubelet's.")
+	case sample.CauseUntrustedCertificate:
+		return finding("The kubelet's serving certificate is not trusted.",
+			"Have the cluster sign it (serverTLSBootstrap), or name its authority in --kubelet-certificate-authority; --kubelet-insecure-tls skips the check.")
+	case sample.CauseHandshake:
+		return finding("The TLS handshake with the kubelet failed.",
+			"Check that the port is the kubelet's HTTPS port, and that the kubelet's serving certificate has been approved.")
+	case sample.CauseUnauthenticated:
+		return finding("The kubelet does not accept holdfast's credentials (401).",
+			"Turn on the kubelet's authentication.webhook and check that it can reach kube-apiserver, or set --kubelet-client-certificate.")
+	case sample.CauseForbidden:
+		return finding("The kubelet refuses "+path+" (403).",
+			"Grant holdfast's service account get on "+s.missingPermissions()+".")
+	case sample.CauseNotFound:
+		return finding("The kubelet does not serve "+path+" (404).",
+			"Check the port, and the node's metrics.k8s.io/resource-metrics-path annotation if it has one.")
+	case sample.CauseKubeletError:
+		return finding("The kubelet fails to collect its stats.",
+			"Check that the container runtime is running, and read the kubelet's log.")
+	case sample.CauseHung:
+		return finding("The kubelet takes requests but does not answer in time, which is how a hung container runtime shows.",
+			"Restart the container runtime, or drain and reboot the node. If it is only slow, raise --kubelet-request-timeout.")
+	case sample.CauseTooLarge:
+		return finding("The kubelet's answer is over the size limit.", "Raise --kubelet-max-response-size.")
+	case sample.CauseBadResponse:
+		return finding("The answer is cut off, malformed or a redirect.",
+			"Check that the address is the kubelet's, and look for a proxy in between.")
+	case sample.CauseIncomplete:
+		return finding("The kubelet answers, but with no valid figures for the node or for a running container.",
+			"Look for stats errors in the kubelet's log, and restart the container runtime if it lasts.")
+	case sample.CauseFrozen:
+		return finding("The kubelet keeps repeating a sample whose time does not move.", "Restart the kubelet.")
+	case sample.CauseRestored:
+		return finding("These values were held before holdfast restarted, and the kubelet has not answered since.",
+			"Ask again in a few seconds, when the first request has ended.")
+	case sample.CauseStarting:
+		return finding("The first request to the kubelet has not ended yet.", "Ask again in a few seconds.")
+	case sample.CauseCPUUnreliable:
+		const explanation = "Without /stats/summary, a Windows node's CPU comes from a counter that most kubelets run at a tenth of the true rate."
+		if failure := s.Status.Endpoints[sample.Summary].Failure; failure != nil && failure.Cause == sample.CauseForbidden {
+			return finding(explanation, "Grant holdfast's service account get on "+sample.Summary.Permission()+".")
+		}
+		return finding(explanation, "Have the kubelet serve /stats/summary, and remove any metrics.k8s.io/resource-metrics-path annotation.")
+	default:
+		return sample.Finding{}
+	}
+}
+
+func (s *Snapshot) missingPermissions() string {
+	var missing []string
+	for _, endpoint := range []sample.Endpoint{sample.Resource, sample.Summary} {
+		if failure := s.Status.Endpoints[endpoint].Failure; failure != nil && failure.Cause == sample.CauseForbidden {
+			missing = append(missing, endpoint.Permission())
+		}
+	}
+	return strings.Join(missing, " and ")
+}

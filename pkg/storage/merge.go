@@ -1,0 +1,78 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Outcome tells the scraper what an answer left open.
+type Outcome struct {
+	// Incomplete is set if the node or a running pod went unconfirmed.
+	Incomplete bool
+	// Pending is set if a second reading, a few seconds on, may give a rate that is still lacking.
+	Pending bool
+}
+
+// Merge returns the snapshot that follows s once a reading has arrived. It is
+// a pure function, and the only place where values are made.
+//
+// The status must already record the request that gave the reading. The pods
+// are those bound to the node, in list order.
+func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
+	m := &merger{
+		policy:   s.policy,
+		limits:   limitsOf(s.Node),
+		windows:  s.Node.Windows,
+		endpoint: reading.Endpoint,
+		asked:    status.Endpoints[reading.Endpoint].Asked,
+		now:      now,
+	}
+	next := &Snapshot{Node: s.Node, Status: status, policy: s.policy, answered: now, pods: make([]podEntry, len(pods))}
+	next.node = m.mergeNode(s.node, reading.Node, &status, s.Node)
+	instances := sortInstances(reading.Instances, m.limits)
+	for i, pod := range pods {
+		next.pods[i] = m.mergePod(s.entry(pod), pod, instances.of(pod))
+	}
+	return next, m.outcome
+}
+
+// merger carries what one call of Merge knows down to each series.
+type merger struct {
+	policy     *Policy
+	limits     limits
+	windows    bool
+	endpoint   sample.Endpoint
+	asked, now time.Time // our clock
+
+	outcome Outcome
+}
+
+// confirm makes a fresh value of series that all have a rate. The value is as
+// old as its oldest part, so one frozen container freezes its pod.
+func (m *merger) confirm(previous *Value, parts ...*series) *Value {
+	usage := make([]Usage, len(parts))
+	oldest, lastMoved := parts[0], m.now
+	for i, part := range parts {
+		usage[i] = part.usage
+		lastMoved = earlier(lastMoved, part.received)
+		if part.time.Before(oldest.time) {
+			oldest = part
+		}
+	}
+
+	frozenAt := lastMoved.Add(m.policy.frozenAfter())
+	if previous != nil && sameInstant(previous.Timestamp, oldest.time) {
+		// A restored value knows that its sample is old, where a new series does not.
+		frozenAt = earlier(frozenAt, previous.frozenAt)
+	}
+	return &Value{
+		Timestamp: oldest.time,
+		Window:    oldest.window,
+		Usage:     usage,
+		Source:    oldest.source,
+		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), frozenAt),
+		confirmed: m.now,
+		frozenAt:  frozenAt,
+	}
+}

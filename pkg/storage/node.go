@@ -1,0 +1,64 @@
+package storage
+
+import "github.com/holdfast-metrics/holdfast/pkg/sample"
+
+// nodeEntry is the node's own part of a snapshot.
+type nodeEntry struct {
+	value  *Value // nil until there is a good one
+	series series
+}
+
+// mergeNode returns the node's entry after the answer.
+func (m *merger) mergeNode(entry nodeEntry, point sample.Point, status *sample.Status, node *sample.Node) nodeEntry {
+	// Endpoints disagree on when a node started, and the boot ID already covers reboots.
+	point.Start = entry.series.start
+
+	var confirmed, unreliable bool
+	switch {
+	case point.Memory.Value == 0:
+	case !m.windows:
+		confirmed = entry.series.advance(&point, m)
+	case m.endpoint == sample.Summary:
+		confirmed = entry.series.advanceWindowsNode(&point, m, node.Cores)
+	case node.ResourcePath != "" || status.Endpoints[sample.Summary].Refused():
+		// The counter runs at a tenth of the truth on most versions and at the
+		// full rate on others, so it can be marked but not corrected.
+		confirmed, unreliable = entry.series.advance(&point, m), true
+	}
+
+	if confirmed {
+		entry.value = m.confirm(entry.value, &entry.series)
+		entry.value.CPUUnreliable = unreliable
+	} else {
+		m.outcome.Incomplete = true
+	}
+	return entry
+}
+
+// advanceWindowsNode is advance for a Windows node's summary, where only the
+// gauge is right. The counter serves to catch a gauge that wrongly reads 0.
+func (s *series) advanceWindowsNode(p *sample.Point, m *merger, cores float64) bool {
+	if !realTime(p.Time) || !within(p.Memory, m.limits.bytes) || !within(p.CPUCores, m.limits.cores) {
+		return false
+	}
+	if s.source == sample.Summary && s.window > 0 && sameInstant(p.Time, s.time) {
+		return true
+	}
+
+	previous := *s
+	if p.CPUCores.Value == 0 && sameInstant(p.Time, previous.time) {
+		return false
+	}
+	s.rebase(p, m)
+	if p.CPUCores.Value == 0 && p.CPUSeconds.Reported && s.counter != previous.counter {
+		// The gauge counts whole percents, so a node under 1% does read 0, round
+		// after round. The counter never overstates, so it can disprove that.
+		counterCores := (s.counter - previous.counter) / p.Time.Sub(previous.time).Seconds()
+		s.doubted = true
+		if idle := previous.doubted && counterCores < max(cores, 1)/100; !idle {
+			m.outcome.Pending = m.outcome.Pending || !previous.doubted
+			return false
+		}
+	}
+	return s.rate(p, m, p.CPUCores.Value, gaugeWindow)
+}

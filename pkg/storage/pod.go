@@ -1,0 +1,107 @@
+package storage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// podEntry is one pod's part of a snapshot.
+type podEntry struct {
+	pod    *sample.Pod
+	value  *Value // nil when there is nothing to serve
+	series []series
+	// lacking names the containers that kept the last answer from confirming the pod.
+	lacking []string
+}
+
+// mergePod returns the pod's entry after the answer. The pod is confirmed whole
+// or not at all, because the HPA adds up whichever containers it is given.
+func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances) podEntry {
+	next := podEntry{pod: pod, value: previous.value, series: make([]series, 0, max(len(reported), len(previous.series)))}
+	if next.value != nil && (next.value.expired(m.policy, m.now) || pod.Terminating) {
+		next.value = nil
+	}
+
+	parts := make([]*series, 0, 8)
+	for _, instance := range reported {
+		status, listed := statusOf(pod, instance.Container)
+		if seriesOf(next.series, instance.Container) != nil || isGhost(instance, pod, status) {
+			continue
+		}
+		next.series = append(next.series, series{usage: Usage{Name: instance.Container}})
+		s := &next.series[len(next.series)-1] // stays valid: the slice has room for every instance
+		if before := seriesOf(previous.series, instance.Container); before != nil {
+			*s = *before
+		}
+
+		vouched := s.advance(&instance.Point, m)
+		switch {
+		case listed && (status.State != sample.Running || status.Ephemeral) && m.now.Sub(s.received) >= m.policy.frozenAfter():
+			// What lingers of a container that need not be there must not hold its pod back.
+		case vouched:
+			parts = append(parts, s)
+		case status.Ephemeral:
+		case m.limits.usable(&instance.Point), !listed && !blank(&instance.Point):
+			// It is alive, whatever its status says, so the pod is short without it.
+			next.lacking = append(next.lacking, instance.Container)
+		}
+	}
+	for _, status := range pod.Containers {
+		if status.State == sample.Running && !status.Ephemeral && !slices.Contains(next.lacking, status.Name) &&
+			!slices.ContainsFunc(parts, func(s *series) bool { return s.usage.Name == status.Name }) {
+			next.lacking = append(next.lacking, status.Name)
+		}
+	}
+
+	switch whole := len(next.lacking) == 0; {
+	case whole && len(parts) > 0:
+		next.value = m.confirm(previous.value, parts...)
+	case whole && len(pod.Containers) > 0:
+		next.value = nil // nothing in it runs
+	default:
+		m.outcome.Incomplete = m.outcome.Incomplete || !pod.Terminating
+		if len(parts) > 0 && (next.value == nil || next.value.Partial) {
+			next.value = m.confirmPart(next.value, parts)
+		}
+	}
+
+	// A container that was left out keeps its baseline for a while.
+	for _, s := range previous.series {
+		if seriesOf(next.series, s.usage.Name) == nil && m.now.Sub(s.received) <= m.policy.baselineLife() {
+			next.series = append(next.series, s)
+		}
+	}
+	return next
+}
+
+// confirmPart makes the value that people see of a pod that stays incomplete.
+func (m *merger) confirmPart(previous *Value, parts []*series) *Value {
+	value := m.confirm(previous, parts...)
+	value.Partial, value.StaleAt = true, m.now.Add(m.policy.incompleteAfter())
+	if previous != nil {
+		value.StaleAt = previous.StaleAt
+	}
+	return value
+}
+
+// statusOf returns a container's status, and whether the pod lists one.
+func statusOf(pod *sample.Pod, name string) (sample.Container, bool) {
+	i, listed := slices.BinarySearchFunc(pod.Containers, name, func(c sample.Container, name string) int {
+		return strings.Compare(c.Name, name)
+	})
+	if !listed {
+		return sample.Container{}, false
+	}
+	return pod.Containers[i], true
+}
+
+func seriesOf(all []series, name string) *series {
+	for i := range all {
+		if all[i].usage.Name == name {
+			return &all[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package storage
+
+import "time"
+
+// Policy holds the timings that decide when a value goes stale, and how long it is then served.
+type Policy struct {
+	Resolution     time.Duration
+	RequestTimeout time.Duration
+	// StaleHold is how long nodes, and pods shown to people, are served once stale.
+	StaleHold time.Duration
+	// ControllerHold is how long stale pods are served to everyone else. StaleHold caps it.
+	ControllerHold time.Duration
+}
+
+// staleAfter is how long a value stays fresh unconfirmed: until the next round has timed out.
+func (p *Policy) staleAfter() time.Duration {
+	return p.Resolution + p.RequestTimeout
+}
+
+// frozenAfter is how long a kubelet may repeat one sample. An idle Linux
+// container is sampled only every 30 s, and seen up to a round later.
+func (p *Policy) frozenAfter() time.Duration {
+	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
+}
+
+// baselineLife is how long a counter reading can anchor a rate. An average over
+// more than five minutes says little about now, but a slow resolution asks for one.
+func (p *Policy) baselineLife() time.Duration {
+	return max(5*time.Minute, p.frozenAfter())
+}
+
+// incompleteAfter is how long a pod with no whole value stays absent before people see a part of it.
+func (p *Policy) incompleteAfter() time.Duration {
+	return 3 * p.Resolution
+}

@@ -1,0 +1,160 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const (
+	// minWindow is the shortest span that a rate is taken over.
+	minWindow = 5 * time.Second
+	// minCoarseWindow applies to whole-second times, whose rounding it keeps within 10%.
+	minCoarseWindow = 10 * time.Second
+	// gaugeWindow is the span that the kubelet's own rate nominally covers.
+	gaugeWindow = 10 * time.Second
+	// clockStep is how far the kubelet's clock must outrun ours to count as having been set.
+	clockStep = time.Minute
+	// counterNoise, in core-seconds, is above the rounding between endpoints and below any real reset.
+	counterNoise = 1e-6
+)
+
+// series follows the CPU counter of one container or node across rounds and endpoints.
+type series struct {
+	// The baseline: the last sample that was believed. Its time is zero before the first.
+	time, start time.Time // the kubelet's clock
+	counter     float64   // core-seconds, or 0 from a source that has none
+	source      sample.Endpoint
+	// asked and received bound, on our clock, the request that brought the baseline.
+	asked, received time.Time
+
+	// usage is the value at the baseline. Only its name is set while window is 0.
+	usage  Usage
+	window time.Duration
+	// served is whether this series or one before it has ever had a rate.
+	served bool
+	// doubted is whether the last sample contradicted the baseline. One such
+	// sample is a glitch; a second shows that it is the baseline that is wrong.
+	doubted bool
+}
+
+// advance moves the series on by one point. It reports whether the point
+// vouches for s.usage, be that a new rate or the one it had.
+func (s *series) advance(p *sample.Point, m *merger) bool {
+	if !m.limits.usable(p) {
+		return false
+	}
+	if s.time.IsZero() {
+		return s.begin(p, m, true)
+	}
+
+	moved := p.Time.Sub(s.time)
+	expired := m.now.Sub(s.received) > m.policy.baselineLife()
+	gained := p.CPUSeconds.Value - s.counter
+	switch {
+	case sameInstant(p.Time, s.time):
+		return s.repeat(p, m)
+	case moved < 0 && m.asked.Before(s.received):
+		// A slow answer was overtaken by a quicker one. No clock went back.
+		return s.window > 0
+	case moved > 0 && !expired && s.startShift(p, m) < 0:
+		// The kubelet shows only the dead instance that this one replaced.
+		return false
+	case s.startShift(p, m) != 0:
+		return s.begin(p, m, true)
+	case moved < -clockStep && gained >= 0:
+		return s.begin(p, m, false)
+	case moved < 0:
+		return s.doubt(p, m)
+	case expired, moved-m.now.Sub(s.asked) > clockStep, gained < -counterNoise, s.counter == 0, !p.CPUSeconds.Reported:
+		return s.begin(p, m, false)
+	case moved < s.shortestWindow(m):
+		m.outcome.Pending = m.outcome.Pending || s.window == 0
+		return s.window > 0
+	}
+
+	cores := max(gained, 0) / moved.Seconds()
+	if cores > m.limits.cores {
+		return s.doubt(p, m)
+	}
+	s.rebase(p, m)
+	return s.rate(p, m, cores, moved)
+}
+
+// begin starts over from p, and finds it a first rate if there is an honest
+// one. The start time gives one only for a new instance: after a clock step an
+// old container can look young.
+func (s *series) begin(p *sample.Point, m *merger, newInstance bool) bool {
+	s.rebase(p, m)
+	if s.rateFromGauge(p, m) {
+		return true
+	}
+	if age := p.Time.Sub(s.start); newInstance && s.counter > 0 && age >= s.shortestWindow(m) && age < 2*m.policy.Resolution {
+		if cores := s.counter / age.Seconds(); cores <= m.limits.cores {
+			return s.rate(p, m, cores, age)
+		}
+	}
+	m.outcome.Pending = true
+	return false
+}
+
+// repeat handles the baseline's own sample seen again, perhaps through an endpoint that adds a gauge.
+func (s *series) repeat(p *sample.Point, m *merger) bool {
+	return s.window > 0 || s.rateFromGauge(p, m)
+}
+
+func (s *series) doubt(p *sample.Point, m *merger) bool {
+	if s.doubted {
+		return s.begin(p, m, false)
+	}
+	s.doubted = true
+	return false
+}
+
+// rebase makes p the baseline, as yet with no rate.
+func (s *series) rebase(p *sample.Point, m *merger) {
+	*s = series{
+		time: p.Time, counter: p.CPUSeconds.Value, source: m.endpoint,
+		asked: m.asked, received: m.now,
+		usage: Usage{Name: s.usage.Name}, served: s.served,
+	}
+	if realTime(p.Start) {
+		s.start = p.Start
+	}
+}
+
+func (s *series) rate(p *sample.Point, m *merger, cores float64, window time.Duration) bool {
+	s.usage, s.window, s.served = m.limits.usage(s.usage.Name, p, cores), window, true
+	return true
+}
+
+// rateFromGauge takes the kubelet's own rate. A Windows container's covers the
+// time since anyone last asked, and reads anything from 0 to many times capacity.
+func (s *series) rateFromGauge(p *sample.Point, m *merger) bool {
+	return !m.windows && within(p.CPUCores, m.limits.cores) && s.rate(p, m, p.CPUCores.Value, gaugeWindow)
+}
+
+// shortestWindow trades accuracy for speed only when there is no earlier value to hold meanwhile.
+func (s *series) shortestWindow(m *merger) time.Duration {
+	if s.served && (s.source == sample.Summary || m.endpoint == sample.Summary) {
+		return minCoarseWindow
+	}
+	return minWindow
+}
+
+// startShift is positive if p is of a later instance than the baseline,
+// negative if of an earlier one, and 0 if of the same, as far as can be told.
+func (s *series) startShift(p *sample.Point, m *merger) int {
+	switch {
+	case !realTime(p.Start) || sameInstant(p.Start, s.start):
+		return 0
+	case !s.start.IsZero() && (s.source == sample.Cadvisor) == (m.endpoint == sample.Cadvisor):
+		return p.Start.Compare(s.start)
+	case p.Start.After(s.time):
+		// cAdvisor dates a container by its cgroup and the runtime by its
+		// creation, so between the two only a start past the baseline is news.
+		return 1
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,113 @@
+package storage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Snapshot is all that is known of one node at one moment. It is immutable.
+// Staleness is worked out when it is read, so a stuck writer cannot look fresh.
+type Snapshot struct {
+	Node   *sample.Node
+	Status sample.Status
+
+	policy *Policy
+	// answered is when the last reading arrived, or zero.
+	answered time.Time
+	node     nodeEntry
+	pods     []podEntry // in list order
+}
+
+// View is how a node or a pod stands at one moment.
+type View struct {
+	// Value is nil exactly when State is Missing.
+	Value *Value
+	State sample.State
+	// Cause says why the state is not Fresh.
+	Cause sample.Cause
+}
+
+// WithStatus returns a snapshot with the same values and another status.
+func (s *Snapshot) WithStatus(status sample.Status) *Snapshot {
+	next := *s
+	next.Status = status
+	return &next
+}
+
+// NodeView returns the node's own value.
+func (s *Snapshot) NodeView(now time.Time) View {
+	return s.view(s.node.value, now)
+}
+
+// PodView returns the value of a pod bound to this node. The pod is the
+// cluster's current one, which may have changed since the node last answered.
+func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
+	view := s.view(s.entry(pod).value, now)
+	switch {
+	case view.Value == nil:
+	case pod.Terminating && (view.State != sample.StateFresh || pod.Stopped()),
+		view.State != sample.StateFresh && pod.Stopped():
+		// Holding a value presumes that the pod still runs as it did.
+		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
+	case view.State == sample.StateStale && (view.Value.Partial || now.Sub(view.Value.StaleAt) >= s.policy.ControllerHold):
+		view.State = sample.StateWithheld
+	}
+	return view
+}
+
+// entry returns what is kept for this very pod, which is nothing if the name was another's.
+func (s *Snapshot) entry(pod *sample.Pod) podEntry {
+	i, found := slices.BinarySearchFunc(s.pods, pod, func(e podEntry, pod *sample.Pod) int {
+		return e.pod.Compare(&pod.Meta)
+	})
+	if !found || s.pods[i].pod.UID != pod.UID {
+		return podEntry{}
+	}
+	return s.pods[i]
+}
+
+func (s *Snapshot) view(value *Value, now time.Time) View {
+	switch {
+	case value != nil && !value.Partial && now.Before(value.StaleAt):
+		return View{Value: value, State: sample.StateFresh}
+	case value == nil || now.Before(value.StaleAt) || value.expired(s.policy, now):
+		return View{State: sample.StateMissing, Cause: s.whyNotFresh(value, now)}
+	default:
+		return View{Value: value, State: sample.StateStale, Cause: s.whyNotFresh(value, now)}
+	}
+}
+
+// whyNotFresh names the cause of a value being stale, or being nil.
+func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
+	recent := func(t time.Time) bool { return now.Sub(t) < s.policy.staleAfter() }
+	if value != nil && value.Partial {
+		return sample.CauseIncomplete
+	}
+	if value != nil && recent(value.confirmed) {
+		return sample.CauseFrozen
+	}
+	if failure := s.Trouble(now); failure != nil {
+		return failure.Cause
+	}
+	switch {
+	case recent(s.answered):
+		return sample.CauseIncomplete
+	case value != nil && value.confirmed.IsZero():
+		return sample.CauseRestored
+	case value == nil && s.answered.IsZero():
+		return sample.CauseStarting
+	default:
+		return sample.CauseHung
+	}
+}
+
+// Trouble returns what is wrong with the endpoint that the node relies on, or nil.
+func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
+	primary := &s.Status.Endpoints[s.Status.Primary]
+	if primary.Overdue(now, s.policy.RequestTimeout) && (primary.Failure == nil || primary.Failure.Cause != sample.CauseHung) {
+		return &sample.Failure{Cause: sample.CauseHung}
+	}
+	return primary.Failure
+}

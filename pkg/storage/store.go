@@ -1,0 +1,107 @@
+// Package storage turns kubelet readings into the values that are served, and
+// keeps the last good ones. It does no I/O and reads no clock.
+package storage
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// departedNodes is how many deleted nodes can still be diagnosed. Autoscalers
+// often replace a broken node before anyone has looked at it.
+const departedNodes = 128
+
+// Store holds the current snapshot of every node. It is safe for concurrent use.
+type Store struct {
+	policy   Policy
+	departed *lru.Cache[string, sample.Diagnosis]
+
+	mu    sync.RWMutex
+	slots map[string]*Slot
+	// restored snapshots wait here until their node is opened.
+	restored map[string]*Snapshot
+}
+
+// Slot is where a node's one writer publishes its snapshots. A slot that has
+// been replaced or removed can still be written, to no effect.
+type Slot struct {
+	atomic.Pointer[Snapshot]
+}
+
+// NewStore returns an empty store.
+func NewStore(policy Policy) *Store {
+	departed, _ := lru.New[string, sample.Diagnosis](departedNodes) // fails only for a size under 1
+	return &Store{policy: policy, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
+}
+
+// Policy returns the timings by which the store's values age.
+func (s *Store) Policy() Policy { return s.policy }
+
+// Open gives the node a new slot. Values carry over from the old one, unless
+// the node has since been re-created or rebooted.
+func (s *Store) Open(node *sample.Node) *Slot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	previous := s.restored[node.Name]
+	delete(s.restored, node.Name)
+	if old := s.slots[node.Name]; old != nil {
+		previous = old.Load()
+	}
+	first := &Snapshot{Node: node, policy: &s.policy}
+	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
+		first.node, first.pods = previous.node, previous.pods
+	}
+
+	slot := &Slot{}
+	slot.Store(first)
+	s.slots[node.Name] = slot
+	s.departed.Remove(node.Name)
+	return slot
+}
+
+// Remove forgets a node's values.
+func (s *Store) Remove(name string, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if slot := s.slots[name]; slot != nil {
+		delete(s.slots, name)
+		last := slot.Load().Diagnose(nil, now)
+		last.Deleted, last.NextAttempt = true, time.Time{}
+		s.departed.Add(name, last)
+	}
+}
+
+// Departed returns the last diagnosis of a node that was removed lately.
+func (s *Store) Departed(name string) (sample.Diagnosis, bool) {
+	return s.departed.Get(name)
+}
+
+// Get returns a node's snapshot, or nil.
+func (s *Store) Get(name string) *Snapshot {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+
+	if slot := s.slots[name]; slot != nil {
+		return slot.Load()
+	}
+	return nil
+}
+
+// All returns every node's snapshot, in no particular order.
+func (s *Store) All() []*Snapshot {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+
+	all := make([]*Snapshot, 0, len(s.slots))
+	for _, slot := range s.slots {
+		all = append(all, slot.Load())
+	}
+	return all
+}
