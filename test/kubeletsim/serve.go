@@ -1,0 +1,122 @@
+package kubeletsim
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+)
+
+// runtimeErrorText is what a real kubelet said after two minutes with containerd stopped.
+const runtimeErrorText = "Internal Error: failed to list pod stats: failed to get pod or container map: " +
+	"failed to list all containers: rpc error: code = DeadlineExceeded desc = context deadline exceeded"
+
+// ServeHTTP answers as a kubelet does once it has authorized the caller.
+func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	request, faults, known := k.admit(r.URL.Path)
+	if !known {
+		http.NotFound(w, r)
+		return
+	}
+	fault := combine(faults, request)
+	answered := k.await(r.Context(), request.Endpoint, fault.Delay) && !fault.RuntimeError
+
+	switch {
+	case fault.Status != 0:
+		http.Error(w, http.StatusText(fault.Status), fault.Status)
+	case fault.Body == Redirect:
+		http.Redirect(w, r, "/redirected", http.StatusFound)
+	case !answered && request.Endpoint == Summary:
+		http.Error(w, runtimeErrorText, http.StatusInternalServerError)
+	case !answered:
+		k.reply(w, r, request.Endpoint, nil, fault)
+	default:
+		stats := k.stats(request)
+		fault.Edit(stats)
+		k.reply(w, r, request.Endpoint, stats, fault)
+	}
+}
+
+// admit counts a request, and returns the faults in force when it arrived.
+func (k *Kubelet) admit(path string) (_ Request, _ []ReplyFault, known bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var endpoint Endpoint
+	switch path {
+	case cmp.Or(k.spec.ResourcePath, Resource.Path()):
+		endpoint = Resource
+	case Summary.Path():
+		endpoint = Summary
+	case Cadvisor.Path():
+		endpoint = Cadvisor
+	default:
+		k.counts.Strays++
+		return Request{}, nil, false
+	}
+	request := Request{Endpoint: endpoint, Number: k.faultsSeen[endpoint], Elapsed: time.Since(k.faultsSet)}
+	k.faultsSeen[endpoint]++
+	k.counts.Requests[endpoint]++
+	return request, k.faults.Replies, true
+}
+
+func (k *Kubelet) stats(request Request) *Stats {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	stats := k.read(time.Now())
+	stats.Request = request
+	return stats
+}
+
+// await spends the time that an endpoint needs, and reports whether it then has stats.
+func (k *Kubelet) await(ctx context.Context, endpoint Endpoint, delay time.Duration) bool {
+	if endpoint == Cadvisor {
+		return k.sleep(ctx, delay)
+	}
+	if endpoint == Resource {
+		// A Prometheus collector is given no context, so its call outlives a hang-up.
+		ctx = context.WithoutCancel(ctx)
+	}
+	k.countWaiting(+1)
+	defer k.countWaiting(-1)
+	return k.sleep(ctx, delay) && k.callRuntime(ctx)
+}
+
+func (k *Kubelet) countWaiting(change int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.counts.Waiting += change
+	k.counts.PeakWaiting = max(k.counts.PeakWaiting, k.counts.Waiting)
+}
+
+func (k *Kubelet) sleep(ctx context.Context, delay time.Duration) bool {
+	if delay == 0 {
+		return true
+	}
+	select {
+	case <-time.After(delay):
+		return true
+	case <-ctx.Done():
+	case <-k.closed:
+	}
+	return false
+}
+
+func (k *Kubelet) callRuntime(ctx context.Context) bool {
+	deadline := time.Now().Add(k.spec.RuntimeTimeout)
+	for {
+		k.mu.Lock()
+		state, changed := k.faults.Runtime, k.faultsChanged
+		k.mu.Unlock()
+		if state != Hung {
+			return state == Healthy
+		}
+		select {
+		case <-changed:
+			continue
+		case <-time.After(time.Until(deadline)):
+		case <-ctx.Done():
+		case <-k.closed:
+		}
+		return false
+	}
+}
