@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,9 @@ func (c *Client) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	if err != nil {
 		return nil, err
 	}
-	return decoder.decode(endpoint, body)
+	reading, err := decoder.decode(endpoint, body)
+	// A kubelet that sees us hang up may end its body early, and in good order.
+	return reading, cmp.Or(err, ctx.Err())
 }
 
 // request leaves the host for the pool to fill in, so no path can change it.

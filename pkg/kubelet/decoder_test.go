@@ -1,0 +1,215 @@
+package kubelet
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// readCapture returns a body captured from a real kubelet.
+func readCapture(name string) string {
+	body := string(must(os.ReadFile(filepath.Join("testdata", "linux-1.34", name))))
+	if strings.HasSuffix(name, ".gz") {
+		return string(must(io.ReadAll(must(gzip.NewReader(strings.NewReader(body))))))
+	}
+	return body
+}
+
+func captures() map[sample.Endpoint]string {
+	return map[sample.Endpoint]string{
+		sample.Resource: readCapture("t0-resource.txt"),
+		sample.Summary:  readCapture("t0-summary.json"),
+		sample.Cadvisor: readCapture("t0-cadvisor.txt.gz"),
+	}
+}
+
+func decode(endpoint sample.Endpoint, body string) (*sample.Reading, error) {
+	return newDecoder().decode(endpoint, strings.NewReader(body))
+}
+
+func expectReading(t *testing.T, body string, want *sample.Reading) {
+	t.Helper()
+	got, err := decode(want.Endpoint, body)
+	if err != nil {
+		t.Fatalf("decoding %.500q: %v", body, err)
+	}
+	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("decoding %.500q (-want +got):\n%s", body, diff)
+	}
+}
+
+func TestCapturesAgree(t *testing.T) {
+	uids := map[string]string{}
+	for _, instance := range must(decode(sample.Summary, captures()[sample.Summary])).Instances {
+		uids[instance.Pod] = instance.PodUID
+	}
+	for endpoint, body := range captures() {
+		reading := must(decode(endpoint, body))
+		if node := reading.Node; node.CPUSeconds != sample.Reported(36.086967292) ||
+			node.Time.Unix() != 1798167338 || node.Memory != sample.Reported(572993536) || node.Swap != sample.Reported(0) {
+			t.Errorf("%s gives the node as %+v", endpoint, node)
+		}
+		if len(reading.Instances) != 7 {
+			t.Errorf("%s gives %d containers, want 7", endpoint, len(reading.Instances))
+		}
+		for _, got := range reading.Instances {
+			if endpoint != sample.Resource && (got.PodUID == "" || got.PodUID != uids[got.Pod]) {
+				t.Errorf("%s gives pod %s the UID %q, want %q", endpoint, got.Pod, got.PodUID, uids[got.Pod])
+			}
+			if got.Pod == "static-real-node" && (got.CPUSeconds.Value != 0.017866759 || got.Time.Unix() != 1798167341 ||
+				got.Memory.Value != 249856 || !got.Swap.Reported || got.Start.Sub(time.Unix(1798167253, 0)).Abs() > time.Second) {
+				t.Errorf("%s gives the static pod as %+v", endpoint, got)
+			}
+		}
+	}
+}
+
+func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
+	for endpoint, body := range captures() {
+		reused := newDecoder()
+		first := must(reused.decode(endpoint, strings.NewReader(body)))
+		other := strings.NewReplacer("burn", "BURN", "default", "DEFAULT", "scrape_error 0", "scrape_error 1").Replace(body)
+		for _, spoiler := range []string{other, other[:len(other)/2], "<html>\n"} {
+			_, _ = reused.decode(endpoint, strings.NewReader(spoiler))
+		}
+		second := must(reused.decode(endpoint, iotest.OneByteReader(strings.NewReader(body))))
+		_, _ = reused.decode(endpoint, strings.NewReader(other))
+		expectReading(t, body, first)
+		expectReading(t, body, second)
+	}
+}
+
+// generated is a body of 64 MiB that takes no memory: a prefix, then chunk(0), chunk(1) and so on.
+func generated(prefix string, chunk func(int) string) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() {
+		defer writer.Close()
+		written, err := io.WriteString(writer, prefix)
+		for i := 0; err == nil && written < 64<<20; i++ {
+			var n int
+			n, err = writer.Write([]byte(chunk(i)))
+			written += n
+		}
+	}()
+	return reader
+}
+
+// liveHeap returns the bytes in use.
+func liveHeap() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestOversizedBodiesFailInBoundedMemory(t *testing.T) {
+	repeat := func(text string) func(int) string {
+		block := strings.Repeat(text, 1000)
+		return func(int) string { return block }
+	}
+	const line = `container_cpu_usage_seconds_total{container="c",id="/%d",namespace="n",pod="p"} 1` + "\n"
+	tests := []struct {
+		endpoint sample.Endpoint
+		prefix   string
+		chunk    func(int) string
+		want     string
+	}{
+		{sample.Resource, "", repeat("xxxxxxxx"), "unexpected EOF"},
+		{sample.Resource, "", repeat(fmt.Sprintf(line, 0)), "over 20000 containers"},
+		{sample.Cadvisor, "", func(i int) string { return fmt.Sprintf(line, i) }, "over 20000 containers"},
+		{sample.Summary, `{"pods":[{"containers":[`, repeat(`{"name":"c"},`), "over 20000 containers"},
+		{sample.Summary, `{"node":"`, repeat("xxxxxxxx"), "one JSON value"},
+		{sample.Summary, `{"node":`, repeat(" "), "one JSON value"},
+		{sample.Summary, `{"node":`, repeat("["), "exceeded max depth"},
+	}
+	for _, test := range tests {
+		before, decoder, body := liveHeap(), newDecoder(), generated(test.prefix, test.chunk)
+		_, err := decoder.decode(test.endpoint, body)
+		_ = body.Close()
+		if err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s %s: error is %.200v, want %q", test.endpoint, test.prefix, err, test.want)
+		}
+		if held := liveHeap() - before; held > 12<<20 {
+			t.Errorf("%s %s: the decoder holds %d bytes", test.endpoint, test.prefix, held)
+		}
+		runtime.KeepAlive(decoder)
+	}
+}
+
+// crowded returns a capture grown to about 45 containers, by repeating its pods in other namespaces.
+func crowded(endpoint sample.Endpoint) string {
+	const copies = 7
+	body := captures()[endpoint]
+	rename := func(text string, i int) string {
+		return strings.ReplaceAll(text, `"default"`, fmt.Sprintf(`"team-%d"`, i))
+	}
+	var grown strings.Builder
+	if endpoint == sample.Summary {
+		head, pods, _ := strings.Cut(body, `"pods": [`)
+		pods = pods[:strings.LastIndex(pods, "]")]
+		grown.WriteString(head + `"pods": [` + pods)
+		for i := 1; i < copies; i++ {
+			grown.WriteString("," + rename(pods, i))
+		}
+		return grown.String() + "]}"
+	}
+	for line := range strings.Lines(body) {
+		grown.WriteString(line)
+		for i := 1; i <= copies && strings.Contains(line, `"default"`); i++ {
+			grown.WriteString(rename(line, i))
+		}
+	}
+	return grown.String()
+}
+
+func BenchmarkDecode(b *testing.B) {
+	for endpoint := range sample.EndpointCount {
+		b.Run(endpoint.String(), func(b *testing.B) {
+			body, decoder := crowded(endpoint), newDecoder()
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			var reading *sample.Reading
+			for b.Loop() {
+				reading = must(decoder.decode(endpoint, strings.NewReader(body)))
+			}
+			b.ReportMetric(float64(len(reading.Instances)), "containers")
+			b.ReportMetric(float64(len(body)), "body-bytes")
+		})
+	}
+}
+
+// BenchmarkRead is a whole scrape over HTTP/2 and TLS. It includes the server's
+// side, but not the packing.
+func BenchmarkRead(b *testing.B) {
+	handlers := []http.HandlerFunc{
+		sample.Resource: zipped(answer(200, pack(crowded(sample.Resource)))),
+		sample.Summary:  answer(200, crowded(sample.Summary)),
+	}
+	for i, handler := range handlers {
+		endpoint := sample.Endpoint(i)
+		b.Run(endpoint.String(), func(b *testing.B) {
+			_, config, node := loopback(b, handler)
+			client := must(NewConnector(config)).Connect(node)
+			defer client.Close()
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, failure := client.Read(b.Context(), endpoint); failure != nil {
+					b.Fatal(failure)
+				}
+			}
+		})
+	}
+}
