@@ -150,6 +150,13 @@ func (k *Kubelet) AddPod(spec Pod) {
 	k.pods = append(k.pods, p)
 }
 
+// SetPodUID gives a pod the UID that an API server chose for it.
+func (k *Kubelet) SetPodUID(namespace, name string, uid types.UID) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.pod(namespace, name).spec.UID = uid
+}
+
 // RemovePod makes the kubelet forget a pod, if it knows it.
 func (k *Kubelet) RemovePod(namespace, name string) {
 	k.mu.Lock()
