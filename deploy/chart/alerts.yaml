@@ -1,0 +1,85 @@
+# A plain Prometheus rule file, which the chart also wraps in a PrometheusRule.
+# Replicas are independent and any of them may answer a request, so most rules take the worst one.
+groups:
+  - name: holdfast
+    rules:
+      - alert: HoldfastAPIUnavailable
+        # This series is kube-apiserver's, so it outlives holdfast.
+        expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io"}) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: kube-apiserver cannot reach {{ $labels.name }}.
+          description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+
+      - alert: HoldfastMostNodesNotFresh
+        # The best replica, so that the unready pod of a stalled rollout pages nobody.
+        expr: |
+          min(
+            sum without (state) (holdfast_nodes{state!="fresh"})
+            / (sum without (state) (holdfast_nodes) > 0)
+          ) > 0.5
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of nodes have no fresh metrics.'
+          description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
+
+      - alert: HoldfastNodeStale
+        # The age is in the value, so restarts do not reset it. The reason is dropped: it may change in mid-outage.
+        expr: time() - min by (node) (holdfast_node_stale_since_timestamp_seconds) > 5 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: The metrics of node {{ $labels.node }} have been stale for {{ $value | humanizeDuration }}.
+          description: kubectl top shows its last good values. Run `holdfast doctor {{ $labels.node }}`.
+
+      - alert: HoldfastNodesMissing
+        expr: max(holdfast_nodes{state="missing"}) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} node(s) have no metrics at all.'
+          description: They were never reached, or their hold is over. Run `holdfast doctor`.
+
+      - alert: HoldfastPodsWithheld
+        expr: max(holdfast_pods{state="withheld"}) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} pod(s) are withheld from autoscalers.'
+          description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
+
+      - alert: HoldfastNodeCPUUnreliable
+        expr: max(holdfast_nodes_cpu_unreliable) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} Windows node(s) may show a tenth of their real CPU.'
+          description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
+
+      - alert: HoldfastCheckpointFailing
+        # A conflict is two replicas writing at once, and is retried.
+        expr: |
+          sum(increase(holdfast_checkpoint_writes_total{result="error"}[10m])) > 0
+          unless sum(increase(holdfast_checkpoint_writes_total{result="success"}[10m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: holdfast cannot save its held values.
+          description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
+
+      - alert: HoldfastNotMonitored
+        expr: absent(holdfast_nodes)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus has no metrics from holdfast.
+          description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.

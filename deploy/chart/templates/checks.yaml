@@ -1,0 +1,47 @@
+{{- /* Mistakes that span several values, or need more words than the schema can give. Renders nothing. */ -}}
+{{- $api := .Values.apiService -}}
+{{- $tls := .Values.tls -}}
+{{- $port := toString (int .Values.containerPort) -}}
+
+{{- if eq (base .Values.image.repository) "metrics-server" -}}
+{{- fail "image.repository names metrics-server's image: set it, and image.tag, to your build of holdfast" -}}
+{{- end -}}
+
+{{- if (.Values.addonResizer).enabled -}}
+{{- fail "addonResizer is not supported: remove it and set resources instead" -}}
+{{- end -}}
+
+{{- if and .Values.hostNetwork.enabled (eq $port "10250") -}}
+{{- fail "with hostNetwork, containerPort 10250 clashes with the kubelet: choose a free one, such as 4443" -}}
+{{- end -}}
+
+{{- $previous := "" -}}
+{{- range concat (.Values.defaultArgs | default list) (.Values.args | default list) -}}
+{{- if regexMatch `^-[^=\s]+\s` . -}}
+{{- fail (printf "the argument %q has a space after the flag's name: write one --flag=value to an item" .) -}}
+{{- end -}}
+{{- if and (not (hasPrefix "-" .)) (not (regexMatch `^-[^=]+$` $previous)) -}}
+{{- fail (printf "the argument %q is not a flag: write --flag=value, and escape its commas as \\, in --set" .) -}}
+{{- end -}}
+{{- $flag := eq $previous "--secure-port" | ternary (print "--secure-port=" .) . -}}
+{{- if and (hasPrefix "--secure-port=" $flag) (ne $flag (print "--secure-port=" $port)) -}}
+{{- fail (printf "%s differs from containerPort %s, which the probes and the Service use: set containerPort instead" $flag $port) -}}
+{{- end -}}
+{{- $previous = . -}}
+{{- end -}}
+
+{{- if and (eq $tls.type "existingSecret") (not $tls.existingSecret.name) -}}
+{{- fail "tls.type existingSecret needs tls.existingSecret.name" -}}
+{{- end -}}
+
+{{- if and (eq $tls.type "cert-manager") $tls.certManager.existingIssuer.enabled (not $tls.certManager.existingIssuer.name) -}}
+{{- fail "tls.certManager.existingIssuer is enabled, but has no name" -}}
+{{- end -}}
+
+{{- if and $api.caBundle (not (contains "-----BEGIN CERTIFICATE-----" $api.caBundle)) -}}
+{{- fail "apiService.caBundle is not a PEM certificate: give it as text, not in base64" -}}
+{{- end -}}
+
+{{- if and $api.caBundle $api.insecureSkipTLSVerify -}}
+{{- fail "apiService.caBundle needs apiService.insecureSkipTLSVerify: false" -}}
+{{- end -}}

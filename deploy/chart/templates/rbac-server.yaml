@@ -1,0 +1,73 @@
+{{- /* Binds a role to holdfast, from (list $ NAME NAMESPACE ROLE_KIND ROLE). No namespace means the whole cluster. */}}
+{{- define "holdfast.binding" -}}
+{{- $root := first . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not (index . 2) }}Cluster{{ end }}RoleBinding
+metadata:
+  name: {{ index . 1 }}
+  {{- with index . 2 }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "holdfast.labels" (list $root) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 3 }}
+  name: {{ index . 4 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "holdfast.serviceAccount" $root }}
+    namespace: {{ include "holdfast.namespace" $root | quote }}
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- $name := include "holdfast.fullname" . }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "holdfast.labels" (list .) | nindent 4 }}
+rules:
+  # The kubelet's Prometheus endpoints, and its summary.
+  - apiGroups: [""]
+    resources: [nodes/metrics, nodes/stats]
+    verbs: [get]
+  # Which kubelets to ask, and which pods to expect from each.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch]
+---
+{{ include "holdfast.binding" (list . $name "" "ClusterRole" $name) }}
+---
+# Lets holdfast ask kube-apiserver who a caller is, and what the caller may read.
+{{ include "holdfast.binding" (list . (print $name "-auth-delegator") "" "ClusterRole" "system:auth-delegator") }}
+---
+# Lets holdfast read the CA by which it recognises the aggregator.
+{{ include "holdfast.binding" (list . (print $name "-auth-reader") "kube-system" "Role" "extension-apiserver-authentication-reader") }}
+---
+# Events about Nodes live in the default namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-events
+  namespace: default
+  labels: {{- include "holdfast.labels" (list .) | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+{{ include "holdfast.binding" (list . (print $name "-events") "default" "Role" (print $name "-events")) }}
+{{- if .Values.state.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "holdfast.metadata" (list . "-state") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $name }}-state]
+    verbs: [get, update]
+---
+{{ include "holdfast.binding" (list . (print $name "-state") (include "holdfast.namespace" .) "Role" (print $name "-state")) }}
+{{- end }}
+{{- end }}

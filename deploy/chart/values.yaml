@@ -1,0 +1,164 @@
+# Names are those of metrics-server's chart wherever they apply. docs/install.md lists what differs.
+
+image:
+  # No image is published: build one with `make image` and name it here.
+  repository: localhost/holdfast
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+
+# Flags for holdfast. `args` come last, so they win over `defaultArgs` and over the chart's own.
+defaultArgs:
+  - --cert-dir=/tmp
+  - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
+  - --kubelet-use-node-status-port
+  - --metric-resolution=15s
+args: []
+
+# The port that holdfast serves on. With hostNetwork, and on Fargate, the kubelet already has 10250.
+containerPort: 10250
+hostNetwork:
+  enabled: false
+
+state:
+  # Keep stale values in a ConfigMap, so that they outlive a restart.
+  enabled: true
+
+apiService:
+  # False installs holdfast without sending it any traffic: the first step of a switch.
+  create: true
+  # Also register metrics.k8s.io/v1. Turn it off again before going back to metrics-server:
+  # an APIService with no server behind it blocks every namespace deletion.
+  v1: false
+  annotations: {}
+  # False makes kube-apiserver verify holdfast, which needs a tls.type other than self-signed.
+  insecureSkipTLSVerify: true
+  # PEM. Needed only where the chart cannot find the CA by itself.
+  caBundle: ""
+
+# holdfast's serving certificate.
+tls:
+  # self-signed (also spelled metrics-server), helm, cert-manager or existingSecret.
+  type: self-signed
+  clusterDomain: cluster.local
+  helm:
+    certDurationDays: 365
+    # Keep the certificate across upgrades. `helm template` cannot, and makes a new one each time.
+    lookup: true
+  certManager:
+    # Have cert-manager's injector fill in the APIService's CA.
+    addInjectorAnnotations: true
+    # When disabled, the chart adds a self-signed Issuer.
+    existingIssuer:
+      enabled: false
+      kind: Issuer
+      name: ""
+    duration: ""
+    renewBefore: ""
+    annotations: {}
+    labels: {}
+  existingSecret:
+    # A kubernetes.io/tls Secret in holdfast's namespace.
+    name: ""
+    # Take the APIService's CA from the Secret: ca.crt, or else tls.crt.
+    lookup: true
+
+serviceAccount:
+  create: true
+  # Empty means the release's full name, or `default` if create is false.
+  name: ""
+  annotations: {}
+  secrets: []
+rbac:
+  create: true
+
+service:
+  type: ClusterIP
+  port: 443
+  annotations: {}
+  labels: {}
+
+replicas: 1
+revisionHistoryLimit:
+# Empty means a rolling update that keeps each old pod until its successor is ready.
+updateStrategy: {}
+podDisruptionBudget:
+  enabled: false
+  # Set one at most. With neither, maxUnavailable is 1.
+  minAvailable:
+  maxUnavailable:
+  unhealthyPodEvictionPolicy:
+
+# holdfast derives Go's memory limit from a memory limit given here.
+resources:
+  requests:
+    cpu: 50m
+    memory: 100Mi
+
+livenessProbe:
+  httpGet: {path: /livez, port: https, scheme: HTTPS}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: https, scheme: HTTPS}
+  # Often, to be serving soon after a start; patient, since an unready holdfast takes the API down.
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 10
+
+# These meet the restricted Pod Security Standard.
+podSecurityContext: {}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+
+priorityClassName: system-cluster-critical
+schedulerName: ""
+# holdfast reads Windows nodes, but runs on Linux.
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# A constraint with no labelSelector gets one for this release's pods.
+topologySpreadConstraints: []
+dnsConfig: {}
+
+# The volume source for /tmp, where a self-signed certificate is written. Empty means an emptyDir.
+tmpVolume: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+commonLabels: {}
+deploymentAnnotations: {}
+podLabels: {}
+podAnnotations: {}
+
+metrics:
+  # Open /metrics to anyone who can reach the pod. Otherwise a scraper needs RBAC for that path.
+  enabled: false
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  additionalLabels: {}
+  interval: 1m
+  scrapeTimeout: 10s
+  relabelings: []
+  metricRelabelings: []
+prometheusRule:
+  # The rules are in alerts.yaml, beside this file.
+  enabled: false
+  additionalLabels: {}
+  # Names of alerts to leave out.
+  disabled: []

@@ -1,0 +1,56 @@
+# The image, the release archives, the manifests, and their tests. Included by the Makefile.
+
+# By default, the name that the chart and the manifests ask for.
+IMAGE ?= localhost/holdfast:$(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+ENGINE ?= $(notdir $(firstword $(shell command -v podman; command -v buildah; command -v docker)))
+# Empty means the Dockerfile's default, and this machine's architecture.
+BUILDER_IMAGE ?=
+IMAGE_PLATFORMS ?=
+BUILD_FLAGS ?=
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+PROMTOOL ?= promtool
+METRICS_SERVER ?= bin/metrics-server
+PEER_IMAGE := localhost/metrics-server:peer
+
+comma := ,
+engine = $(or $(ENGINE),$(error no podman, buildah or docker on the PATH: install one, or set ENGINE))
+engine_is = $(filter $(1),$(notdir $(firstword $(engine))))
+image_platforms = $(subst $() ,$(comma),$(strip $(IMAGE_PLATFORMS)))
+# For several platforms podman and buildah need to be told to make a manifest list; docker does it by itself.
+name_flag = $(if $(call engine_is,docker),--tag,$(if $(findstring $(comma),$(image_platforms)),--manifest,--tag))
+# $(call save,IMAGE,FILE). None of the engines overwrites an archive reliably.
+save = mkdir -p $(dir $(2)) && rm -f $(2) && $(engine) $(if $(call engine_is,buildah),push --quiet $(1) docker-archive:$(2):$(1),save --output $(2) $(1))
+cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 20m ./test/cluster -run
+
+.PHONY: image image-archive peer-archive dist manifests verify-deploy test-cluster test-switch
+
+image: ## Build the image (IMAGE, ENGINE, BUILDER_IMAGE, IMAGE_PLATFORMS)
+	$(engine) build --build-arg VERSION=$(VERSION) $(BUILD_FLAGS) \
+		$(if $(BUILDER_IMAGE),--build-arg BUILDER_IMAGE=$(BUILDER_IMAGE)) \
+		$(if $(image_platforms),--platform $(image_platforms)) $(name_flag) $(IMAGE) .
+
+image-archive: image ## Build the image and save it as bin/holdfast.tar, for the cluster tests
+	$(call save,$(IMAGE),bin/holdfast.tar)
+
+peer-archive: $(METRICS_SERVER) ## Wrap metrics-server's binary (METRICS_SERVER) as the image bin/metrics-server.tar
+	$(engine) build --file test/cluster/testdata/peer.Dockerfile --build-arg BINARY=$(notdir $<) --tag $(PEER_IMAGE) $(dir $<)
+	$(call save,$(PEER_IMAGE),bin/metrics-server.tar)
+
+dist: ## Build release archives with checksums into dist/ (DIST_PLATFORMS)
+	hack/dist.sh $(VERSION) $(subst $(comma), ,$(DIST_PLATFORMS))
+
+manifests: ## Regenerate the plain manifests from the chart
+	hack/manifests.sh
+
+verify-deploy: ## Check the manifests, the chart and the alert rules (needs promtool)
+	hack/manifests.sh --check
+	"$$(hack/tool.sh helm)" lint --strict --quiet deploy/chart
+	go test -tags deploy -count=1 ./deploy
+	$(PROMTOOL) check rules deploy/chart/alerts.yaml
+	$(PROMTOOL) test rules deploy/testdata/alerts_test.yaml
+
+test-cluster: build ## Test bin/holdfast.tar on the throwaway cluster in KUBECONFIG (see docs/install.md)
+	$(cluster_test) '^TestCluster$$'
+
+test-switch: ## Run docs/switching.md there, against bin/metrics-server.tar
+	PEER_IMAGE=$(PEER_IMAGE) $(cluster_test) '^TestSwitch$$'

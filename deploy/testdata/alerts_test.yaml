@@ -1,0 +1,147 @@
+# For `promtool test rules`. Each alert is checked just before and after it should fire, and on a near miss.
+rule_files: [../chart/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: only the metrics APIServices count
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io", instance="a"}', values: 0 1x10}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io", instance="b"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1.metrics.k8s.io", instance="a"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.custom.metrics.k8s.io", instance="a"}', values: 1x11}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: HoldfastAPIUnavailable}
+      - eval_time: 6m
+        alertname: HoldfastAPIUnavailable
+        exp_alerts:
+          - exp_labels: {severity: critical, name: v1beta1.metrics.k8s.io}
+            exp_annotations:
+              summary: kube-apiserver cannot reach v1beta1.metrics.k8s.io.
+              description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+
+  - name: stale and missing nodes add up, and a replica that knows no nodes hides nothing
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_nodes{state="fresh", pod="a"}', values: 5x9 4x10}
+      - {series: 'holdfast_nodes{state="stale", pod="a"}', values: 3x9 4x10}
+      - {series: 'holdfast_nodes{state="missing", pod="a"}', values: 2x20}
+      - {series: 'holdfast_nodes{state="fresh", pod="starting"}', values: 0x20}
+      - {series: 'holdfast_nodes{state="stale", pod="starting"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HoldfastMostNodesNotFresh}
+      - eval_time: 15m
+        alertname: HoldfastMostNodesNotFresh
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 60% of nodes have no fresh metrics.
+              description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
+
+  - name: a stalled rollout warns and does not page
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_nodes{state="fresh", pod="old"}', values: 3x20}
+      - {series: 'holdfast_nodes{state="missing", pod="old"}', values: 0x20}
+      - {series: 'holdfast_nodes{state="fresh", pod="new"}', values: 0x20}
+      - {series: 'holdfast_nodes{state="missing", pod="new"}', values: 3x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HoldfastMostNodesNotFresh}
+      - {eval_time: 9m, alertname: HoldfastNodesMissing}
+      - eval_time: 10m
+        alertname: HoldfastNodesMissing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 3 node(s) have no metrics at all.
+              description: They were never reached, or their hold is over. Run `holdfast doctor`.
+
+  - name: one alert for a stale node, across replicas and reasons, until it recovers
+    interval: 1m
+    input_series:
+      - series: 'holdfast_node_stale_since_timestamp_seconds{node="win-1", reason="Timeout", pod="a"}'
+        values: _ 60x2 stale
+      - series: 'holdfast_node_stale_since_timestamp_seconds{node="win-1", reason="KubeletError", pod="a"}'
+        values: _ _ _ _ 60x4 stale
+      - series: 'holdfast_node_stale_since_timestamp_seconds{node="win-1", reason="Timeout", pod="b"}'
+        values: _ _ 70x6 stale
+      - series: 'holdfast_node_stale_since_timestamp_seconds{node="blip", reason="Timeout", pod="a"}'
+        values: _ 60x2 stale
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HoldfastNodeStale}
+      - eval_time: 7m
+        alertname: HoldfastNodeStale
+        exp_alerts:
+          - exp_labels: {severity: warning, node: win-1}
+            exp_annotations:
+              summary: The metrics of node win-1 have been stale for 6m 0s.
+              description: kubectl top shows its last good values. Run `holdfast doctor win-1`.
+      - {eval_time: 9m, alertname: HoldfastNodeStale}
+
+  - name: withheld pods count, and those that autoscalers still get do not
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_pods{state="stale", pod="a"}', values: 9x20}
+      - {series: 'holdfast_pods{state="withheld", pod="a"}', values: 0 4x20}
+      - {series: 'holdfast_pods{state="withheld", pod="b"}', values: 0 4x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: HoldfastPodsWithheld}
+      - eval_time: 11m
+        alertname: HoldfastPodsWithheld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 4 pod(s) are withheld from autoscalers.
+              description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
+
+  - name: unreliable CPU
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_nodes_cpu_unreliable{pod="a"}', values: 0 2x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: HoldfastNodeCPUUnreliable}
+      - eval_time: 16m
+        alertname: HoldfastNodeCPUUnreliable
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 2 Windows node(s) may show a tenth of their real CPU.
+              description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
+
+  - name: checkpoint errors fire until a write succeeds
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_checkpoint_writes_total{result="error", pod="a"}', values: 0+1x30}
+      - {series: 'holdfast_checkpoint_writes_total{result="success", pod="a"}', values: 0x19 1x10}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: HoldfastCheckpointFailing}
+      - eval_time: 16m
+        alertname: HoldfastCheckpointFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: holdfast cannot save its held values.
+              description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
+      - {eval_time: 20m, alertname: HoldfastCheckpointFailing}
+
+  - name: conflicts and a single error are harmless
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_checkpoint_writes_total{result="conflict", pod="a"}', values: 0+1x30}
+      - {series: 'holdfast_checkpoint_writes_total{result="error", pod="a"}', values: 0 1x30}
+    alert_rule_test:
+      - {eval_time: 16m, alertname: HoldfastCheckpointFailing}
+      - {eval_time: 30m, alertname: HoldfastCheckpointFailing}
+
+  - name: silence from holdfast
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_nodes{state="fresh", pod="a"}', values: 3x14 stale}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: HoldfastNotMonitored}
+      - eval_time: 25m
+        alertname: HoldfastNotMonitored
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Prometheus has no metrics from holdfast.
+              description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
