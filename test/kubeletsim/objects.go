@@ -97,7 +97,10 @@ func (k *Kubelet) podObject(p *pod) *corev1.Pod {
 	if object.Status.Phase == corev1.PodRunning {
 		ready = corev1.ConditionTrue
 	}
-	object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: started}}
+	object.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: started},
+		{Type: corev1.PodReady, Status: ready, LastTransitionTime: started},
+	}
 	for i := range p.containers {
 		p.containers[i].addTo(object, p.kubeletUID())
 	}
@@ -151,6 +154,7 @@ func (c *container) status(podUID string) corev1.ContainerStatus {
 		ContainerID:  "containerd://" + containerID(podUID, c.spec.Name, start),
 		RestartCount: c.restarts,
 		Ready:        c.spec.State == Running,
+		Started:      new(c.spec.State == Running),
 	}
 	switch c.spec.State {
 	case Running:
