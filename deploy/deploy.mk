@@ -16,6 +16,9 @@ comma := ,
 engine = $(or $(ENGINE),$(error no podman, buildah or docker on the PATH: install one, or set ENGINE))
 engine_is = $(filter $(1),$(notdir $(firstword $(engine))))
 image_platforms = $(subst $() ,$(comma),$(strip $(IMAGE_PLATFORMS)))
+# buildah 1.28 leaves BUILDPLATFORM empty, and would run the builder under emulation.
+native_platform = linux/$(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m)))
+platform_flags = --platform $(image_platforms) $(if $(call engine_is,docker),,--build-arg BUILDPLATFORM=$(native_platform))
 # For several platforms podman and buildah need to be told to make a manifest list; docker does it by itself.
 name_flag = $(if $(call engine_is,docker),--tag,$(if $(findstring $(comma),$(image_platforms)),--manifest,--tag))
 # $(call save,IMAGE,FILE). None of the engines overwrites an archive reliably.
@@ -27,7 +30,7 @@ cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 20m .
 image: ## Build the image (IMAGE, ENGINE, BUILDER_IMAGE, IMAGE_PLATFORMS)
 	$(engine) build --build-arg VERSION=$(VERSION) $(BUILD_FLAGS) \
 		$(if $(BUILDER_IMAGE),--build-arg BUILDER_IMAGE=$(BUILDER_IMAGE)) \
-		$(if $(image_platforms),--platform $(image_platforms)) $(name_flag) $(IMAGE) .
+		$(if $(image_platforms),$(platform_flags)) $(name_flag) $(IMAGE) .
 
 image-archive: image ## Build the image and save it as bin/holdfast.tar, for the cluster tests
 	$(call save,$(IMAGE),bin/holdfast.tar)

@@ -106,6 +106,13 @@ func TestMetricsServerValues(t *testing.T) {
 	expect(t, "maxUnavailable", budget.MaxUnavailable, nil)
 }
 
+// Tools that fill in values often quote every number.
+func TestQuotedNumbers(t *testing.T) {
+	const values = `{replicas: "0", revisionHistoryLimit: "3", containerPort: "4443", service: {port: "8443"},
+		podDisruptionBudget: {enabled: true, minAvailable: "1"}}`
+	expect(t, "release", render(t, values), render(t, strings.ReplaceAll(values, `"`, "")))
+}
+
 func TestOverriddenNamesAgree(t *testing.T) {
 	r := render(t, "{fullnameOverride: usage, namespaceOverride: other, serviceAccount: {name: reader}, service: {port: 8443}}")
 	pod := decode[appsv1.Deployment](t, r, "Deployment/usage").Spec.Template.Spec

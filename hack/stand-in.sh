@@ -4,8 +4,9 @@
 #   hack/stand-in.sh image-archive [VARIABLE=VALUE...]
 #
 # The stand-in builder is busybox with this machine's Go toolchain and caches mounted at their own
-# paths, so the Dockerfile's build compiles only what `make build` has not. Images are kept in a
-# temporary store: only archives outlive the script.
+# paths, so the Dockerfile's build compiles only what `make build` has not. (TRIMPATH=true in the
+# environment builds as a release does, sharing nothing.) Images are kept in a temporary store: only
+# archives outlive the script.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 : "${1:?usage: hack/stand-in.sh TARGET [VARIABLE=VALUE...]}"

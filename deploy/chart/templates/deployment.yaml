@@ -27,7 +27,9 @@ metadata: {{- include "holdfast.metadata" (list . "") | nindent 2 }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  {{- include "holdfast.optional" (pick .Values "replicas" "revisionHistoryLimit") | nindent 2 }}
+  {{- range $field, $count := include "holdfast.optional" (pick .Values "replicas" "revisionHistoryLimit") | fromYaml }}
+  {{ $field }}: {{ int $count }}
+  {{- end }}
   strategy:
     {{- with .Values.updateStrategy }}
     {{- toYaml . | nindent 4 }}
