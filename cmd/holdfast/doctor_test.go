@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-metrics/holdfast/pkg/doctor"
+)
+
+// doctorKubeconfig names a cluster with no nodes, in which the token decides what doctor finds.
+func doctorKubeconfig(t *testing.T) string {
+	t.Helper()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.Header.Get("Authorization") {
+		case "Bearer healthy":
+			_, _ = io.WriteString(w, `{"status":{"conditions":[{"type":"Available","status":"True"}]},"resources":[{"name":"nodes/diagnosis"}],`+
+				`"node":"win-1","state":"Fresh"}`)
+		case "Bearer uninstalled":
+			http.NotFound(w, r)
+		default:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	t.Cleanup(server.Close)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	config := `{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c"}}],` +
+		`"clusters":[{"name":"c","cluster":{"insecure-skip-tls-verify":true,"server":"` + server.URL + `"}}]}`
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func callDoctor(t *testing.T, args string) (code int, output, message string) {
+	t.Helper()
+	var out strings.Builder
+	command := newDoctorCommand()
+	command.SetOut(&out)
+	command.SetErr(&out)
+	command.SetArgs(append([]string{"--kubeconfig", doctorKubeconfig(t)}, strings.Fields(args)...))
+	err := command.ExecuteContext(t.Context())
+	if err == nil {
+		return 0, out.String(), ""
+	}
+	exit, ok := errors.AsType[doctorExit](err)
+	if !ok {
+		t.Fatalf("doctor %s: %v has no exit code", args, err)
+	}
+	return exit.ExitCode(), out.String(), err.Error()
+}
+
+func TestDoctorExitCodes(t *testing.T) {
+	tests := []struct {
+		args            string
+		code            int
+		output, message string // a part of each; an empty one must be empty
+	}{
+		{"--token healthy", 0, "Verdict: Healthy", ""},
+		{"--token healthy win-1", 0, "Node win-1", ""},
+		{"--token uninstalled", 1, "Verdict: Degraded", ""},
+		{"--token wrong", 2, "Verdict: Unknown", ""},
+		{"--no-such-flag", 2, "", "unknown flag"},
+		{"a b", 2, "", "at most 1"},
+		{"-o yaml", 2, "", "text or json"},
+		{"--context other", 2, "", "other"},
+		{"--request-timeout soon", 2, "", "timeout"},
+	}
+	matches := func(got, part string) bool { return strings.Contains(got, part) && (part != "" || got == "") }
+	for _, test := range tests {
+		if code, output, message := callDoctor(t, test.args); code != test.code || !matches(output, test.output) || !matches(message, test.message) {
+			t.Errorf("doctor %s = %d, %q, %q; want %d, %q, %q", test.args, code, output, message, test.code, test.output, test.message)
+		}
+	}
+}
+
+func TestDoctorPrintsOnlyJSONWhenAsked(t *testing.T) {
+	code, output, _ := callDoctor(t, "--token uninstalled -o json")
+	var report doctor.Report
+	if err := json.Unmarshal([]byte(output), &report); err != nil || code != 1 || report.Verdict != doctor.Degraded {
+		t.Errorf("doctor = %d, %s: %v", code, output, err)
+	}
+}

@@ -1,0 +1,229 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const maxConcurrentDiagnoses = 16
+
+// patient is one node, as the lists show it and then as its diagnosis does.
+type patient struct {
+	AffectedNode
+	// suspect marks a node that is fresh, but not in good order.
+	suspect bool
+
+	diagnosis *sample.Diagnosis
+	err       *readError // why there is no diagnosis, if one was asked for
+}
+
+func (p *patient) ill() bool {
+	return p.State != sample.StateFresh || p.StalePods > 0 || p.suspect
+}
+
+func (e *examination) checkNodes(ctx context.Context, server server) {
+	patients, ok := e.survey(ctx)
+	if !ok {
+		return
+	}
+	if server == serverHoldfast {
+		e.diagnoseIll(ctx, patients)
+	}
+
+	counts := &NodeCounts{}
+	e.report.Nodes = counts
+	for _, p := range patients {
+		switch {
+		case p.diagnosis != nil && p.diagnosis.Deleted:
+			continue
+		case p.State == sample.StateMissing && p.err != nil && p.err.status() == http.StatusNotFound:
+			counts.Excluded++
+			continue
+		case p.State == sample.StateMissing:
+			counts.Missing++
+		case p.State == sample.StateFresh:
+			counts.Fresh++
+		default:
+			counts.Stale++
+		}
+		e.file(p)
+	}
+	slices.SortStableFunc(e.report.Problems, func(a, b Problem) int { return len(b.Nodes) - len(a.Nodes) })
+}
+
+// survey returns every node, sorted by name. It fails only if node metrics cannot be listed.
+func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
+	byName := map[string]*patient{}
+	patientNamed := func(name string) *patient {
+		if byName[name] == nil {
+			byName[name] = &patient{AffectedNode: AffectedNode{Name: sample.Printable(name), State: sample.StateMissing}}
+		}
+		return byName[name]
+	}
+
+	// Nodes come first, so that one which joins meanwhile is not taken for missing.
+	nodes := query{version: "v1", resource: "nodes", accept: acceptMetadata}
+	if err := e.client.list(ctx, nodes, "", func(node *metav1.ObjectMeta, _ string) { patientNamed(node.Name) }); err != nil {
+		e.unread("Nodes", err)
+	}
+
+	metrics := metricsQuery("nodes")
+	metrics.accept = acceptTable
+	if err := e.client.list(ctx, metrics, "Source", func(node *metav1.ObjectMeta, source string) {
+		patientNamed(node.Name).observe(node, source)
+	}); err != nil {
+		e.unanswered("Node metrics", err)
+		return nil, false
+	}
+
+	var unplaced int
+	metrics.resource = "pods"
+	if err := e.client.list(ctx, metrics, "Node", func(pod *metav1.ObjectMeta, node string) {
+		switch {
+		case !isStale(pod):
+		case node == "":
+			unplaced++
+		default:
+			patientNamed(node).StalePods++
+		}
+	}); err != nil {
+		e.unanswered("Pod metrics", err)
+	}
+	if unplaced > 0 {
+		e.fail("Pod metrics", fmt.Sprintf("%d stale, on nodes that the server did not name", unplaced), "Run: kubectl get podmetrics -A")
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *patient) int { return strings.Compare(a.Name, b.Name) }), true
+}
+
+func isStale(object *metav1.ObjectMeta) bool {
+	return object.Annotations[sample.AnnotationStale] == "true"
+}
+
+// observe takes in the node's NodeMetrics, and the endpoint that they came from.
+func (p *patient) observe(metrics *metav1.ObjectMeta, source string) {
+	p.State = sample.StateFresh
+	// cAdvisor is asked only while the usual endpoints fail.
+	p.suspect = metrics.Annotations[sample.AnnotationCPUUnreliable] == "true" || strings.EqualFold(source, sample.Cadvisor.String())
+	if isStale(metrics) {
+		p.State = sample.StateStale
+		p.Reason = printable(sample.Reason(metrics.Annotations[sample.AnnotationStaleReason]))
+		p.StaleSince, _ = time.Parse(time.RFC3339, metrics.Annotations[sample.AnnotationStaleSince]) // zero means unknown
+	}
+}
+
+func (e *examination) diagnoseIll(ctx context.Context, patients []*patient) {
+	var running sync.WaitGroup
+	slots := make(chan struct{}, maxConcurrentDiagnoses)
+	for _, p := range patients {
+		if p.ill() {
+			slots <- struct{}{}
+			running.Go(func() {
+				e.diagnose(ctx, p)
+				<-slots
+			})
+		}
+	}
+	running.Wait()
+}
+
+// diagnose replaces what the lists showed, since the diagnosis is newer.
+func (e *examination) diagnose(ctx context.Context, p *patient) {
+	q := metricsQuery("nodes")
+	q.name, q.subresource = p.Name, "diagnosis"
+	if p.diagnosis, p.err = get[sample.Diagnosis](ctx, e.client, q); p.err != nil {
+		return
+	}
+	d := p.diagnosis
+	sanitize(d)
+	p.suspect = d.Cause != "" || d.CPUUnreliable
+	p.AffectedNode = AffectedNode{Name: p.Name, State: d.State, Reason: d.Reason, StaleSince: d.StaleSince, Address: d.Address, Detail: d.Detail}
+	for _, pod := range d.Pods {
+		if pod.State != sample.StateMissing {
+			p.StalePods++
+		}
+	}
+}
+
+// file enters an ill node under its problem.
+func (e *examination) file(p *patient) {
+	if !p.ill() {
+		return
+	}
+	finding, node := p.finding(), p.AffectedNode
+	node.Detail = finding.Detail
+	at := slices.IndexFunc(e.report.Problems, func(known Problem) bool {
+		return known.Cause == finding.Cause && known.Explanation == finding.Explanation && known.Fix == finding.Fix
+	})
+	if at < 0 {
+		at = len(e.report.Problems)
+		e.report.Problems = append(e.report.Problems, Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix})
+	}
+	e.report.Problems[at].Nodes = append(e.report.Problems[at].Nodes, node)
+}
+
+func (p *patient) finding() sample.Finding {
+	switch {
+	case p.err != nil:
+		return sample.Finding{Cause: causeUndiagnosed, Explanation: "The node's diagnosis could not be read.", Fix: p.err.fix(), Detail: p.err.detail()}
+	case p.diagnosis == nil:
+		return sample.Finding{Cause: causeUndiagnosed, Explanation: "The server has no metrics for the node, and does not say why.", Fix: fixForOther}
+	case p.diagnosis.Cause == "":
+		return sample.Finding{Cause: causeUndiagnosed, Explanation: "holdfast names no cause.", Fix: "Ask again after one --metric-resolution."}
+	default:
+		return p.diagnosis.Finding
+	}
+}
+
+// checkNode examines one node in full, whether or not it looks ill.
+func (e *examination) checkNode(ctx context.Context, name string) {
+	p := &patient{AffectedNode: AffectedNode{Name: sample.Printable(name)}}
+	subject := "Node " + p.Name
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		e.doubt(subject, "not a node's name", "Take the name from: kubectl get nodes")
+		return
+	}
+	e.diagnose(ctx, p)
+	switch {
+	case p.err == nil:
+		e.report.Diagnosis = p.diagnosis
+		e.file(p)
+	case p.err.status() == http.StatusNotFound:
+		e.doubt(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
+	default:
+		e.unanswered(subject, p.err)
+	}
+}
+
+// sanitize makes all of a diagnosis safe to print, whoever answered for holdfast.
+func sanitize(d *sample.Diagnosis) {
+	for _, text := range []*string{&d.Node, &d.OS, &d.Address, &d.Explanation, &d.Fix, &d.Detail} {
+		*text = printable(*text)
+	}
+	d.State, d.Reason, d.Cause = printable(d.State), printable(d.Reason), printable(d.Cause)
+	for i := range d.Endpoints {
+		e := &d.Endpoints[i]
+		e.Name, e.Path, e.Cause, e.Error = printable(e.Name), printable(e.Path), printable(e.Cause), printable(e.Error)
+	}
+	for i := range d.Pods {
+		p := &d.Pods[i]
+		p.Namespace, p.Name, p.State, p.Reason = printable(p.Namespace), printable(p.Name), printable(p.State), printable(p.Reason)
+		for j, container := range p.MissingContainers {
+			p.MissingContainers[j] = printable(container)
+		}
+	}
+}
+
+func printable[T ~string](text T) T {
+	return T(sample.Printable(string(text)))
+}

@@ -1,0 +1,176 @@
+package doctor
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func diagnosed(state sample.State, cause sample.Cause, fix string, pods ...sample.PodDiagnosis) http.HandlerFunc {
+	return encoded(sample.Diagnosis{State: state, Finding: sample.Finding{Cause: cause, Fix: fix}, Pods: pods})
+}
+
+func TestNodesAreGroupedByCauseAndFix(t *testing.T) {
+	const fresh, missing = sample.StateFresh, sample.StateMissing
+	report := examine(t, "", cluster{
+		pathNodes: items("bridged", "deleted", "excluded", "healed", "healthy", "held", "never-1", "never-2", "pods", "secret", "vague", "windows"),
+		pathNodeMetrics: table(
+			entry{name: "healthy", source: "resource"}, entry{name: "pods"}, entry{name: "bridged", source: "cadvisor"},
+			entry{name: "healed", annotations: stale()}, entry{name: "held", annotations: stale()}, entry{name: "secret", annotations: stale()},
+			entry{name: "windows", annotations: map[string]string{sample.AnnotationCPUUnreliable: "true"}},
+		),
+		pathPodMetrics:           table(entry{name: "well", node: "healthy"}, entry{name: "ill", node: "pods", annotations: stale()}),
+		pathDiagnosis("healthy"): func(http.ResponseWriter, *http.Request) { t.Error("a healthy node was diagnosed") },
+		pathDiagnosis("bridged"): diagnosed(fresh, sample.CauseHung, "restart"),
+		pathDiagnosis("deleted"): encoded(sample.Diagnosis{State: sample.StateStale, Deleted: true}),
+		pathDiagnosis("healed"):  diagnosed(fresh, "", "", sample.PodDiagnosis{State: missing}),
+		pathDiagnosis("held"):    diagnosed(sample.StateStale, sample.CauseHung, "restart"),
+		pathDiagnosis("never-1"): diagnosed(missing, sample.CauseForbidden, "grant stats"),
+		pathDiagnosis("never-2"): diagnosed(missing, sample.CauseForbidden, "grant metrics"),
+		pathDiagnosis("pods"):    diagnosed(fresh, sample.CauseIncomplete, "look", sample.PodDiagnosis{State: sample.StateWithheld}),
+		pathDiagnosis("secret"):  refusal(http.StatusForbidden),
+		pathDiagnosis("vague"):   diagnosed(missing, "", ""),
+		pathDiagnosis("windows"): diagnosed(fresh, sample.CauseCPUUnreliable, "grant stats"),
+	})
+
+	var got []string
+	for _, problem := range report.Problems {
+		line := string(problem.Cause)
+		for _, node := range problem.Nodes {
+			line += " " + node.Name
+		}
+		got = append(got, line)
+	}
+	expectEqual(t, []string{
+		"RuntimeHung bridged held", "Forbidden never-1", "Forbidden never-2", "IncompleteAnswer pods",
+		"Undiagnosed secret", "Undiagnosed vague", "WindowsCPUUnreliable windows",
+	}, got)
+	expectEqual(t, &NodeCounts{Fresh: 5, Stale: 2, Missing: 3, Excluded: 1}, report.Nodes)
+	expectReport(t, report, Degraded, "1 left out by --node-selector", "pods  Fresh, 1 stale pod", "secret  Stale (Timeout)",
+		"You lack get on nodes/diagnosis in the API group metrics.k8s.io.")
+}
+
+func TestExcludedNodeIsNoProblem(t *testing.T) {
+	expectReport(t, examine(t, "", cluster{pathNodes: items("a", "b", "c")}), Healthy, "1 left out")
+}
+
+func TestStalePodWithNoNodeIsAProblem(t *testing.T) {
+	expectReport(t, examine(t, "", cluster{pathPodMetrics: table(entry{name: "p", annotations: stale()})}), Degraded, "Pod metrics: 1 stale")
+}
+
+func TestDiagnosesAreBoundedInNumberAndTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start := healthyCluster(), time.Now()
+		var names []string
+		var asked atomic.Int64
+		for i := range 500 {
+			names = append(names, fmt.Sprint("node-", i))
+			c[pathDiagnosis(names[i])] = func(w http.ResponseWriter, r *http.Request) {
+				asked.Add(1)
+				hang(w, r)
+			}
+		}
+		c[pathNodes] = items(names...)
+		time.AfterFunc(time.Second, func() { expectEqual(t, maxConcurrentDiagnoses, asked.Load()) })
+
+		report := examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "")
+		expectEqual(t, examinationTimeout, time.Since(start))
+		expectReport(t, report, Degraded, "Undiagnosed: 500 nodes", "and 485 more")
+	})
+}
+
+func TestOneNode(t *testing.T) {
+	tests := []struct {
+		node      string
+		diagnosis http.HandlerFunc
+		verdict   Verdict
+		phrase    string
+	}{
+		{"a", diagnosed(sample.StateFresh, "", ""), Healthy, "Fresh pods:"},
+		{"a", diagnosed(sample.StateFresh, sample.CauseHung, "restart"), Degraded, "RuntimeHung: 1 node"},
+		{"a", encoded(sample.Diagnosis{State: sample.StateFresh, CPUUnreliable: true}), Degraded, "CPU figure is unreliable"},
+		{"a", encoded(sample.Diagnosis{State: sample.StateStale, Deleted: true}), Degraded, "has been deleted"},
+		{"a", nil, Unknown, "--node-selector"},
+		{"a", refusal(http.StatusForbidden), Unknown, "get on nodes/diagnosis"},
+		{"node/a", nil, Unknown, "not a node's name"},
+	}
+	for _, test := range tests {
+		expectReport(t, examine(t, test.node, cluster{pathDiagnosis("a"): test.diagnosis}), test.verdict, test.phrase)
+	}
+}
+
+func wedged(now time.Time) sample.Diagnosis {
+	since := now.Add(-4 * time.Minute)
+	return sample.Diagnosis{
+		Node: "win-1", OS: "windows", Address: "192.0.2.7:10250", State: sample.StateStale, Reason: sample.ReasonTimeout,
+		Timestamp: since.Add(-25 * time.Second), StaleSince: since, NextAttempt: now.Add(7 * time.Second),
+		Finding: sample.Finding{Cause: sample.CauseHung, Explanation: "It hangs.", Fix: "Restart it.", Detail: "no answer"},
+		Endpoints: []sample.EndpointDiagnosis{
+			{Name: "resource", Path: "/metrics/resource", LastAttempt: since, LatencySeconds: 0.0123, WaitingSince: now.Add(-time.Minute)},
+			{Name: "summary", Path: "/stats/summary", LastAttempt: now.Add(time.Hour), LatencySeconds: 2, Cause: sample.CauseForbidden, Error: "status 403", RestingUntil: now.Add(3 * time.Minute)},
+			{Name: "cadvisor", Path: "/metrics/cadvisor"},
+		},
+		FreshPods: 1,
+		Pods: []sample.PodDiagnosis{
+			{Namespace: "shop", Name: "web", State: sample.StateWithheld, Reason: sample.ReasonTimeout, StaleSince: since},
+			{Namespace: "shop", Name: "new", State: sample.StateMissing, Reason: sample.ReasonIncomplete, MissingContainers: []string{"app", "log"}},
+		},
+	}
+}
+
+func TestTextOfOneNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := healthyCluster()
+		c[pathDiagnosis("win-1")] = encoded(wedged(time.Now()))
+		expectEqual(t, `ok  APIService v1beta1.metrics.k8s.io: available
+ok  Service kube-system/holdfast: 1 of 1 endpoints ready
+ok  Metrics API: served by holdfast
+
+Node win-1 (windows): Stale (Timeout) for 4m
+  Address:     192.0.2.7:10250
+  Sample:      1999-12-31T23:55:35Z, on the node's clock
+  Next round:  in 7s
+  Fresh pods:  1 of 3
+
+  ENDPOINT           LAST ASKED  TOOK  RESULT
+  /metrics/resource  4m ago      12ms  waiting for 60s; last: ok
+  /stats/summary     0s ago      2s    resting for 3m; last: Forbidden: status 403
+  /metrics/cadvisor  -           -     not asked
+
+  POD       STATE                      CONTAINERS WITH NO VALUE
+  shop/web  Withheld (Timeout) for 4m
+  shop/new  Missing (Incomplete)       app, log
+
+RuntimeHung: 1 node
+  Cause: It hangs.
+  Fix:   Restart it.
+    win-1  Stale (Timeout) for 4m, 1 stale pod  no answer
+
+Verdict: Degraded
+`, examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "win-1").Text())
+	})
+}
+
+func TestForeignTextIsMadePrintable(t *testing.T) {
+	body, err := json.Marshal(wedged(time.Now()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Every string but a time gets an escape character.
+	hostile := regexp.MustCompile(`(:\[?")([^2]|192)`).ReplaceAllString(string(body), `$1\u001b$2`)
+	report := examine(t, "a", cluster{pathDiagnosis("a"): text(hostile)})
+	expectReport(t, report, Degraded, "RuntimeHung")
+	if body, err = json.Marshal(report); err != nil || strings.Contains(string(body), `\u001b`) {
+		t.Errorf("the report is %s, %v", body, err)
+	}
+}

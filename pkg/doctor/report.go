@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Verdict is the outcome of one check, or of them all.
+type Verdict string
+
+// The verdicts.
+const (
+	Healthy  Verdict = "Healthy"
+	Degraded Verdict = "Degraded"
+	Unknown  Verdict = "Unknown"
+)
+
+// ExitCode is the verdict as a process's exit status.
+func (v Verdict) ExitCode() int {
+	switch v {
+	case Healthy:
+		return 0
+	case Degraded:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// causeUndiagnosed groups the nodes for which no diagnosis could be had.
+const causeUndiagnosed sample.Cause = "Undiagnosed"
+
+// Report is what an examination found. Its JSON is the output of `-o json`, and
+// all its text is safe to print.
+type Report struct {
+	Verdict Verdict   `json:"verdict"`
+	Time    time.Time `json:"time"`
+	Checks  []Check   `json:"checks"`
+	// ServerPods are the unready pods behind the metrics API's Service.
+	ServerPods []ServerPod `json:"serverPods,omitempty"`
+	// Nodes is set when all nodes were examined, and Diagnosis when one was.
+	Nodes     *NodeCounts       `json:"nodes,omitempty"`
+	Diagnosis *sample.Diagnosis `json:"diagnosis,omitempty"`
+	// Problems has one entry for each distinct finding, the widest first.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Check is one step on the way from a client to the metrics.
+type Check struct {
+	Subject string  `json:"subject"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
+}
+
+// ServerPod says why a pod that should serve the metrics API does not.
+type ServerPod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Node      string `json:"node,omitempty"`
+	State     string `json:"state"`
+	Detail    string `json:"detail,omitempty"`
+	Fix       string `json:"fix"`
+}
+
+// NodeCounts counts nodes by what is served for the node itself.
+type NodeCounts struct {
+	Fresh   int `json:"fresh"`
+	Stale   int `json:"stale"`
+	Missing int `json:"missing"`
+	// Excluded nodes are left out by holdfast's --node-selector.
+	Excluded int `json:"excluded"`
+}
+
+// Problem is a cause, its fix, and the nodes that have it.
+type Problem struct {
+	Cause       sample.Cause   `json:"cause"`
+	Explanation string         `json:"explanation"`
+	Fix         string         `json:"fix"`
+	Nodes       []AffectedNode `json:"nodes"`
+}
+
+// AffectedNode is one node's share of a problem.
+type AffectedNode struct {
+	Name       string        `json:"name"`
+	State      sample.State  `json:"state"`
+	Reason     sample.Reason `json:"reason,omitempty"`
+	StaleSince time.Time     `json:"staleSince,omitzero"`
+	// StalePods counts the node's pods that are served from held values.
+	StalePods int    `json:"stalePods,omitempty"`
+	Address   string `json:"address,omitempty"`
+	Detail    string `json:"detail,omitempty"`
+}
+
+// verdict lets known trouble outweigh what could not be checked.
+func (r *Report) verdict() Verdict {
+	if len(r.Problems) > 0 {
+		return Degraded
+	}
+	verdict := Healthy
+	for _, check := range r.Checks {
+		if check.Verdict == Degraded {
+			return Degraded
+		}
+		if check.Verdict == Unknown {
+			verdict = Unknown
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,169 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// maxListedNodes keeps a cluster-wide failure to one screen.
+const maxListedNodes = 15
+
+// Text renders the report for a terminal.
+func (r *Report) Text() string {
+	var text strings.Builder
+	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time}
+	for _, check := range r.Checks {
+		p.check(check)
+	}
+	for _, pod := range r.ServerPods {
+		p.serverPod(pod)
+	}
+	if r.Nodes != nil {
+		p.counts(r.Nodes)
+	}
+	if r.Diagnosis != nil {
+		p.diagnosis(r.Diagnosis)
+	}
+	for _, problem := range r.Problems {
+		p.problem(problem)
+	}
+	p.linef("\nVerdict: %s", r.Verdict)
+	_ = p.columns.Flush() // A strings.Builder does not fail.
+
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return trimmed.String()
+}
+
+// printer aligns the tab-separated cells of adjacent lines.
+type printer struct {
+	columns *tabwriter.Writer
+	now     time.Time
+}
+
+func (p printer) linef(format string, args ...any) {
+	_, _ = fmt.Fprintf(p.columns, format+"\n", args...)
+}
+
+func (p printer) check(check Check) {
+	marks := map[Verdict]string{Healthy: "ok", Degraded: "FAILED", Unknown: "unknown"}
+	p.linef("%s\t%s: %s", marks[check.Verdict], check.Subject, check.Detail)
+	if check.Fix != "" {
+		p.linef("\tFix: %s", check.Fix)
+	}
+}
+
+func (p printer) serverPod(pod ServerPod) {
+	p.linef("\nPod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Node, "no node"), pod.State)
+	if pod.Detail != "" {
+		p.linef("  Cause:\t%s", pod.Detail)
+	}
+	p.linef("  Fix:\t%s", pod.Fix)
+}
+
+func (p printer) counts(nodes *NodeCounts) {
+	var excluded string
+	if nodes.Excluded > 0 {
+		excluded = fmt.Sprintf(", %d left out by --node-selector", nodes.Excluded)
+	}
+	p.linef("\nNodes: %d fresh, %d stale, %d missing%s", nodes.Fresh, nodes.Stale, nodes.Missing, excluded)
+}
+
+func (p printer) problem(problem Problem) {
+	p.linef("\n%s: %s", problem.Cause, count(len(problem.Nodes), "node"))
+	p.linef("  Cause: %s", problem.Explanation)
+	p.linef("  Fix:   %s", problem.Fix)
+	for i, node := range problem.Nodes {
+		if i == maxListedNodes {
+			p.linef("    and %d more, which -o json lists", len(problem.Nodes)-i)
+			break
+		}
+		state := p.state(node.State, node.Reason, node.StaleSince)
+		if node.StalePods > 0 {
+			state += ", " + count(node.StalePods, "stale pod")
+		}
+		p.linef("    %s\t%s\t%s", node.Name, state, node.Detail)
+	}
+}
+
+func (p printer) diagnosis(d *sample.Diagnosis) {
+	p.linef("\nNode %s (%s): %s", d.Node, d.OS, p.state(d.State, d.Reason, d.StaleSince))
+	if d.Deleted {
+		p.linef("  The node has been deleted. This is its last diagnosis.")
+	}
+	if d.CPUUnreliable {
+		p.linef("  Its CPU figure is unreliable.")
+	}
+	p.linef("  Address:\t%s", cmp.Or(d.Address, "none"))
+	if !d.Timestamp.IsZero() {
+		p.linef("  Sample:\t%s, on the node's clock", d.Timestamp.UTC().Format(time.RFC3339))
+	}
+	if !d.NextAttempt.IsZero() {
+		p.linef("  Next round:\tin %s", span(p.now, d.NextAttempt))
+	}
+	p.linef("  Fresh pods:\t%d of %d", d.FreshPods, d.FreshPods+len(d.Pods))
+
+	p.linef("\n  ENDPOINT\tLAST ASKED\tTOOK\tRESULT")
+	for _, endpoint := range d.Endpoints {
+		p.endpoint(endpoint)
+	}
+	if len(d.Pods) > 0 {
+		p.linef("\n  POD\tSTATE\tCONTAINERS WITH NO VALUE")
+	}
+	for _, pod := range d.Pods {
+		p.linef("  %s/%s\t%s\t%s", pod.Namespace, pod.Name, p.state(pod.State, pod.Reason, pod.StaleSince), strings.Join(pod.MissingContainers, ", "))
+	}
+}
+
+func (p printer) endpoint(e sample.EndpointDiagnosis) {
+	asked, took := "-", "-"
+	var results []string
+	if !e.WaitingSince.IsZero() {
+		results = append(results, "waiting for "+span(e.WaitingSince, p.now))
+	}
+	if !e.RestingUntil.IsZero() {
+		results = append(results, "resting for "+span(p.now, e.RestingUntil))
+	}
+	if !e.LastAttempt.IsZero() {
+		asked = span(e.LastAttempt, p.now) + " ago"
+		took = time.Duration(e.LatencySeconds * float64(time.Second)).Round(time.Millisecond).String()
+		last := "ok"
+		if e.Cause != "" {
+			last = fmt.Sprintf("%s: %s", e.Cause, e.Error)
+		}
+		results = append(results, last)
+	}
+	p.linef("  %s\t%s\t%s\t%s", e.Path, asked, took, cmp.Or(strings.Join(results, "; last: "), "not asked"))
+}
+
+func (p printer) state(state sample.State, reason sample.Reason, since time.Time) string {
+	text := string(state)
+	if reason != "" {
+		text += " (" + string(reason) + ")"
+	}
+	if !since.IsZero() {
+		text += " for " + span(since, p.now)
+	}
+	return text
+}
+
+// span is never negative, though one of its ends is on holdfast's clock and the other on ours.
+func span(from, to time.Time) string {
+	return duration.HumanDuration(max(0, to.Sub(from)))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
