@@ -15,29 +15,32 @@ import (
 // bound memory well, since a few bytes of body can name one more container.
 const maxInstances = 20_000
 
+// receiveBufferBytes makes reads of a body few and large. HTTP/2 spends a system
+// call on a window update after nearly every one.
+const receiveBufferBytes = 64 << 10
+
 // decoder holds the buffers for reading one body at a time. Nothing that it
 // returns refers to them.
 type decoder struct {
-	packed   *bufio.Reader // gzip would allocate one of its own for every body
+	received *bufio.Reader
 	unpacker gzip.Reader
 	text     textDecoder
 	summary  summaryDecoder
 }
 
 func newDecoder() *decoder {
-	return &decoder{packed: bufio.NewReader(nil)}
+	return &decoder{received: bufio.NewReaderSize(nil, receiveBufferBytes)}
 }
 
 // open returns the body unpacked. Reading more than limit bytes of it fails.
 func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader, error) {
 	// The packed bytes are bounded too, since empty gzip blocks unpack to nothing, for ever.
-	body = &boundedReader{source: body, limit: limit}
+	d.received.Reset(&boundedReader{source: body, limit: limit})
 	switch strings.ToLower(encoding) {
 	case "", "identity":
-		return body, nil
+		return d.received, nil
 	case "gzip":
-		d.packed.Reset(body)
-		if err := d.unpacker.Reset(d.packed); err != nil {
+		if err := d.unpacker.Reset(d.received); err != nil {
 			return nil, err
 		}
 		return &boundedReader{source: &d.unpacker, limit: limit}, nil
@@ -48,7 +51,7 @@ func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader,
 
 // release lets go of the body that open was given.
 func (d *decoder) release() {
-	d.packed.Reset(nil)
+	d.received.Reset(nil)
 }
 
 // decode reads the body to its end.
