@@ -14,6 +14,9 @@ type Meta struct {
 	Labels          Labels
 }
 
+// Metadata lets generic code reach the Meta of a Node or a Pod.
+func (m *Meta) Metadata() *Meta { return m }
+
 // Compare orders objects by namespace, then name: the order of every list.
 func (m *Meta) Compare(other *Meta) int {
 	if m.Namespace != other.Namespace {

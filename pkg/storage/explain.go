@@ -61,7 +61,7 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 		return finding("These values were held before holdfast restarted, and the kubelet has not answered since.",
 			"Ask again in a few seconds, when the first request has ended.")
 	case sample.CauseStarting:
-		return finding("The first request to the kubelet has not ended yet.", "Ask again in a few seconds.")
+		return finding("Scraping has only just begun, and has not given a value yet.", "Ask again in a few seconds.")
 	case sample.CauseCPUUnreliable:
 		const explanation = "Without /stats/summary, a Windows node's CPU comes from a counter that most kubelets run at a tenth of the true rate."
 		if failure := s.Status.Endpoints[sample.Summary].Failure; failure != nil && failure.Cause == sample.CauseForbidden {

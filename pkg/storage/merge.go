@@ -28,7 +28,11 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 		asked:    status.Endpoints[reading.Endpoint].Asked,
 		now:      now,
 	}
-	next := &Snapshot{Node: s.Node, Status: status, policy: s.policy, answered: now, pods: make([]podEntry, len(pods))}
+	next := s.WithStatus(status)
+	next.answered, next.pods = now, make([]podEntry, len(pods))
+	if next.firstAnswered.IsZero() {
+		next.firstAnswered = now
+	}
 	next.node = m.mergeNode(s.node, reading.Node, &status, s.Node)
 	instances := sortInstances(reading.Instances, m.limits)
 	for i, pod := range pods {
@@ -52,27 +56,26 @@ type merger struct {
 // old as its oldest part, so one frozen container freezes its pod.
 func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 	usage := make([]Usage, len(parts))
-	oldest, lastMoved := parts[0], m.now
+	oldest, firstSeen := parts[0], m.now
 	for i, part := range parts {
 		usage[i] = part.usage
-		lastMoved = earlier(lastMoved, part.received)
+		firstSeen = earlier(firstSeen, part.received)
 		if part.time.Before(oldest.time) {
 			oldest = part
 		}
 	}
 
-	frozenAt := lastMoved.Add(m.policy.frozenAfter())
 	if previous != nil && sameInstant(previous.Timestamp, oldest.time) {
 		// A restored value knows that its sample is old, where a new series does not.
-		frozenAt = earlier(frozenAt, previous.frozenAt)
+		firstSeen = earlier(firstSeen, previous.FirstSeen)
 	}
 	return &Value{
 		Timestamp: oldest.time,
 		Window:    oldest.window,
 		Usage:     usage,
 		Source:    oldest.source,
-		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), frozenAt),
+		FirstSeen: firstSeen,
+		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
-		frozenAt:  frozenAt,
 	}
 }

@@ -23,13 +23,13 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 }
 
 // restored moves a saved value onto our monotonic clock, keeping its age. It
-// is stale whatever the saver's clock said, and stays so until its sample moves.
+// is stale until an answer confirms it, even if the saver's clock ran ahead.
 func restored(saved *Value, now time.Time) *Value {
 	if saved == nil {
 		return nil
 	}
 	value := *saved
-	value.StaleAt = now.Add(-max(now.Sub(saved.StaleAt), 0))
-	value.confirmed, value.frozenAt = time.Time{}, value.StaleAt
+	rebase := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
+	value.FirstSeen, value.StaleAt, value.confirmed = rebase(saved.FirstSeen), rebase(saved.StaleAt), time.Time{}
 	return &value
 }

@@ -14,10 +14,11 @@ type Snapshot struct {
 	Status sample.Status
 
 	policy *Policy
-	// answered is when the last reading arrived, or zero.
-	answered time.Time
-	node     nodeEntry
-	pods     []podEntry // in list order
+	// firstAnswered and answered are when the first and the last reading arrived, or zero.
+	firstAnswered, answered time.Time
+
+	node nodeEntry
+	pods []podEntry // in list order
 }
 
 // View is how a node or a pod stands at one moment.
@@ -92,12 +93,13 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 		return failure.Cause
 	}
 	switch {
+	case value == nil && (s.answered.IsZero() || now.Sub(s.firstAnswered) < s.policy.frozenAfter()/2):
+		// A first rate can take two samples, and those are up to 30 s apart.
+		return sample.CauseStarting
 	case recent(s.answered):
 		return sample.CauseIncomplete
 	case value != nil && value.confirmed.IsZero():
 		return sample.CauseRestored
-	case value == nil && s.answered.IsZero():
-		return sample.CauseStarting
 	default:
 		return sample.CauseHung
 	}

@@ -29,13 +29,24 @@ type Value struct {
 	CPUUnreliable bool
 	// Partial marks a pod that lacks a running container. It is never fresh.
 	Partial bool
-	// StaleAt is when the value goes or went stale, on our clock, if nothing confirms it first.
-	StaleAt time.Time
 
+	// The remaining times are on our clock.
+
+	// FirstSeen is when the part that has gone longest unchanged first arrived.
+	FirstSeen time.Time
+	// StaleAt is when the value goes or went stale, if nothing confirms it first.
+	StaleAt time.Time
 	// confirmed is when an answer last vouched for the value. It is zero for a restored one.
 	confirmed time.Time
-	// frozenAt is the latest that repeats of the same samples can push StaleAt.
-	frozenAt time.Time
+}
+
+// Age returns how old the sample is. Its timestamp tells best, since a kubelet
+// hands out samples that are up to 30 s old, unless the kubelet's clock is off.
+func (v *Value) Age(now time.Time) time.Duration {
+	if lag := v.FirstSeen.Sub(v.Timestamp); lag > 0 && lag <= clockStep {
+		return now.Sub(v.FirstSeen) + lag
+	}
+	return now.Sub(v.FirstSeen)
 }
 
 // expired reports whether the value is past being served to anyone.
@@ -43,7 +54,7 @@ func (v *Value) expired(policy *Policy, now time.Time) bool {
 	from := v.StaleAt
 	if v.Partial {
 		// Its figures are current for as long as answers keep coming.
-		from = earlier(v.confirmed, v.frozenAt)
+		from = earlier(v.confirmed, v.FirstSeen.Add(policy.frozenAfter()))
 	}
 	return now.Sub(from) >= policy.StaleHold
 }

@@ -1,0 +1,101 @@
+// Package cluster watches nodes and Running pods, and keeps a few hundred
+// indexed bytes of each in place of the API object.
+package cluster
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Cluster is the current set of nodes and pods. It is safe for concurrent use.
+type Cluster struct {
+	nodes *index[*sample.Node]
+	pods  *index[*sample.Pod]
+}
+
+// Query selects objects. Its zero value selects all.
+type Query struct {
+	Namespace, Name string
+	// Node selects the pods bound to a node.
+	Node   string
+	Labels labels.Selector
+	// After, if set, leaves out everything up to and including it in list order.
+	After *sample.Meta
+}
+
+// New returns a cluster that is empty until it is Run.
+func New() *Cluster {
+	return &Cluster{
+		nodes: newIndex(func(*sample.Node) string { return "" }),
+		pods:  newIndex(func(pod *sample.Pod) string { return pod.Node }),
+	}
+}
+
+// Run keeps the cluster current until ctx ends. The client must be for core/v1.
+func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector string) {
+	nodes := &mirror[corev1.Node, *corev1.Node, *sample.Node]{
+		client: client, resource: "nodes", index: c.nodes, slim: SlimNode,
+		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
+	}
+	pods := &mirror[corev1.Pod, *corev1.Pod, *sample.Pod]{
+		client: client, resource: "pods", index: c.pods, slim: SlimPod,
+		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
+	}
+	var running sync.WaitGroup
+	running.Go(func() { nodes.run(ctx) })
+	running.Go(func() { pods.run(ctx) })
+	running.Wait()
+}
+
+// Load replaces the cluster's contents, for a cluster that is not Run.
+func (c *Cluster) Load(nodes []*sample.Node, pods []*sample.Pod) {
+	c.pods.replace(slices.Clone(pods))
+	c.nodes.replace(slices.Clone(nodes))
+}
+
+// WaitForSync returns once both first lists are in, or with the error of ctx.
+func (c *Cluster) WaitForSync(ctx context.Context) error {
+	for _, synced := range []chan struct{}{c.nodes.synced, c.pods.synced} {
+		select {
+		case <-synced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Node returns the named node, or nil.
+func (c *Cluster) Node(name string) *sample.Node {
+	return c.nodes.get(&sample.Meta{Name: name})
+}
+
+// Pod returns the named pod, or nil.
+func (c *Cluster) Pod(namespace, name string) *sample.Pod {
+	return c.pods.get(&sample.Meta{Namespace: namespace, Name: name})
+}
+
+// Nodes yields the nodes that match, in list order.
+func (c *Cluster) Nodes(query Query) iter.Seq[*sample.Node] { return c.nodes.search(query) }
+
+// Pods yields the pods that match, in list order.
+func (c *Cluster) Pods(query Query) iter.Seq[*sample.Pod] { return c.pods.search(query) }
+
+// PodsOn returns the pods bound to a node, in list order.
+func (c *Cluster) PodsOn(node string) []*sample.Pod { return c.pods.on(node) }
+
+// WatchNodes calls changed for every node now, and from then on for each one
+// that is added or updated, or, with a nil node, deleted. Calls come one at a
+// time, and must not block. There is room for one watcher.
+func (c *Cluster) WatchNodes(changed func(name string, node *sample.Node)) {
+	c.nodes.watch(changed)
+}

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const (
+	resourcePathAnnotation = "metrics.k8s.io/resource-metrics-path"
+	// configHashAnnotation, on a mirror pod, holds the UID by which the kubelet knows the static pod.
+	configHashAnnotation = "kubernetes.io/config.hash"
+)
+
+// SlimNode keeps of a node what scraping and serving need.
+func SlimNode(node *corev1.Node) *sample.Node {
+	os := node.Status.NodeInfo.OperatingSystem
+	if os == "" {
+		os = node.Labels[corev1.LabelOSStable]
+	}
+	slim := &sample.Node{
+		Meta:         slimMeta(&node.ObjectMeta),
+		BootID:       node.Status.NodeInfo.BootID,
+		Windows:      os == string(corev1.Windows),
+		Cores:        node.Status.Capacity.Cpu().AsApproximateFloat64(),
+		MemoryBytes:  node.Status.Capacity.Memory().AsApproximateFloat64(),
+		KubeletPort:  int(node.Status.DaemonEndpoints.KubeletEndpoint.Port),
+		ResourcePath: node.Annotations[resourcePathAnnotation],
+	}
+	for _, address := range node.Status.Addresses {
+		slim.Addresses = append(slim.Addresses, sample.Address{Type: string(address.Type), Host: address.Address})
+	}
+	return slim
+}
+
+// SlimPod keeps of a pod what merging and serving need.
+func SlimPod(pod *corev1.Pod) *sample.Pod {
+	status := &pod.Status
+	slim := &sample.Pod{
+		Meta:        slimMeta(&pod.ObjectMeta),
+		StaticUID:   pod.Annotations[configHashAnnotation],
+		Node:        pod.Spec.NodeName,
+		Terminating: pod.DeletionTimestamp != nil,
+		Containers: make([]sample.Container, 0,
+			len(status.InitContainerStatuses)+len(status.ContainerStatuses)+len(status.EphemeralContainerStatuses)),
+	}
+	if status.StartTime != nil {
+		slim.Started = status.StartTime.Time
+	}
+	add := func(statuses []corev1.ContainerStatus, ephemeral bool) {
+		for i := range statuses {
+			slim.Containers = append(slim.Containers, slimContainer(&statuses[i], ephemeral))
+		}
+	}
+	add(status.InitContainerStatuses, false)
+	add(status.ContainerStatuses, false)
+	add(status.EphemeralContainerStatuses, true)
+	slices.SortFunc(slim.Containers, func(a, b sample.Container) int { return strings.Compare(a.Name, b.Name) })
+	return slim
+}
+
+func slimContainer(status *corev1.ContainerStatus, ephemeral bool) sample.Container {
+	slim := sample.Container{Name: status.Name, Ephemeral: ephemeral}
+	switch state := status.State; {
+	case state.Running != nil:
+		slim.State, slim.Since = sample.Running, state.Running.StartedAt.Time
+	case state.Terminated != nil:
+		slim.State, slim.Since = sample.Finished, state.Terminated.FinishedAt.Time
+	}
+	return slim
+}
+
+func slimMeta(meta *metav1.ObjectMeta) sample.Meta {
+	return sample.Meta{Namespace: meta.Namespace, Name: meta.Name, UID: string(meta.UID), Labels: sample.NewLabels(meta.Labels)}
+}
