@@ -1,0 +1,142 @@
+// Package scraper runs one loop per node, which decides which kubelet endpoint
+// to ask and when, and merges the answers into storage.
+package scraper
+
+import (
+	"context"
+	"hash/fnv"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+const (
+	// phaseStep spaces the moments at which loops wake. Waking in groups costs
+	// half the CPU of an even spread, and no kubelet can tell the difference.
+	phaseStep = 500 * time.Millisecond
+	// First contact is a TLS handshake and two requests. Thousands at once would
+	// be the memory peak, and miss their own deadlines for want of CPU.
+	firstContactsPerSecond = 400
+	firstContactBurst      = 100
+)
+
+// Config is the budget that every node's loop keeps to, beside the store's policy.
+type Config struct {
+	// GiveUpAfter is when an unanswered request is abandoned.
+	GiveUpAfter time.Duration
+	// Parallel asks the summary and the resource endpoint in every round.
+	Parallel bool
+	// Connect returns a client for the node, without doing any I/O.
+	Connect func(*sample.Node) Kubelet
+}
+
+// Kubelet is the connection to one node.
+type Kubelet interface {
+	Read(context.Context, sample.Endpoint) (*sample.Reading, *sample.Failure)
+	Address() string
+	Close()
+}
+
+// Cluster tells which nodes there are, and which pods to expect on them.
+type Cluster interface {
+	WatchNodes(changed func(name string, node *sample.Node))
+	PodsOn(node string) []*sample.Pod
+}
+
+// Scraper starts and stops the loops as nodes come and go.
+type Scraper struct {
+	config  Config
+	policy  storage.Policy
+	cluster Cluster
+	store   *storage.Store
+	metrics *metrics
+	pace    *rate.Limiter
+	// epoch is the moment from which all phases count.
+	epoch time.Time
+
+	running sync.WaitGroup
+	mu      sync.Mutex
+	loops   map[string]*loop
+}
+
+// New returns a scraper that does nothing until it is started.
+func New(config Config, cluster Cluster, store *storage.Store, registry prometheus.Registerer) *Scraper {
+	return &Scraper{
+		config: config, policy: store.Policy(), cluster: cluster, store: store,
+		metrics: newMetrics(registry),
+		pace:    rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
+		epoch:   time.Now(),
+		loops:   map[string]*loop{},
+	}
+}
+
+// Start scrapes every node until ctx ends. When it returns, each node that the
+// cluster knows has a snapshot in the store.
+func (s *Scraper) Start(ctx context.Context) {
+	s.cluster.WatchNodes(func(name string, node *sample.Node) { s.nodeChanged(ctx, name, node) })
+}
+
+// Wait returns when all loops have ended, after the context of Start has.
+func (s *Scraper) Wait() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running.Wait()
+}
+
+// Settled reports whether every node has given a complete answer or failed to,
+// so that waiting a little longer would add no values.
+func (s *Scraper) Settled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.loops {
+		if !l.settled.Load() {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Node) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	old := s.loops[name]
+	if ctx.Err() != nil || old != nil && node != nil && sameTarget(old.node, node) {
+		return
+	}
+	if old != nil {
+		old.stop()
+		delete(s.loops, name)
+	}
+	if node == nil {
+		s.store.Remove(name, time.Now())
+		return
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	l := &loop{Scraper: s, node: node, slot: s.store.Open(node), stop: stop}
+	s.loops[name] = l
+	delay := s.pace.Reserve().Delay()
+	s.running.Go(func() { l.run(ctx, delay) })
+}
+
+// sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
+func sameTarget(a, b *sample.Node) bool {
+	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows &&
+		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes &&
+		a.KubeletPort == b.KubeletPort && a.ResourcePath == b.ResourcePath && slices.Equal(a.Addresses, b.Addresses)
+}
+
+// phase returns a moment at which the node's rounds begin, now or in the past.
+func (s *Scraper) phase(node string) time.Time {
+	hash := fnv.New32a()
+	hash.Write([]byte(node))
+	steps := max(s.policy.Resolution/phaseStep, 1)
+	return s.epoch.Add(-(time.Duration(hash.Sum32()) % steps) * phaseStep)
+}
