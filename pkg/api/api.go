@@ -1,0 +1,93 @@
+// Package api serves metrics.k8s.io from the cluster's objects and the store's
+// values, and decides who is shown what.
+package api
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apiserver/pkg/registry/rest"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/metrics/pkg/apis/metrics"
+	"k8s.io/metrics/pkg/apis/metrics/install"
+
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// Config says who counts as a person, and what they are told.
+type Config struct {
+	// InteractiveClients are User-Agent products, in any letter case.
+	InteractiveClients []string
+	// Warnings turns on the Warning header for interactive clients.
+	Warnings bool
+}
+
+// API is the metrics.k8s.io group.
+type API struct {
+	config    Config
+	cluster   *cluster.Cluster
+	store     *storage.Store
+	freshness prometheus.Histogram
+	open      atomic.Bool
+}
+
+// New returns an API that answers 503 until it is opened.
+func New(config Config, objects *cluster.Cluster, store *storage.Store, registry prometheus.Registerer) *API {
+	return &API{
+		config: config, cluster: objects, store: store,
+		freshness: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
+			Name:    "metrics_server_api_metric_freshness_seconds",
+			Help:    "Age of the values that were served.",
+			Buckets: []float64{1, 2.5, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300, 900, 3600},
+		}),
+	}
+}
+
+// Open starts serving. Before the cluster is known, an empty list would be a wrong answer.
+func (a *API) Open() { a.open.Store(true) }
+
+// begin returns the moment at which a request is answered.
+func (a *API) begin() (time.Time, error) {
+	if !a.open.Load() {
+		return time.Time{}, apierrors.NewServiceUnavailable("holdfast is starting, and has not listed nodes and pods yet")
+	}
+	return time.Now(), nil
+}
+
+// NewScheme returns a scheme with every version of the group.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	install.Install(scheme)
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	for _, version := range scheme.PrioritizedVersionsForGroup(metrics.GroupName) {
+		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(podKind), podFieldLabel))
+	}
+	return scheme
+}
+
+// Install adds the group to a server whose handler chain includes WithAudience.
+func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
+	group := genericapiserver.NewDefaultAPIGroupInfo(metrics.GroupName, scheme, metav1.ParameterCodec, serializer.NewCodecFactory(scheme))
+	group.NegotiatedSerializer = newCodecs(group.NegotiatedSerializer)
+	for _, version := range group.PrioritizedVersions {
+		group.VersionedResourcesStorageMap[version.Version] = map[string]rest.Storage{
+			"nodes":           &nodes{api: a},
+			"nodes/diagnosis": &diagnosis{api: a},
+			"pods":            &pods{api: a},
+		}
+	}
+	if err := server.InstallAPIGroup(&group); err != nil {
+		return fmt.Errorf("installing %s: %w", metrics.GroupName, err)
+	}
+	return nil
+}

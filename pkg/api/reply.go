@@ -1,0 +1,105 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/metrics/pkg/apis/metrics"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// reply gathers the items of one request, all as of one moment and for one audience.
+type reply struct {
+	api         *API
+	now         time.Time
+	interactive bool
+	items       []item
+	notes       notes
+}
+
+// candidate is a node or a pod that a request selects, which may or may not have a value.
+type candidate struct {
+	item
+	// snapshot is nil when the node is not being scraped.
+	snapshot *storage.Snapshot
+	view     storage.View
+}
+
+func (a *API) newReply(ctx context.Context) (*reply, error) {
+	now, err := a.begin()
+	return &reply{api: a, now: now, interactive: interactive(ctx)}, err
+}
+
+func (r *reply) node(node *sample.Node) candidate {
+	c := candidate{item: item{node: node}, view: storage.View{State: sample.StateMissing}}
+	// The scraper learns of a reboot a moment after the cluster does.
+	if snapshot := r.api.store.Get(node.Name); snapshot != nil && snapshot.Node.SameBoot(node.UID, node.BootID) {
+		c.snapshot, c.view = snapshot, snapshot.NodeView(r.now)
+	}
+	return c
+}
+
+// pod asks only the node that the pod is bound to, whatever other nodes say under its name.
+func (r *reply) pod(pod *sample.Pod) candidate {
+	c := candidate{item: item{pod: pod}, view: storage.View{State: sample.StateMissing}}
+	if snapshot := r.api.store.Get(pod.Node); snapshot != nil {
+		c.snapshot, c.view = snapshot, snapshot.PodView(pod, r.now)
+	}
+	return c
+}
+
+// shows reports whether this reply's audience is served the candidate.
+func (r *reply) shows(c *candidate) bool {
+	return c.view.Value != nil && (r.interactive || c.view.State != sample.StateWithheld)
+}
+
+func (r *reply) add(c *candidate) {
+	if r.interactive && r.api.config.Warnings {
+		r.notes.consider(c, r.now)
+	}
+	if !r.shows(c) {
+		return
+	}
+	c.value, c.served = c.view.Value, r.now.Unix()
+	if c.view.State != sample.StateFresh {
+		c.reason = c.view.Cause.Reason()
+	}
+	r.items = append(r.items, c.item)
+	r.api.freshness.Observe(c.value.Age(r.now).Seconds())
+}
+
+// one finishes the reply to a get.
+func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.Object, error) {
+	r.add(&c)
+	warning.AddWarning(ctx, "", r.notes.String())
+	if len(r.items) == 1 {
+		return &r.items[0], nil
+	}
+	err := apierrors.NewNotFound(metrics.Resource(resource), c.meta().Name)
+	if c.snapshot != nil {
+		err.ErrStatus.Message += fmt.Sprintf(": no current value (%s)", c.view.Cause.Reason())
+	}
+	return nil, err
+}
+
+// page finishes the reply to a list. A limit of 0 or less is none.
+func (r *reply) page(ctx context.Context, kind string, candidates iter.Seq[candidate], limit int64) *list {
+	page := &list{itemKind: kind}
+	for c := range candidates {
+		if limit > 0 && int64(len(r.items)) == limit && r.shows(&c) {
+			page.Continue = encodeToken(kind, r.items[limit-1].meta())
+			break
+		}
+		r.add(&c)
+	}
+	warning.AddWarning(ctx, "", r.notes.String())
+	page.Items = r.items
+	return page
+}

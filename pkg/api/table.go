@@ -1,0 +1,71 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// tables prints both kinds for kubectl get.
+type tables struct{}
+
+func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
+	table := &metav1.Table{}
+	var items []item
+	switch object := object.(type) {
+	case *list:
+		items, table.ListMeta = object.Items, object.ListMeta
+	case *item:
+		items = []item{*object}
+	default:
+		return nil, fmt.Errorf("no table for %T", object)
+	}
+
+	if options, ok := options.(*metav1.TableOptions); !ok || options == nil || !options.NoHeaders {
+		table.ColumnDefinitions = []metav1.TableColumnDefinition{
+			{Name: "Name", Type: "string", Format: "name", Description: "The node or pod."},
+			{Name: "CPU", Type: "string", Description: "CPU usage in millicores, rounded up."},
+			{Name: "Memory", Type: "string", Description: "Working set in mebibytes, rounded down."},
+			{Name: "Window", Type: "string", Description: "The span over which CPU usage is averaged."},
+			{Name: "Age", Type: "string", Description: "How long ago the sample was taken."},
+			{Name: "Status", Type: "string", Description: "Fresh, or Stale with the reason."},
+			{Name: "Node", Type: "string", Priority: 1, Description: "The node whose kubelet gave the sample."},
+			{Name: "Source", Type: "string", Priority: 1, Description: "The kubelet endpoint that gave the sample."},
+		}
+	}
+	now := time.Now()
+	table.Rows = mapItems(items, func(it *item) metav1.TableRow { return it.row(now) })
+	return table, nil
+}
+
+// row rounds as kubectl top does, so that the two commands agree.
+func (it *item) row(now time.Time) metav1.TableRow {
+	var nanoCores, bytes int64
+	for _, usage := range it.value.Usage {
+		nanoCores += usage.NanoCores
+		bytes += usage.MemoryBytes
+	}
+	milliCores := (nanoCores + 999_999) / 1_000_000
+
+	status := "Fresh"
+	if it.reason != "" {
+		status = fmt.Sprintf("Stale (%s)", it.reason)
+	}
+	return metav1.TableRow{
+		Object: runtime.RawExtension{Object: it.typed()},
+		Cells: []any{
+			it.meta().Name,
+			fmt.Sprintf("%dm", milliCores),
+			fmt.Sprintf("%dMi", bytes>>20),
+			it.value.Window.Round(time.Second).String(),
+			duration.HumanDuration(it.value.Age(now)),
+			status,
+			it.nodeName(),
+			it.value.Source.String(),
+		},
+	}
+}
