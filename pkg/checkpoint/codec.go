@@ -1,0 +1,103 @@
+package checkpoint
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const (
+	formatKey = "format"
+	heldKey   = "held.json.gz"
+	format    = 1
+
+	// maxStoredBytes leaves a ConfigMap's 1 MiB some room for keys that are not ours.
+	maxStoredBytes = 900 << 10
+	// maxJSONBytes bounds the memory that reading takes, whoever wrote the ConfigMap.
+	maxJSONBytes = 16 << 20
+)
+
+// errNewerFormat means that a later release owns the ConfigMap, which must then be left as it is.
+var errNewerFormat = errors.New("it was written by a later release")
+
+// decode returns what a ConfigMap holds, which is nothing for a new one.
+func decode(configMap *corev1.ConfigMap) (*state, error) {
+	stated, packed := configMap.Data[formatKey], configMap.BinaryData[heldKey]
+	switch version, _ := strconv.Atoi(stated); {
+	case stated == "" && len(packed) == 0:
+		return &state{}, nil
+	case version > format:
+		return nil, fmt.Errorf("%w, in format %d", errNewerFormat, version)
+	case version != format:
+		return nil, fmt.Errorf("%s is %q, not a format number", formatKey, sample.Printable(stated))
+	}
+
+	unzipped, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not gzip: %w", heldKey, err)
+	}
+	text, err := io.ReadAll(io.LimitReader(unzipped, maxJSONBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("unpacking %s: %w", heldKey, err)
+	}
+	if len(text) > maxJSONBytes {
+		return nil, fmt.Errorf("%s unpacks to over %d MiB", heldKey, maxJSONBytes>>20)
+	}
+	held := &state{}
+	if err := json.Unmarshal(text, held); err != nil {
+		return nil, fmt.Errorf("parsing %s: %w", heldKey, err)
+	}
+	if err := held.check(); err != nil {
+		return nil, fmt.Errorf("checking %s: %w", heldKey, err)
+	}
+	return held, nil
+}
+
+// encode packs as much of held as fits, giving up pods before nodes.
+func encode(held *state) ([]byte, error) {
+	for {
+		text, err := json.Marshal(held)
+		if err != nil {
+			return nil, err
+		}
+		var packed bytes.Buffer
+		zipper := gzip.NewWriter(&packed)
+		if _, err := zipper.Write(text); err != nil {
+			return nil, err
+		}
+		if err := zipper.Close(); err != nil {
+			return nil, err
+		}
+		fits := min(maxStoredBytes/float64(packed.Len()), maxJSONBytes/float64(len(text)))
+		if fits >= 1 {
+			return packed.Bytes(), nil
+		}
+		held = held.shrink(0.9 * fits)
+	}
+}
+
+// shrink returns a state with that share, under 1, of the pods, or of the nodes if there are no pods.
+func (s *state) shrink(share float64) *state {
+	pods := 0
+	for _, node := range s.Nodes {
+		pods += len(node.Pods)
+	}
+	if pods == 0 {
+		return &state{Nodes: s.Nodes[:int(share*float64(len(s.Nodes)))]}
+	}
+	room, nodes := int(share*float64(pods)), slices.Clone(s.Nodes)
+	for i := range nodes {
+		nodes[i].Pods = nodes[i].Pods[:min(room, len(nodes[i].Pods))]
+		room -= len(nodes[i].Pods)
+	}
+	return &state{Nodes: nodes}
+}

@@ -1,0 +1,105 @@
+package monitor
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// Pods tells which pods are bound to a node.
+type Pods interface {
+	PodsOn(node string) []*sample.Pod
+}
+
+// gauges works its figures out when it is scraped, so no series outlives its node.
+type gauges struct {
+	store *storage.Store
+	pods  Pods
+
+	nodeStates, podStates, staleSince, unreliable, oldest, points *prometheus.Desc
+}
+
+// NewGauges returns the collector of the gauges that describe what is served.
+func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	return &gauges{
+		store: store, pods: pods,
+		nodeStates: describe("holdfast_nodes", "Nodes, by the state of their value.", "state"),
+		podStates:  describe("holdfast_pods", "Running pods on scraped nodes, by the state of their value.", "state"),
+		staleSince: describe("holdfast_node_stale_since_timestamp_seconds",
+			"When a node went stale, in seconds since the epoch. Only stale nodes have a series.", "node", "reason"),
+		unreliable: describe("holdfast_nodes_cpu_unreliable", "Windows nodes whose CPU comes from a counter that may be ten times too low."),
+		oldest:     describe("holdfast_oldest_sample_age_seconds", "Age of the oldest value that is served.", "type"),
+		points:     describe("metrics_server_storage_points", "Nodes and containers that have a value.", "type"),
+	}
+}
+
+func (g *gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.unreliable, g.oldest, g.points} {
+		out <- desc
+	}
+}
+
+func (g *gauges) Collect(out chan<- prometheus.Metric) {
+	emit := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+
+	now := time.Now()
+	nodes := newTally(sample.StateFresh, sample.StateStale, sample.StateMissing)
+	pods := newTally(sample.StateFresh, sample.StateStale, sample.StateWithheld, sample.StateMissing)
+	for _, snapshot := range g.store.All() {
+		view := snapshot.NodeView(now)
+		nodes.add(view, now)
+		if view.State == sample.StateStale {
+			emit(g.staleSince, float64(view.Value.StaleAt.Unix()), snapshot.Node.Name, string(view.Cause.Reason()))
+		}
+		for _, pod := range g.pods.PodsOn(snapshot.Node.Name) {
+			pods.add(snapshot.PodView(pod, now), now)
+		}
+	}
+
+	for desc, t := range map[*prometheus.Desc]*tally{g.nodeStates: nodes, g.podStates: pods} {
+		for state, count := range t.states {
+			emit(desc, float64(count), strings.ToLower(string(state)))
+		}
+	}
+	emit(g.unreliable, float64(nodes.unreliable))
+	emit(g.oldest, nodes.oldest.Seconds(), "node")
+	emit(g.oldest, pods.oldest.Seconds(), "pod")
+	emit(g.points, float64(nodes.points), "node")
+	emit(g.points, float64(pods.points), "container")
+}
+
+type tally struct {
+	states             map[sample.State]int
+	points, unreliable int
+	oldest             time.Duration
+}
+
+// newTally starts each state at 0, so that an alert never meets an absent series.
+func newTally(states ...sample.State) *tally {
+	t := &tally{states: map[sample.State]int{}}
+	for _, state := range states {
+		t.states[state] = 0
+	}
+	return t
+}
+
+func (t *tally) add(view storage.View, now time.Time) {
+	t.states[view.State]++
+	if view.Value == nil {
+		return
+	}
+	t.points += len(view.Value.Usage)
+	t.oldest = max(t.oldest, view.Value.Age(now))
+	if view.Value.CPUUnreliable {
+		t.unreliable++
+	}
+}
