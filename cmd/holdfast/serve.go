@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/spf13/cobra"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/server"
+)
+
+const helpColumns = 120
+
+func newServeCommand(subcommand *cobra.Command) *cobra.Command {
+	options, flagSets := server.NewOptions()
+	command := &cobra.Command{
+		Use: "holdfast",
+		Long: "holdfast serves metrics.k8s.io in place of metrics-server. When a kubelet stops\n" +
+			"answering, its last good values stay, marked as stale.\n\n" +
+			"To find out what is wrong with a cluster's metrics, run: holdfast doctor [NODE]",
+		Version:           version,
+		Args:              cobra.NoArgs,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(command *cobra.Command, _ []string) error {
+			limitMemory()
+			return server.Run(command.Context(), options, version)
+		},
+	}
+	flagSets.FlagSet("scraping").Bool("version", false, "Print the version and exit.")
+	command.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
+	for _, set := range flagSets.FlagSets {
+		command.Flags().AddFlagSet(set)
+	}
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see holdfast --help)", err) })
+
+	// The subcommand would otherwise inherit the sections of flags that it does not have.
+	subcommand.SetHelpFunc(subcommand.HelpFunc())
+	subcommand.SetUsageFunc(subcommand.UsageFunc())
+	command.AddCommand(subcommand)
+	cliflag.SetUsageAndHelpFunc(command, *flagSets, helpColumns)
+	return command
+}
+
+// limitMemory makes the garbage collector work harder as the container nears
+// its limit, instead of letting the kernel end it. GOMEMLIMIT overrides this.
+func limitMemory() {
+	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {
+		klog.V(1).InfoS("Found no memory limit to follow", "err", err)
+	}
+}

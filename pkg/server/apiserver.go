@@ -1,0 +1,81 @@
+package server
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
+)
+
+// newAPIServer returns a server for the metrics API that is listening but not yet serving.
+func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version string) (*genericapiserver.GenericAPIServer, error) {
+	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		// Outside a cluster these have no default, and one kubeconfig is what people have.
+		for _, file := range []*string{&o.authentication.RemoteKubeConfigFile, &o.authorization.RemoteKubeConfigFile} {
+			if *file == "" {
+				*file = o.kubeconfig
+			}
+		}
+	}
+	if err := o.serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
+		return nil, fmt.Errorf("--cert-dir must be writable, unless --tls-cert-file is given: %w", err)
+	}
+
+	scheme := api.NewScheme()
+	config := genericapiserver.NewConfig(serializer.NewCodecFactory(scheme))
+	// Priority and fairness would need RBAC that metrics-server's manifests do not grant.
+	o.features.EnablePriorityAndFairness = false
+	if err := o.generic.ApplyTo(config); err != nil {
+		return nil, err
+	}
+	if err := o.features.ApplyTo(config, nil, nil); err != nil {
+		return nil, err
+	}
+	if err := o.audit.ApplyTo(config); err != nil {
+		return nil, fmt.Errorf("check the --audit flags: %w", err)
+	}
+	if err := o.serving.ApplyTo(&config.SecureServing, &config.LoopbackClientConfig); err != nil {
+		return nil, fmt.Errorf("check --secure-port, --bind-address and the --tls flags: %w", err)
+	}
+	if err := o.authentication.ApplyTo(&config.Authentication, config.SecureServing, nil); err != nil {
+		return nil, fmt.Errorf("setting up delegated authentication: %w", err)
+	}
+	if err := o.authorization.ApplyTo(&config.Authorization); err != nil {
+		return nil, fmt.Errorf("setting up delegated authorization: %w", err)
+	}
+
+	namer := openapinamer.NewDefinitionNamer(scheme)
+	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "holdfast", version
+	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "holdfast", version
+	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		return genericapiserver.DefaultBuildHandlerChain(ready.withInstance(metrics.WithAudience(handler)), config)
+	}
+	config.AddReadyzChecks(ready)
+
+	server, err := config.Complete(nil).New("holdfast", genericapiserver.NewEmptyDelegate())
+	if err != nil {
+		return nil, err
+	}
+	return server, metrics.Install(server, scheme)
+}
+
+// servesCertificate returns a test for the certificate that the server presents now.
+func servesCertificate(server *genericapiserver.GenericAPIServer) func(*x509.Certificate) bool {
+	return func(peer *x509.Certificate) bool {
+		chain, _ := server.SecureServingInfo.Cert.CurrentCertKeyContent()
+		leaf, _ := pem.Decode(chain)
+		return leaf != nil && bytes.Equal(leaf.Bytes, peer.Raw)
+	}
+}

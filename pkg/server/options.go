@@ -1,0 +1,139 @@
+package server
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	cliflag "k8s.io/component-base/cli/flag"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+
+	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+const (
+	modeAdaptive = "adaptive"
+	modeParallel = "parallel"
+
+	defaultGiveUpAfter = 3 * time.Minute
+)
+
+// Options holds the flags. Those that metrics-server has keep its meanings and defaults.
+type Options struct {
+	kubeconfig     string
+	nodeSelector   string
+	scrapeMode     string
+	stateConfigMap string
+	policy         storage.Policy
+	api            api.Config
+	kubelet        kubeletOptions
+
+	generic        *genericoptions.ServerRunOptions
+	serving        *genericoptions.SecureServingOptionsWithLoopback
+	authentication *genericoptions.DelegatingAuthenticationOptions
+	authorization  *genericoptions.DelegatingAuthorizationOptions
+	audit          *genericoptions.AuditOptions
+	features       *genericoptions.FeatureOptions
+	logging        *logsapi.LoggingConfiguration
+}
+
+type kubeletOptions struct {
+	addressTypes      []string
+	port              int
+	useNodeStatusPort bool
+	giveUpAfter       time.Duration
+	maxResponseSize   resource.QuantityValue
+
+	insecureTLS, plainHTTP    bool
+	caFile, certFile, keyFile string
+}
+
+// addressTypes returns every type of node address, in the default order of preference.
+func addressTypes() []string {
+	return []string{
+		string(corev1.NodeHostName), string(corev1.NodeInternalDNS), string(corev1.NodeInternalIP),
+		string(corev1.NodeExternalDNS), string(corev1.NodeExternalIP),
+	}
+}
+
+// NewOptions returns options at their defaults, and the flags that set them.
+func NewOptions() (*Options, *cliflag.NamedFlagSets) {
+	o := &Options{
+		generic:        genericoptions.NewServerRunOptions(),
+		serving:        genericoptions.NewSecureServingOptions().WithLoopback(),
+		authentication: genericoptions.NewDelegatingAuthenticationOptions(),
+		authorization:  genericoptions.NewDelegatingAuthorizationOptions(),
+		audit:          genericoptions.NewAuditOptions(),
+		features:       genericoptions.NewFeatureOptions(),
+		logging:        logsapi.NewLoggingConfiguration(),
+	}
+	sets := &cliflag.NamedFlagSets{}
+	o.addScrapingFlags(sets)
+	o.addStalenessFlags(sets)
+	o.addKubeletFlags(sets)
+
+	o.generic.AddUniversalFlags(sets.FlagSet("generic"))
+	o.serving.AddFlags(sets.FlagSet("secure serving"))
+	o.authentication.AddFlags(sets.FlagSet("authentication"))
+	o.authorization.AddFlags(sets.FlagSet("authorization"))
+	o.audit.AddFlags(sets.FlagSet("audit"))
+	o.features.AddFlags(sets.FlagSet("features"))
+	logsapi.AddFlags(o.logging, sets.FlagSet("logging"))
+	sets.FlagSet("features").Lookup("enable-priority-and-fairness").Usage =
+		"Has no effect. kube-apiserver applies its own before it passes a request on."
+	return o, sets
+}
+
+func (o *Options) addScrapingFlags(sets *cliflag.NamedFlagSets) {
+	fs := sets.FlagSet("scraping")
+	fs.StringVar(&o.kubeconfig, "kubeconfig", "",
+		"Kubeconfig with the credentials for kube-apiserver and the kubelets. Empty means the pod's service account.")
+	fs.DurationVar(&o.policy.Resolution, "metric-resolution", time.Minute,
+		"Time between two scrapes of a node. At least 1s; under 10s, Linux kubelets mostly repeat themselves.")
+	fs.StringVarP(&o.nodeSelector, "node-selector", "l", "",
+		"Label selector for the nodes to scrape and serve, such as pool=batch,zone!=b. Empty means all.")
+	fs.StringVar(&o.scrapeMode, "scrape-mode", modeAdaptive,
+		"adaptive asks a healthy node for one endpoint; parallel asks for both the summary and /metrics/resource in every round.")
+}
+
+func (o *Options) addStalenessFlags(sets *cliflag.NamedFlagSets) {
+	fs := sets.FlagSet("staleness")
+	fs.DurationVar(&o.policy.StaleHold, "stale-hold", 24*time.Hour,
+		"How long stale nodes are served to everyone, and stale pods to interactive clients. 0 serves nothing stale.")
+	fs.DurationVar(&o.policy.ControllerHold, "stale-hold-for-controllers", 90*time.Second,
+		"How long stale pods are served to other clients, such as the HPA. --stale-hold caps it.")
+	fs.StringSliceVar(&o.api.InteractiveClients, "interactive-clients", []string{"kubectl", "k9s", "curl", "Mozilla", "holdfast"},
+		"User-Agent products that count as people, in any letter case.")
+	fs.BoolVar(&o.api.Warnings, "stale-warnings", true,
+		"Send interactive clients a Warning header that names stale and missing nodes.")
+	fs.StringVar(&o.stateConfigMap, "state-configmap", "holdfast-state",
+		"Existing ConfigMap in which held values outlive a restart, as NAME or NAMESPACE/NAME. "+
+			"The namespace defaults to holdfast's own, or kube-system outside a cluster. Empty turns this off.")
+}
+
+func (o *Options) addKubeletFlags(sets *cliflag.NamedFlagSets) {
+	fs, k := sets.FlagSet("kubelet"), &o.kubelet
+	fs.StringSliceVar(&k.addressTypes, "kubelet-preferred-address-types", addressTypes(),
+		"Types of node address to try, in order, in any letter case.")
+	fs.IntVar(&k.port, "kubelet-port", 10250, "Port on which kubelets listen.")
+	fs.BoolVar(&k.useNodeStatusPort, "kubelet-use-node-status-port", false,
+		"Use the port in each node's status, where it has one, instead of --kubelet-port.")
+	fs.DurationVar(&o.policy.RequestTimeout, "kubelet-request-timeout", 10*time.Second,
+		"How long a kubelet may take before its other endpoint is asked as well. A later answer still counts.")
+	fs.DurationVar(&k.giveUpAfter, "kubelet-give-up-after", defaultGiveUpAfter,
+		"When an unanswered request is abandoned. Keep it past the kubelet's own runtime timeout of 2m, or calls pile up in a hung runtime.")
+	k.maxResponseSize.Quantity = resource.MustParse("16Mi")
+	fs.Var(&k.maxResponseSize, "kubelet-max-response-size",
+		"Largest answer accepted, after decompression. /metrics/cadvisor may be four times as large.")
+	fs.StringVar(&k.caFile, "kubelet-certificate-authority", "",
+		"File with the authority that signs kubelets' serving certificates. Empty means the cluster's.")
+	fs.StringVar(&k.certFile, "kubelet-client-certificate", "", "File with a client certificate to present to kubelets.")
+	fs.StringVar(&k.keyFile, "kubelet-client-key", "", "File with the key of --kubelet-client-certificate.")
+	fs.BoolVar(&k.insecureTLS, "kubelet-insecure-tls", false,
+		"Accept any kubelet certificate. Whoever answers at a node's address then receives holdfast's token.")
+	fs.BoolVar(&k.plainHTTP, "deprecated-kubelet-completely-insecure", false,
+		"Talk to kubelets in plain HTTP, with no credentials. Deprecated.")
+}

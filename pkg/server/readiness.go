@@ -1,0 +1,138 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+const (
+	// firstPassLimit is how long slow kubelets can keep a new process unready.
+	firstPassLimit = 10 * time.Second
+	firstPassPoll  = 100 * time.Millisecond
+	// rivalPoll is how often, and for how long, discovery is asked who else answers.
+	rivalPoll = 2 * time.Second
+
+	discoveryPath = "/apis/metrics.k8s.io/v1beta1"
+	// instanceHeader tells our own answer to discoveryPath from another server's.
+	instanceHeader = "Holdfast-Instance"
+)
+
+// readiness is the check behind /readyz. Once it has passed it always passes,
+// whatever kubelets do: an unavailable APIService blocks namespace deletion in
+// the whole cluster.
+type readiness struct {
+	instance string
+	// waiting is why we are not ready, or nil.
+	waiting atomic.Pointer[error]
+}
+
+func newReadiness() *readiness {
+	r := &readiness{instance: rand.Text()}
+	r.waiting.Store(new(errors.New("waiting for the lists of nodes and pods")))
+	return r
+}
+
+func (r *readiness) Name() string { return "metric-storage-ready" }
+
+func (r *readiness) Check(*http.Request) error {
+	if err := r.waiting.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (r *readiness) withInstance(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == discoveryPath {
+			w.Header().Set(instanceHeader, r.instance)
+		}
+		next.ServeHTTP(w, request)
+	})
+}
+
+// await returns when the process has become ready, or ctx has ended. With no
+// fresh value at all it waits for as long as a rival serves the API, so that a
+// rollout with a wrong CA or RBAC stalls instead of replacing a good one.
+func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, rivalAnswers func(context.Context) bool) {
+	logger := klog.FromContext(ctx)
+	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
+	for deadline := time.Now().Add(firstPassLimit); !settled() && time.Now().Before(deadline); {
+		if !sleep(ctx, firstPassPoll) {
+			return
+		}
+	}
+
+	for {
+		problem := nothingFresh(store, time.Now())
+		if problem == "" || !rivalAnswers(ctx) {
+			break
+		}
+		err := fmt.Errorf("another server answers for metrics.k8s.io, and this one has no fresh value: %s", problem)
+		if previous := r.waiting.Swap(&err); (*previous).Error() != err.Error() {
+			logger.Error(err, "Staying unready")
+		}
+		if !sleep(ctx, rivalPoll) {
+			return
+		}
+	}
+	if ctx.Err() == nil {
+		r.waiting.Store(nil)
+		logger.Info("Ready")
+	}
+}
+
+// nothingFresh says why no node has a fresh value, or returns "" if one has.
+func nothingFresh(store *storage.Store, now time.Time) string {
+	var first *storage.Snapshot
+	for _, snapshot := range store.All() {
+		if snapshot.NodeView(now).State == sample.StateFresh {
+			return ""
+		}
+		if first == nil || snapshot.Node.Name < first.Node.Name {
+			first = snapshot
+		}
+	}
+	if first == nil {
+		return "there are no nodes, or none matches --node-selector"
+	}
+	d := first.Diagnose(nil, now)
+	return fmt.Sprintf("node %s, for one (%s): %s %s", d.Node, d.Cause, d.Explanation, d.Fix)
+}
+
+// rivalAnswers asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
+func (r *readiness) rivalAnswers(client *http.Client, discoveryURL string) func(context.Context) bool {
+	return func(ctx context.Context) bool {
+		ctx, cancel := context.WithTimeout(ctx, rivalPoll)
+		defer cancel()
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, discoveryURL, http.NoBody)
+		if err != nil {
+			return false
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK && response.Header.Get(instanceHeader) != r.instance
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

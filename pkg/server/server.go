@@ -1,0 +1,138 @@
+// Package server wires holdfast's parts together, and runs them.
+package server
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/monitor"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// kubeletRefresh is the least time between two samples of a Linux kubelet.
+const kubeletRefresh = 10 * time.Second
+
+// server is the set of parts, in the order in which data flows through them.
+type server struct {
+	core       *corev1client.CoreV1Client
+	cluster    *cluster.Cluster
+	scraper    *scraper.Scraper
+	store      *storage.Store
+	checkpoint *checkpoint.Checkpoint // nil when turned off
+	api        *api.API
+
+	readiness    *readiness
+	rivalAnswers func(context.Context) bool
+}
+
+// Run serves until ctx ends, and then until the requests in flight have ended.
+func Run(ctx context.Context, o *Options, version string) error {
+	if err := o.apply(); err != nil {
+		return err
+	}
+	config, err := o.restConfig(version)
+	if err != nil {
+		return err
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return fmt.Errorf("connecting to kube-apiserver: %w", err)
+	}
+
+	registry := legacyregistry.Registerer()
+	s := &server{cluster: cluster.New(), store: storage.NewStore(o.policy), readiness: newReadiness()}
+	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
+		return fmt.Errorf("connecting to kube-apiserver: %w", err)
+	}
+	s.rivalAnswers = s.readiness.rivalAnswers(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
+	s.api = api.New(o.api, s.cluster, s.store, registry)
+	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
+	if err != nil {
+		return err
+	}
+	connector, err := o.kubeletConnector(config, servesCertificate(apiServer))
+	if err != nil {
+		return err
+	}
+	s.scraper = scraper.New(scraper.Config{
+		GiveUpAfter: o.kubelet.giveUpAfter,
+		Parallel:    o.scrapeMode == modeParallel,
+		Connect:     func(node *sample.Node) scraper.Kubelet { return connector.Connect(node) },
+	}, s.cluster, s.store, registry)
+	if o.stateConfigMap != "" {
+		namespace, name := o.stateConfigMapName()
+		s.checkpoint = checkpoint.New(s.core.ConfigMaps(namespace), name, s.cluster, s.store, registry)
+	}
+	registry.MustRegister(monitor.NewGauges(s.store, s.cluster))
+
+	// Scraping outlives ctx: values must stay fresh while the server drains.
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	klog.InfoS("Starting holdfast", "version", version)
+	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
+	running.Go(func() { s.collect(background) })
+	return apiServer.PrepareRun().RunWithContext(ctx)
+}
+
+// apply checks the options, and puts into effect those that are process-wide.
+func (o *Options) apply() error {
+	if err := o.generic.Complete(); err != nil {
+		return fmt.Errorf("check --feature-gates and --emulated-version: %w", err)
+	}
+	if err := o.validate(); err != nil {
+		return err
+	}
+	if err := logsapi.ValidateAndApply(o.logging, o.generic.ComponentGlobalsRegistry.FeatureGateFor(o.generic.ComponentName)); err != nil {
+		return fmt.Errorf("check --logging-format and the other logging flags: %w", err)
+	}
+	if o.policy.Resolution < kubeletRefresh {
+		klog.Warningf("--metric-resolution is %s, but Linux kubelets take a new sample only every %s or more", o.policy.Resolution, kubeletRefresh)
+	}
+	return nil
+}
+
+// collect restores, scrapes, saves and reports until ctx ends.
+func (s *server) collect(ctx context.Context) {
+	if s.cluster.WaitForSync(ctx) != nil {
+		return
+	}
+	if s.checkpoint != nil {
+		s.checkpoint.Restore(ctx)
+	}
+	s.scraper.Start(ctx)
+	s.api.Open()
+
+	events := record.NewBroadcaster(record.WithContext(ctx))
+	defer events.Shutdown()
+	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: s.core.Events("")})
+	recorder := events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "holdfast"})
+
+	// A process that never becomes ready is likely the misconfigured one, and must
+	// neither blame the nodes nor touch the state of the one that serves.
+	s.readiness.await(ctx, s.store, s.scraper.Settled, s.rivalAnswers)
+	var running sync.WaitGroup
+	running.Go(func() { monitor.New(s.store, recorder).Run(ctx) })
+	if s.checkpoint != nil {
+		running.Go(func() { s.checkpoint.Run(ctx) })
+	}
+	running.Wait()
+	s.scraper.Wait()
+}
