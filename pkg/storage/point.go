@@ -14,8 +14,9 @@ const (
 	// These stand in for a capacity that the node does not state.
 	anyCores = 4096
 	anyBytes = 1 << 50
-	// maxCounter, in core-seconds, is where the kubelet's own uint64 of nanoseconds ends.
-	maxCounter = math.MaxUint64 / 1e9
+	// maxCounter, in core-seconds, is 285 years. Just past it lie the uint64s of
+	// nanoseconds that a negative number or NaN turns into.
+	maxCounter = 9e9
 )
 
 // limits tells figures that a node can produce from those that it cannot.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"math"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -36,6 +37,9 @@ type series struct {
 	// doubted is whether the last sample contradicted the baseline. One such
 	// sample is a glitch; a second shows that it is the baseline that is wrong.
 	doubted bool
+	// jumped is whether the counter leapt to the baseline. Until it is seen to
+	// count on from there, it may be a stuck garbage value and not an idle one.
+	jumped bool
 }
 
 // advance moves the series on by one point. It reports whether the point
@@ -66,6 +70,8 @@ func (s *series) advance(p *sample.Point, m *merger) bool {
 		return s.begin(p, m, false)
 	case moved < 0:
 		return s.doubt(p, m)
+	case s.jumped && math.Abs(gained) <= counterNoise:
+		return false
 	case expired, moved-m.now.Sub(s.asked) > clockStep, gained < -counterNoise, s.counter == 0, !p.CPUSeconds.Reported:
 		return s.begin(p, m, false)
 	case moved < s.shortestWindow(m):
@@ -75,7 +81,9 @@ func (s *series) advance(p *sample.Point, m *merger) bool {
 
 	cores := max(gained, 0) / moved.Seconds()
 	if cores > m.limits.cores {
-		return s.doubt(p, m)
+		vouched := s.doubt(p, m)
+		s.jumped = s.jumped || !s.doubted
+		return vouched
 	}
 	s.rebase(p, m)
 	return s.rate(p, m, cores, moved)

@@ -1,0 +1,188 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+func status(code int, endpoints ...sim.Endpoint) sim.ReplyFault {
+	return sim.ReplyFault{On: endpoints, Status: code}
+}
+
+func forbid(endpoints ...sim.Endpoint) sim.ReplyFault {
+	return status(http.StatusForbidden, endpoints...)
+}
+
+func TestLinuxWithFewerSources(t *testing.T) {
+	for name, faults := range map[string][]sim.ReplyFault{
+		"summary forbidden":       {forbid(sim.Summary)},
+		"only the summary exists": {status(http.StatusNotFound, sim.Resource, sim.Cadvisor)},
+		"only cAdvisor exists":    {status(http.StatusNotFound, sim.Resource, sim.Summary)},
+		"a gauge but no counter":  {{Edit: sim.DropCounters}},
+		"resource always fails":   {{On: []sim.Endpoint{sim.Resource}, RuntimeError: true}},
+	} {
+		run(t, name, func(r *rig) {
+			r.wait(2 * round)
+			r.expect(10*time.Minute, nodeFresh, podFresh)
+		}, fromStart(faults...))
+	}
+}
+
+func TestWindowsWithoutItsSummary(t *testing.T) {
+	for name, fault := range map[string]sim.ReplyFault{
+		"every other round":   everyOtherRound(status(http.StatusInternalServerError, sim.Summary)),
+		"every other request": {On: []sim.Endpoint{sim.Summary}, When: sim.EveryOtherRequest, RuntimeError: true},
+		"with the runtime":    everyOtherRound(sim.ReplyFault{RuntimeError: true}),
+	} {
+		run(t, "failing "+name, func(r *rig) {
+			r.warmUp()
+			r.spoil(fault)
+			r.expect(5*time.Minute, nodeRight, podRight)
+		}, windows)
+	}
+
+	run(t, "failing for good", func(r *rig) {
+		r.warmUp()
+		r.spoil(status(http.StatusInternalServerError, sim.Summary))
+		r.expect(staleAfter, nodeRight, podFresh)
+		r.expect(5*time.Minute, nodeStale(sample.ReasonKubeletError), podFresh)
+	}, windows)
+
+	run(t, "forbidden, and then granted", func(r *rig) {
+		r.wait(2 * round)
+		r.expect(5*time.Minute, podFresh, diagnosed(sample.CauseCPUUnreliable), func(r *rig) error {
+			if view := r.nodeView(); view.State != sample.StateFresh || !view.Value.CPUUnreliable {
+				return fmt.Errorf("node is %+v, want it fresh and marked unreliable", view)
+			}
+			return nil
+		})
+		if fix := r.diagnose().Fix; !strings.Contains(fix, "nodes/stats") {
+			r.Errorf("the fix does not name the rule: %s", fix)
+		}
+		r.Heal()
+		r.wait(3*time.Minute + round)
+		r.expect(time.Minute, nodeFresh, podFresh)
+	}, windows, fromStart(forbid(sim.Summary)))
+}
+
+func TestRuntimeOutage(t *testing.T) {
+	for name, outage := range map[string]sim.Faults{
+		"hangs":                                {Runtime: sim.Hung},
+		"crashes":                              {Runtime: sim.Crashed},
+		"hangs, under metrics-server's RBAC":   {Runtime: sim.Hung, Replies: []sim.ReplyFault{forbid(sim.Summary)}},
+		"crashes, under metrics-server's RBAC": {Runtime: sim.Crashed, Replies: []sim.ReplyFault{forbid(sim.Summary)}},
+	} {
+		run(t, "linux stays live when it "+name, func(r *rig) {
+			r.warmUp()
+			r.SetFaults(outage)
+			r.expect(5*time.Minute, nodeFresh, podFresh)
+			r.SetNodeLoad(sim.Load{Cores: 2, Memory: sim.GiB})
+			r.SetLoad("default", "web", "app", sim.Load{Cores: 0.6, Memory: sim.MiB})
+			r.wait(4 * round)
+			changed := []check{podUses(600, 100), func(r *rig) error { return fresh("node", r.nodeView(), 2000) }}
+			r.expect(3*time.Minute, changed...)
+			if source, cause := r.podView().Value.Source, r.diagnose().Cause; source != sample.Cadvisor || cause == "" {
+				r.Errorf("source is %s and cause %q, want cAdvisor and the outage", source, cause)
+			}
+
+			r.Heal()
+			r.expect(2*round, changed...)
+			before := r.Counts()
+			r.expect(2*time.Minute, append(changed, diagnosed(""))...)
+			if after := r.Counts(); after.Requests[sim.Cadvisor] != before.Requests[sim.Cadvisor] || after.PeakWaiting > 2 {
+				r.Errorf("counts went from %+v to %+v: want no more cAdvisor, and two waiting calls at most", before, after)
+			}
+		})
+	}
+
+	run(t, "linux is held when cAdvisor reads 0, as for gVisor", func(r *rig) {
+		r.warmUp()
+		r.SetFaults(sim.Faults{Runtime: sim.Hung, Replies: []sim.ReplyFault{editApp((*sim.Sample).Zero)}})
+		r.wait(staleAfter)
+		r.expect(3*time.Minute, nodeFresh, podStale(sample.ReasonTimeout))
+	})
+
+	run(t, "windows is held when it hangs", func(r *rig) {
+		r.warmUp()
+		timestamp := r.nodeView().Value.Timestamp
+		r.SetFaults(sim.Faults{Runtime: sim.Hung})
+		r.expect(staleAfter, nodeRight, podRight)
+		r.expect(20*time.Minute, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout), diagnosed(sample.CauseHung))
+		if got := r.nodeView().Value.Timestamp; !got.Equal(timestamp) {
+			r.Errorf("timestamp moved from %s to %s", timestamp, got)
+		}
+		if counts := r.Counts(); counts.PeakWaiting != 2 || counts.Requests[sim.Cadvisor] != 0 {
+			r.Errorf("counts are %+v: want two calls waiting at the peak, and no cAdvisor", counts)
+		}
+		r.Heal()
+		r.wait(round)
+		r.expect(time.Minute, nodeFresh, podFresh)
+	}, windows)
+}
+
+// TestBudget counts the requests to each endpoint over ten minutes, which is 40 rounds.
+func TestBudget(t *testing.T) {
+	parallel := func(_ *sim.Node, config *scraper.Config) { config.Parallel = true }
+	moved := func(node *sim.Node, _ *scraper.Config) { node.ResourcePath = "/custom/usage" }
+	for name, test := range map[string]struct {
+		setups                      []setup
+		faults                      sim.Faults
+		resource, summary, cadvisor int
+	}{
+		"healthy linux":        {setups: []setup{linux}, resource: 40},
+		"healthy windows":      {setups: []setup{windows}, summary: 40},
+		"parallel linux":       {setups: []setup{parallel}, resource: 40, summary: 40},
+		"parallel windows":     {setups: []setup{parallel, windows}, resource: 40, summary: 40},
+		"a path of its own":    {setups: []setup{moved}, resource: 40},
+		"its own path failing": {setups: []setup{moved}, faults: sim.Faults{Runtime: sim.Crashed}, resource: 41},
+		"one retry, then every round": {
+			setups: []setup{windows}, faults: sim.Faults{Runtime: sim.Crashed}, resource: 41, summary: 41,
+		},
+		"a hang is waited out": {
+			setups: []setup{linux}, faults: sim.Faults{Runtime: sim.Hung}, resource: 5, summary: 5, cadvisor: 40,
+		},
+		"a forbidden endpoint rests": {
+			setups: []setup{parallel}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid(sim.Summary)}}, resource: 40, summary: 4,
+		},
+		"the last usable ones do not": {
+			setups: []setup{windows}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid()}}, resource: 40, summary: 40,
+		},
+	} {
+		run(t, name, func(r *rig) {
+			r.warmUp()
+			r.SetFaults(test.faults)
+			before := r.Counts()
+			r.wait(40 * round)
+			got := r.Counts().Requests
+			for endpoint := range got {
+				got[endpoint] -= before.Requests[endpoint]
+			}
+			if want := [...]int{test.resource, test.summary, test.cadvisor}; got != want || r.Counts().Strays != 0 {
+				r.Errorf("resource, summary and cAdvisor were asked %v times with %d strays, want %v", got, r.Counts().Strays, want)
+			}
+		}, test.setups...)
+	}
+
+	run(t, "first contact with linux asks both at once", func(r *rig) {
+		r.wait(time.Millisecond)
+		if got := r.Counts(); got.Waiting != 2 {
+			r.Errorf("counts are %+v, want two calls waiting", got)
+		}
+	}, fromStart(sim.ReplyFault{Delay: time.Second}))
+
+	run(t, "a request is abandoned after three minutes", func(r *rig) {
+		r.wait(3*time.Minute - time.Second)
+		before := r.Counts().Requests[sim.Summary]
+		r.wait(round + time.Second)
+		if after := r.Counts().Requests[sim.Summary]; before != 1 || after != 2 {
+			r.Errorf("the summary was asked %d times before and %d after, want 1 and 2", before, after)
+		}
+	}, windows, fromStart(sim.ReplyFault{Delay: time.Hour}))
+}

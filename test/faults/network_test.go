@@ -1,0 +1,137 @@
+package faults
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"math/big"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/test/bufconn"
+)
+
+// network connects clients to kubelets in memory, so that virtual time can pass. Nothing is ever dialled.
+type network struct {
+	t         *testing.T
+	authority *x509.Certificate
+	key       ed25519.PrivateKey
+
+	mu        sync.Mutex
+	listeners map[string]*bufconn.Listener
+	open      map[*link]bool
+}
+
+func newNetwork(t *testing.T) *network {
+	n := &network{t: t, listeners: map[string]*bufconn.Listener{}, open: map[*link]bool{}}
+	n.key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	n.authority = n.sign(&x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
+	return n
+}
+
+func (n *network) sign(template *x509.Certificate) *x509.Certificate {
+	template.SerialNumber, template.NotAfter = big.NewInt(1), time.Now().AddDate(1, 0, 0)
+	parent := n.authority
+	if template.IsCA {
+		template.Subject.CommonName, parent = "authority", template
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, n.key.Public(), n.key)
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	certificate, err := x509.ParseCertificate(der)
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	return certificate
+}
+
+func (n *network) authorityPEM() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: n.authority.Raw})
+}
+
+// serve answers at address with a certificate for the node's name alone, as kubeadm's kubelets have.
+func (n *network) serve(address, node string, handler http.Handler) (stop func()) {
+	leaf := n.sign(&x509.Certificate{DNSNames: []string{node}})
+	server := &http.Server{
+		Handler:   handler,
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{leaf.Raw}, PrivateKey: n.key}}},
+		ErrorLog:  log.New(io.Discard, "", 0),
+	}
+	listener := bufconn.Listen(1 << 16)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.listeners[address] = listener
+	go func() { _ = server.ServeTLS(listener, "", "") }()
+	return func() {
+		n.mu.Lock()
+		delete(n.listeners, address)
+		n.mu.Unlock()
+		server.Close()
+		listener.Close()
+	}
+}
+
+func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	n.mu.Lock()
+	listener := n.listeners[address]
+	n.mu.Unlock()
+	if listener == nil {
+		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+	}
+	conn, err := listener.DialContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{Conn: conn, network: n}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.open[l] = true
+	return l, nil
+}
+
+// cutSilently makes every open connection lose what is sent on it, as when a NAT forgets it.
+func (n *network) cutSilently() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for l := range n.open {
+		l.cut.Store(true)
+	}
+}
+
+func (n *network) connections() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.open)
+}
+
+// link is the client's end of a connection.
+type link struct {
+	net.Conn
+	network *network
+	cut     atomic.Bool
+}
+
+func (l *link) Write(p []byte) (int, error) {
+	if l.cut.Load() {
+		return len(p), nil
+	}
+	return l.Conn.Write(p)
+}
+
+func (l *link) Close() error {
+	l.network.mu.Lock()
+	delete(l.network.open, l)
+	l.network.mu.Unlock()
+	return l.Conn.Close()
+}

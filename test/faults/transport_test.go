@@ -1,0 +1,167 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"weak"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+func TestFailedScrapesLoseNothing(t *testing.T) {
+	for name, test := range map[string]struct {
+		fault sim.ReplyFault
+		cause sample.Cause
+	}{
+		"body cut off":     {sim.ReplyFault{Body: sim.CutOff}, sample.CauseBadResponse},
+		"endless body":     {sim.ReplyFault{Body: sim.Endless}, sample.CauseTooLarge},
+		"gzip bomb":        {sim.ReplyFault{Body: sim.GzipBomb}, sample.CauseTooLarge},
+		"redirect":         {sim.ReplyFault{Body: sim.Redirect}, sample.CauseBadResponse},
+		"error gauge":      {sim.ReplyFault{RuntimeError: true}, sample.CauseKubeletError},
+		"token not taken":  {status(http.StatusUnauthorized), sample.CauseUnauthenticated},
+		"nothing granted":  {forbid(), sample.CauseForbidden},
+		"no such endpoint": {status(http.StatusNotFound), sample.CauseNotFound},
+	} {
+		onBoth(t, name, func(r *rig) {
+			r.warmUp()
+			r.spoil(test.fault)
+			r.expect(staleAfter, nodeRight, podRight)
+			r.expect(2*round, nodeStale(test.cause.Reason()), podStale(test.cause.Reason()), diagnosed(test.cause))
+			r.Heal()
+			r.expect(round, nodeRight, podRight)
+			r.expect(round, nodeFresh, podFresh)
+			if strays := r.Counts().Strays; strays != 0 {
+				r.Errorf("%d redirects were followed", strays)
+			}
+		})
+	}
+
+	onBoth(t, "port closed", func(r *rig) {
+		r.warmUp()
+		r.unplug()
+		r.wait(staleAfter)
+		r.expect(time.Minute, nodeStale(sample.ReasonUnreachable), podStale(sample.ReasonUnreachable), diagnosed(sample.CauseConnectionRefused))
+	})
+}
+
+// Every kubelet here has a certificate for its node's name, with no IP.
+func TestAddresses(t *testing.T) {
+	for name, hosts := range map[string][]string{
+		"IPv4":                   {"127.0.0.1"},
+		"IPv6":                   {"::1"},
+		"the first address dead": {"127.0.0.9", "::1"},
+	} {
+		run(t, name, func(r *rig) {
+			r.wait(time.Millisecond)
+			r.expect(time.Minute, nodeFresh, podFresh)
+			if address := r.diagnose().Address; !strings.Contains(address, hosts[len(hosts)-1]) {
+				r.Errorf("the diagnosis shows address %s", address)
+			}
+		}, func(node *sim.Node, _ *scraper.Config) { node.Addresses = internalIPs(hosts...) })
+	}
+}
+
+func TestSilentlyDeadConnection(t *testing.T) {
+	for offset := time.Duration(0); offset < round; offset += 4 * time.Second {
+		onBoth(t, fmt.Sprintf("%s into a round", offset), func(r *rig) {
+			r.warmUp()
+			r.wait(offset)
+			r.network.cutSilently()
+			r.expect(2*round, nodeRight, podRight)
+			r.expect(time.Minute, nodeFresh, podFresh)
+			if open := r.network.connections(); open != 1 {
+				r.Errorf("%d connections are open, want the replacement alone", open)
+			}
+		})
+	}
+}
+
+func TestNodesDoNotWaitForEachOther(t *testing.T) {
+	run(t, "beside 40 hung ones", func(r *rig) {
+		for i := range 40 {
+			r.add(sim.Node{
+				Name: fmt.Sprint("hung-", i), Windows: true,
+				Addresses: internalIPs(fmt.Sprint("127.0.1.", i)), Faults: sim.Faults{Runtime: sim.Hung},
+			})
+		}
+		r.wait(time.Millisecond)
+		r.expect(3*time.Minute, nodeFresh, podFresh)
+	})
+}
+
+// This test is not parallel, since it counts the process's goroutines.
+func TestNothingOutlivesItsNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, nil)
+		r.warmUp()
+		goroutines := runtime.NumGoroutine()
+
+		var snapshots []weak.Pointer[storage.Snapshot]
+		for generation := range 3 {
+			var unplugs []func()
+			for i, state := range []sim.Runtime{sim.Healthy, sim.Hung, sim.Crashed} {
+				k, unplug := r.add(sim.Node{
+					Name: fmt.Sprintf("churn-%d-%d", generation, i), Windows: true, Addresses: internalIPs(fmt.Sprint("127.0.1.", i)),
+				})
+				r.wait(time.Second)
+				k.SetFaults(sim.Faults{Runtime: state})
+				unplugs = append(unplugs, k.Close, unplug)
+			}
+			r.wait(2 * staleAfter)
+			if got := r.seriesOf("churn"); got != 2 {
+				t.Fatalf("%d series name a churned node, want the two stale ones", got)
+			}
+			for _, k := range r.kubelets[1:] {
+				snapshots = append(snapshots, weak.Make(r.store.Get(k.Name())))
+			}
+
+			r.kubelets = r.kubelets[:1]
+			r.report()
+			r.wait(time.Second)
+			if open, series := r.network.connections(), r.seriesOf("churn"); open != 1 || series != 0 {
+				t.Fatalf("%d connections and %d series remain, want 1 and 0", open, series)
+			}
+			for _, unplug := range unplugs {
+				unplug()
+			}
+		}
+
+		r.wait(time.Second)
+		if now := runtime.NumGoroutine(); now > goroutines {
+			t.Errorf("goroutines grew from %d to %d", goroutines, now)
+		}
+		runtime.GC()
+		runtime.GC() // a sync.Pool lets go at the second
+		for _, snapshot := range snapshots {
+			if kept := snapshot.Value(); kept != nil {
+				t.Errorf("the snapshot of %s is still in memory", kept.Node.Name)
+			}
+		}
+	})
+}
+
+// seriesOf counts the metric series with a label value that has the prefix.
+func (r *rig) seriesOf(prefix string) (count int) {
+	families, err := r.registry.Gather()
+	if err != nil {
+		r.Fatal(err)
+	}
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			for _, label := range series.GetLabel() {
+				if strings.HasPrefix(label.GetValue(), prefix) {
+					count++
+				}
+			}
+		}
+	}
+	return count
+}
