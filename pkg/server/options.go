@@ -5,7 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	cliflag "k8s.io/component-base/cli/flag"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
@@ -70,6 +72,10 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 		features:       genericoptions.NewFeatureOptions(),
 		logging:        logsapi.NewLoggingConfiguration(),
 	}
+	utilruntime.Must(logsapi.AddFeatureGates(utilfeature.DefaultMutableFeatureGate))
+	// The library has since begun to delete old audit logs by default. metrics-server keeps them.
+	o.audit.LogOptions.MaxAge, o.audit.LogOptions.MaxBackups = 0, 0
+
 	sets := &cliflag.NamedFlagSets{}
 	o.addScrapingFlags(sets)
 	o.addStalenessFlags(sets)

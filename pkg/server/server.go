@@ -94,7 +94,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 
 // apply checks the options, and puts into effect those that are process-wide.
 func (o *Options) apply() error {
-	if err := o.generic.Complete(); err != nil {
+	if err := o.generic.ComponentGlobalsRegistry.Set(); err != nil {
 		return fmt.Errorf("check --feature-gates and --emulated-version: %w", err)
 	}
 	if err := o.validate(); err != nil {
