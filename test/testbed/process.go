@@ -45,7 +45,7 @@ func (p *Process) Start() error {
 	}
 	defer log.Close()
 
-	cmd := exec.Command(p.program, p.args...) //nolint:noctx // The process outlives the call, until Kill or Terminate.
+	cmd := exec.Command(p.program, p.args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.env, log, log, childAttributes()
 	r := &run{exited: make(chan struct{})}
 	started := make(chan error)
@@ -111,7 +111,7 @@ func (p *Process) Log() []string {
 
 // LogTail returns the last lines logged, for an error message.
 func (p *Process) LogTail() string {
-	const tailLines = 15
+	const tailLines = 40
 	lines := p.Log()
 	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
 }
