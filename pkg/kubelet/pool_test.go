@@ -183,6 +183,27 @@ func TestAbortedRequest(t *testing.T) {
 	}
 }
 
+func TestSecondTryIsOnANewConnection(t *testing.T) {
+	bubble(t, "two idle ones", func(t *testing.T, n *network) {
+		var rebooted atomic.Bool
+		client := n.kubelet("http/1.1", func(w http.ResponseWriter, r *http.Request) {
+			<-time.After(time.Second)
+			if rebooted.Load() {
+				abort(w, r)
+			}
+		})
+		var reads sync.WaitGroup
+		reads.Go(func() { expect(t, client, sample.Resource, "") })
+		reads.Go(func() { expect(t, client, sample.Cadvisor, "") })
+		reads.Wait()
+
+		rebooted.Store(true)
+		n.serve(nodeIP, issue(n.ca, nodeIP), "http/1.1", healthy)
+		expect(t, client, sample.Resource, "")
+		n.expectDials(nodeIP, nodeIP, nodeIP)
+	})
+}
+
 func TestPeerThatSpeaksNoHTTP(t *testing.T) {
 	bubble(t, "plain", func(t *testing.T, n *network) {
 		n.config.PlainHTTP = true

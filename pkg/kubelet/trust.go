@@ -60,7 +60,7 @@ func (t *trust) configFor(node, address string) *tls.Config {
 		NextProtos: []string{"h2", "http/1.1"},
 		ServerName: host,
 		// The built-in check knows one name only, so verify takes its place.
-		InsecureSkipVerify:   true, //nolint:gosec // See above.
+		InsecureSkipVerify:   true,
 		VerifyConnection:     func(state tls.ConnectionState) error { return t.verify(state.PeerCertificates, node, host) },
 		GetClientCertificate: t.clientCertificate,
 	}
