@@ -36,9 +36,16 @@ type plan struct {
 	// settled is set once the node has answered in full, or shown that it will not.
 	settled bool
 
-	// These two describe the current round.
-	asked     [sample.EndpointCount]bool
+	round round
+}
+
+// round is what has happened since the current round began.
+type round struct {
+	asked [sample.EndpointCount]bool
+	// wantOther is whether the primary endpoint is not enough.
 	wantOther bool
+	// complete is whether some answer has confirmed everything, which a later one cannot undo.
+	complete bool
 }
 
 func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time.Time) *plan {
@@ -56,17 +63,17 @@ func (p *plan) due(now time.Time) []sample.Endpoint {
 	var due []sample.Endpoint
 	ask := func(endpoint sample.Endpoint) {
 		status := &p.status.Endpoints[endpoint]
-		if !p.asked[endpoint] && status.WaitingSince.IsZero() && p.usable(endpoint, now) {
+		if !p.round.asked[endpoint] && status.WaitingSince.IsZero() && p.usable(endpoint, now) {
 			status.WaitingSince = now
 			due = append(due, endpoint)
 		}
 		// A request left over from an earlier round stands for this round's.
-		p.asked[endpoint] = p.asked[endpoint] || !status.WaitingSince.IsZero()
+		p.round.asked[endpoint] = p.round.asked[endpoint] || !status.WaitingSince.IsZero()
 	}
 
 	primary := p.status.Primary
 	ask(primary)
-	if p.wantOther || p.status.Endpoints[primary].Overdue(now, p.timeout) {
+	if p.round.wantOther || p.status.Endpoints[primary].Overdue(now, p.timeout) {
 		ask(other(primary))
 	}
 	if p.runtimeDown(now) {
@@ -78,7 +85,7 @@ func (p *plan) due(now time.Time) []sample.Endpoint {
 func (p *plan) beginRound(now time.Time) {
 	// On Linux the summary's gauges give values at once, and the resource endpoint's times are finer.
 	firstContact := p.status.NextRound.IsZero() && !p.node.Windows
-	p.asked, p.wantOther = [sample.EndpointCount]bool{}, p.parallel || firstContact
+	p.round = round{wantOther: p.parallel || firstContact}
 	if !now.Before(p.retryAt) {
 		p.retryAt = time.Time{}
 	}
@@ -166,7 +173,7 @@ func (p *plan) ended(endpoint sample.Endpoint, failure *sample.Failure, now time
 	}
 	p.settled = p.settled || second.Failure != nil || p.node.ResourcePath != ""
 	if endpoint == p.status.Primary {
-		p.wantOther = true
+		p.round.wantOther = true
 		if !status.Refused() {
 			p.retryOnce(now)
 		}
@@ -179,15 +186,15 @@ func (p *plan) ended(endpoint sample.Endpoint, failure *sample.Failure, now time
 // merged records what storage made of a reading.
 func (p *plan) merged(endpoint sample.Endpoint, outcome storage.Outcome, now time.Time) {
 	if !outcome.Incomplete {
-		p.settled, p.mayRetry, p.retryAt = true, true, time.Time{}
-		if now.Before(p.status.NextRound) {
-			p.schedule(now)
-		}
+		p.round.complete, p.settled, p.mayRetry = true, true, true
+		p.setRetry(time.Time{}, now)
+	}
+	if p.round.complete {
 		return
 	}
 	// A rate that is pending needs time or a gauge, and the resource endpoint has no gauges.
 	if endpoint == p.status.Primary && (endpoint == sample.Resource || !outcome.Pending) {
-		p.wantOther = true
+		p.round.wantOther = true
 	}
 	if outcome.Pending {
 		p.retry(now)
@@ -198,7 +205,7 @@ func (p *plan) merged(endpoint sample.Endpoint, outcome storage.Outcome, now tim
 
 // retryOnce gives a blip a second chance, and leaves a lasting fault to the regular rounds.
 func (p *plan) retryOnce(now time.Time) {
-	if p.mayRetry {
+	if p.mayRetry && !p.round.complete {
 		p.mayRetry = false
 		p.retry(now)
 	}
@@ -206,10 +213,14 @@ func (p *plan) retryOnce(now time.Time) {
 
 func (p *plan) retry(now time.Time) {
 	if p.retryAt.IsZero() {
-		p.retryAt = now.Add(retryDelay)
-		if now.Before(p.status.NextRound) {
-			p.schedule(now)
-		}
+		p.setRetry(now.Add(retryDelay), now)
+	}
+}
+
+func (p *plan) setRetry(at, now time.Time) {
+	p.retryAt = at
+	if now.Before(p.status.NextRound) { // a round that is already due must still begin
+		p.schedule(now)
 	}
 }
 
