@@ -1,0 +1,107 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	home      = "holdfast-system"
+	workloads = "holdfast-workloads"
+)
+
+// TestCluster's steps share one installation. The upgrades come first, so that the workloads settle meanwhile.
+func TestCluster(t *testing.T) {
+	c := connect(t)
+	add := setting(t, "ADD_STATIC_POD", "a command that saves its input among the node's static pod manifests")
+	remove := setting(t, "REMOVE_STATIC_POD", "a command that removes that manifest")
+	freeze := setting(t, "FREEZE_RUNTIME", "a command that stops the node's container runtime with SIGSTOP")
+	thaw := setting(t, "THAW_RUNTIME", "a command that resumes it")
+
+	c.startWorkloads(t)
+	c.shell(t, manifest(t, "static-pod.yaml"), add)
+	t.Cleanup(func() { c.shell(t, "", remove) })
+
+	t.Run("chart", func(t *testing.T) {
+		c.namespace(t, home)
+		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
+		c.installChart(t)
+
+		t.Run("rolling upgrade", c.testRollingUpgrade)
+		t.Run("upgrade to a wrong kubelet CA", c.testWrongCA)
+		t.Run("existing Secret", c.testExistingSecret)
+		t.Run("roles", c.testRoles)
+		t.Run("values", c.testValues)
+		t.Run("HPA", c.testHPA)
+		t.Run("stale node", c.testStaleNode)
+		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
+	})
+	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
+}
+
+func manifest(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	must(t, err)
+	return strings.ReplaceAll(string(text), "$BUSYBOX_IMAGE", setting(t, "BUSYBOX_IMAGE", "a busybox image that the cluster has or can pull"))
+}
+
+func (c *cluster) startWorkloads(t *testing.T) {
+	t.Helper()
+	c.namespace(t, workloads)
+	c.shell(t, manifest(t, "workloads.yaml"), "kubectl apply -f - -n "+workloads)
+}
+
+// values are those that holdfast's chart and metrics-server's have in common.
+type values struct {
+	Image image    `json:"image"`
+	Args  []string `json:"args"`
+}
+
+// installChart has kube-apiserver verify holdfast, so that an upgrade which lost the certificate would show as a gap.
+func (c *cluster) installChart(t *testing.T) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "values.json")
+	writeJSON(t, file, values{Image: c.image, Args: c.kubeletFlags})
+	start := time.Now()
+	c.helm(t, "install", "holdfast", "deploy/chart", "-n", home, "-f", file,
+		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true")
+	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", home) })
+	c.logOnFailure(t, home)
+
+	c.kubectl(t, "wait", "--for=condition=Available", "--timeout=90s", "apiservice/"+apiService, "apiservice/v1.metrics.k8s.io")
+	t.Logf("the API was available %.0f s after helm install", time.Since(start).Seconds())
+}
+
+// testExistingSecret needs a cluster because the chart looks the CA up in it.
+func (c *cluster) testExistingSecret(t *testing.T) {
+	want := c.kubectl(t, "-n", home, "get", "secret", "holdfast-tls", "-o", `jsonpath={.data.tls\.crt}`)
+	got := c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", home, "--reuse-values", "--dry-run=server",
+		"--set", "tls.type=existingSecret,tls.existingSecret.name=holdfast-tls")
+	if !strings.Contains(got, "caBundle: "+want+"\n") {
+		t.Errorf("the APIService does not trust the Secret's certificate:\n%s", got)
+	}
+}
+
+func (c *cluster) testRoles(t *testing.T) {
+	for user, role := range map[string]string{"viewer": "view", "operator": "holdfast-doctor"} {
+		c.kubectl(t, "create", "clusterrolebinding", "holdfast-test-"+user, "--clusterrole", role, "--user", user)
+		t.Cleanup(func() { c.kubectl(t, "delete", "clusterrolebinding", "holdfast-test-"+user) })
+	}
+	diagnosis := "/apis/metrics.k8s.io/v1beta1/nodes/" + c.node + "/diagnosis"
+	eventually(t, 45*time.Second, func() error {
+		_, top := c.tryKubectl("top", "pod", "burn", "-n", workloads, "--as", "viewer")
+		_, raw := c.tryKubectl("get", "--raw", diagnosis, "--as", "operator")
+		_, doctor := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor", "--as", "operator")
+		return errors.Join(top, raw, doctor)
+	})
+	if _, err := c.tryKubectl("get", "--raw", diagnosis, "--as", "viewer"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+		t.Errorf("reading the diagnosis with the view role: got %v, want Forbidden", err)
+	}
+}

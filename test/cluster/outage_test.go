@@ -1,0 +1,108 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+)
+
+// freshNode returns the node's metrics, and an error if they are missing or marked.
+func (c *cluster) freshNode() (metrics.NodeMetrics, error) {
+	node, err := get[metrics.NodeMetrics](c, nodeMetrics, c.node)
+	return node, errors.Join(err, unmarked(node.ObjectMeta))
+}
+
+// testStaleNode shows that the chart's roles are enough for what holdfast writes: Events and saved state.
+func (c *cluster) testStaleNode(t *testing.T) {
+	const path = "metrics.k8s.io/resource-metrics-path"
+	state := func() string {
+		return c.kubectl(t, "-n", home, "get", "configmap", "holdfast-state", "-o", "jsonpath={.metadata.resourceVersion}")
+	}
+	before, start := state(), time.Now().Truncate(time.Second)
+
+	c.kubectl(t, "annotate", "node", c.node, path+"=/metrics/absent")
+	t.Cleanup(func() {
+		c.kubectl(t, "annotate", "node", c.node, path+"-")
+		eventually(t, 45*time.Second, func() error {
+			_, err := c.freshNode()
+			return err
+		})
+	})
+
+	eventually(t, time.Minute, func() error {
+		node, err := get[metrics.NodeMetrics](c, nodeMetrics, c.node)
+		must(t, err)
+		if node.Annotations["holdfast/stale"] != "true" {
+			return errors.New("the node is not marked stale")
+		}
+		if state() == before {
+			return errors.New("the state ConfigMap was not written")
+		}
+		events, err := get[corev1.EventList](c, "events", "-n", "default", "--field-selector", "reason=MetricsStale,involvedObject.name="+c.node)
+		must(t, err)
+		for _, event := range events.Items {
+			if !event.LastTimestamp.Time.Before(start) {
+				return nil
+			}
+		}
+		return fmt.Errorf("no MetricsStale Event since %v", start)
+	})
+}
+
+func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
+	// A held sample would be marked after 25 s. This also leaves room for two of the kubelet's
+	// refreshes, up to 20 s apart, and for the round that fetches the second.
+	const outage = 65 * time.Second
+
+	// A node with a frozen runtime turns NotReady, which takes its pods out of their Services. Here
+	// that includes holdfast, which in a larger cluster would be answering from another node.
+	c.kubectl(t, "-n", home, "patch", "service", "holdfast", "-p", `{"spec": {"publishNotReadyAddresses": true}}`)
+	eventually(t, time.Minute, func() error {
+		_, err := c.freshPod("burn")
+		return err
+	})
+
+	c.shell(t, "", freeze)
+	start := time.Now()
+	t.Cleanup(func() {
+		c.shell(t, "", thaw)
+		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
+	})
+	// Without this, a FREEZE_RUNTIME that did nothing would pass.
+	if _, err := c.tryKubectl("-n", workloads, "logs", "burn", "--request-timeout=3s"); err == nil {
+		t.Fatal("the runtime still answers after FREEZE_RUNTIME")
+	}
+
+	nodeTimes, podCPU := map[time.Time]bool{}, map[time.Time]float64{}
+	for time.Since(start) < outage {
+		node, nodeErr := c.freshNode()
+		pod, podErr := c.freshPod("burn")
+		if err := errors.Join(nodeErr, podErr); err != nil {
+			t.Fatalf("%.0f s after the freeze: %v", time.Since(start).Seconds(), err)
+		}
+		if node.Timestamp.After(start) {
+			nodeTimes[node.Timestamp.Time] = true
+		}
+		if pod.Timestamp.After(start) {
+			podCPU[pod.Timestamp.Time] = cpuOf(pod)["main"]
+		}
+		time.Sleep(time.Second)
+	}
+	rates := slices.Sorted(maps.Values(podCPU))
+	t.Logf("taken during the freeze: %d node samples, and pod samples of %.0f millicores", len(nodeTimes), rates)
+	if len(nodeTimes) < 2 || len(rates) < 2 {
+		t.Fatal("the timestamps did not keep advancing: want at least 2 samples of each")
+	}
+	// A busy machine can really starve the pod for one window, but nothing lifts it over its limit.
+	if highest := slices.Max(rates); !withinTenth(highest, 100) {
+		t.Errorf("the pod's highest rate is %.0fm, want 100m within 10%%", highest)
+	}
+}

@@ -1,0 +1,86 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// onlyPod waits until holdfast has a single pod, and returns its name.
+func (c *cluster) onlyPod(t *testing.T, namespace string) string {
+	t.Helper()
+	var names []string
+	eventually(t, time.Minute, func() error {
+		names = strings.Fields(c.kubectl(t, "-n", namespace, "get", "pods", "-l", "app.kubernetes.io/name=holdfast", "-o", "jsonpath={.items[*].metadata.name}"))
+		if len(names) != 1 {
+			return fmt.Errorf("holdfast's pods are %v, want one", names)
+		}
+		return nil
+	})
+	return names[0]
+}
+
+// markState puts a key in the state ConfigMap as holdfast would, and returns a check that it is still there.
+func (c *cluster) markState(t *testing.T, namespace string) (check func()) {
+	t.Helper()
+	c.kubectl(t, "-n", namespace, "patch", "configmap", "holdfast-state", "-p", `{"data": {"mark": "kept"}}`)
+	return func() {
+		t.Helper()
+		if got := c.kubectl(t, "-n", namespace, "get", "configmap", "holdfast-state", "-o", "jsonpath={.data.mark}"); got != "kept" {
+			t.Error("the state ConfigMap lost its data")
+		}
+	}
+}
+
+func (c *cluster) testRollingUpgrade(t *testing.T) {
+	old := c.onlyPod(t, home)
+	checkState := c.markState(t, home)
+	c.withoutGap(t, func() {
+		// A common label changes every object, the state ConfigMap among them.
+		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", home, "--reuse-values", "--set", "commonLabels.revision=second")
+		checkState()
+		c.kubectl(t, "-n", home, "wait", "--for=delete", "--timeout=90s", "pod/"+old)
+	})
+}
+
+func (c *cluster) testWrongCA(t *testing.T) {
+	// Well past the 10 s after which holdfast is otherwise ready without values.
+	const stall = 20 * time.Second
+
+	old := c.onlyPod(t, home)
+	c.withoutGap(t, func() {
+		// holdfast's own certificate is a valid one that has signed no kubelet's.
+		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", home, "--reuse-values",
+			"--set", "args={--kubelet-certificate-authority=/etc/holdfast/tls/tls.crt},podLabels.ca=wrong")
+		defer c.helm(t, "rollback", "holdfast", "-n", home)
+
+		var pod corev1.Pod
+		eventually(t, time.Minute, func() error {
+			pods, err := get[corev1.PodList](c, "pods", "-n", home, "-l", "ca=wrong")
+			must(t, err)
+			if len(pods.Items) != 1 || len(pods.Items[0].Status.ContainerStatuses) != 1 {
+				return fmt.Errorf("%d new pods, none with a container", len(pods.Items))
+			}
+			pod = pods.Items[0]
+			status := pod.Status.ContainerStatuses[0]
+			if status.Ready || status.RestartCount > 0 {
+				t.Fatalf("the new pod should run unready, but has ready=%t and %d restarts", status.Ready, status.RestartCount)
+			}
+			if running := status.State.Running; running == nil || time.Since(running.StartedAt.Time) < stall {
+				return fmt.Errorf("the new pod has not run for %v: %v", stall, &status.State)
+			}
+			return nil
+		})
+		if logs := c.kubectl(t, "-n", home, "logs", pod.Name); !strings.Contains(logs, "--kubelet-certificate-authority") {
+			t.Errorf("the stalled pod's log does not name the flag to change:\n%s", logs)
+		}
+	})
+	if now := c.onlyPod(t, home); now != old {
+		t.Errorf("after the rollback the pod is %s, want %s still", now, old)
+	}
+}

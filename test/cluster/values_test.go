@@ -1,0 +1,91 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"testing"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	nodeMetrics = "nodes.v1beta1.metrics.k8s.io"
+	podMetrics  = "pods.v1beta1.metrics.k8s.io"
+)
+
+// millicores is a pod's CPU by container.
+type millicores map[string]float64
+
+// unmarked fails for an object that holdfast has annotated in any way.
+func unmarked(object metav1.ObjectMeta) error {
+	if len(object.Annotations) > 0 {
+		return fmt.Errorf("%s is marked %v", object.Name, object.Annotations)
+	}
+	return nil
+}
+
+// freshPod returns a pod's metrics, and an error if they are missing or marked.
+func (c *cluster) freshPod(name string) (metrics.PodMetrics, error) {
+	pod, err := get[metrics.PodMetrics](c, podMetrics, name, "-n", workloads)
+	return pod, errors.Join(err, unmarked(pod.ObjectMeta))
+}
+
+func cpuOf(pod metrics.PodMetrics) millicores {
+	cpu := millicores{}
+	for _, container := range pod.Containers {
+		cpu[container.Name] += container.Usage.Cpu().AsApproximateFloat64() * 1000
+	}
+	return cpu
+}
+
+func withinTenth(got, want float64) bool {
+	return math.Abs(got-want) <= want/10
+}
+
+// testValues waits for the right values, since a window that covers a container's start is rightly lower.
+func (c *cluster) testValues(t *testing.T) {
+	for name, want := range map[string]millicores{
+		"burn":             {"main": 100},
+		"sidecar":          {"main": 60, "side": 40},
+		"init":             {"main": 50},
+		"static-" + c.node: {"main": 70},
+	} {
+		var pod metrics.PodMetrics
+		eventually(t, 90*time.Second, func() (err error) {
+			pod, err = c.freshPod(name)
+			if got := cpuOf(pod); err == nil && !maps.EqualFunc(got, want, withinTenth) {
+				return fmt.Errorf("pod %s uses %v millicores, want %v within 10%%", name, got, want)
+			}
+			return err
+		})
+		for _, container := range pod.Containers {
+			mebibytes := container.Usage.Memory().AsApproximateFloat64() / (1 << 20)
+			t.Logf("%s/%s: %dm of %.0fm, %.1fMi", name, container.Name, container.Usage.Cpu().MilliValue(), want[container.Name], mebibytes)
+			if name == "burn" && !withinTenth(mebibytes, 64) {
+				t.Errorf("burn uses %.1fMi, want 64Mi within 10%%", mebibytes)
+			}
+		}
+	}
+}
+
+func (c *cluster) testHPA(t *testing.T) {
+	c.kubectl(t, "-n", workloads, "wait", "--for=jsonpath={.status.readyReplicas}=2", "--timeout=2m", "deployment/scaled")
+	eventually(t, time.Minute, func() error {
+		hpa, err := get[autoscalingv2.HorizontalPodAutoscaler](c, "hpa", "scaled", "-n", workloads)
+		must(t, err)
+		for _, metric := range hpa.Status.CurrentMetrics {
+			if metric.Resource != nil && withinTenth(float64(ptr.Deref(metric.Resource.Current.AverageUtilization, 0)), 200) {
+				return nil
+			}
+		}
+		return fmt.Errorf("the HPA sees %v, want a utilisation of 200%%", hpa.Status.CurrentMetrics)
+	})
+}
