@@ -11,7 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const image = "localhost/workload:1"
+const (
+	image = "localhost/workload:1"
+	// swapCapacity is in a Linux node's status. Without one, kubectl top shows the node's swap as unknown.
+	swapCapacity = GiB
+)
 
 // Node returns the Node that this kubelet would register.
 func (k *Kubelet) Node() *corev1.Node {
@@ -47,6 +51,9 @@ func (k *Kubelet) Node() *corev1.Node {
 		},
 	}
 	maps.Copy(node.Labels, k.spec.Labels)
+	if !k.spec.Windows {
+		node.Status.NodeInfo.Swap = &corev1.NodeSwapStatus{Capacity: new(int64(swapCapacity))}
+	}
 	if k.spec.ResourcePath != "" {
 		node.Annotations = map[string]string{"metrics.k8s.io/resource-metrics-path": k.spec.ResourcePath}
 	}

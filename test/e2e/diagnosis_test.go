@@ -1,0 +1,75 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/testbed"
+)
+
+func (f *fixture) rawDiagnosis(node *testbed.Node) sample.Diagnosis {
+	f.t.Helper()
+	var d sample.Diagnosis
+	must(f.t, json.Unmarshal([]byte(f.kubectl("get", "--raw", diagnosisPath(node)).Stdout), &d))
+	return d
+}
+
+func TestDiagnosisOfACrashedRuntime(t *testing.T) {
+	f := newFixture(t)
+	win := f.windows("win")
+	f.eventually(fresh(f.person.node(win), f.person.pod("win")))
+	if d := f.rawDiagnosis(win); d.State != sample.StateFresh || d.FreshPods != 1 || d.Finding != (sample.Finding{}) {
+		t.Errorf("a healthy node's diagnosis is %+v", d)
+	}
+
+	win.SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Crashed})
+	f.eventually(stale(sample.ReasonKubeletError, f.person.pod("win")), absent(f.controller.pod("win")))
+	got := f.rawDiagnosis(win)
+	want := sample.Diagnosis{
+		Node: win.Name(), OS: "windows", Address: win.Address.String(),
+		State: sample.StateStale, Reason: sample.ReasonKubeletError,
+		Finding: sample.Finding{Cause: sample.CauseKubeletError},
+		Endpoints: []sample.EndpointDiagnosis{
+			{Name: "resource", Path: "/metrics/resource", Cause: sample.CauseKubeletError},
+			{Name: "summary", Path: "/stats/summary", Cause: sample.CauseKubeletError},
+			{Name: "cadvisor", Path: "/metrics/cadvisor"},
+		},
+		Pods: []sample.PodDiagnosis{{Namespace: f.id, Name: "win", State: sample.StateWithheld, Reason: sample.ReasonKubeletError}},
+	}
+	if diff := cmp.Diff(want, got,
+		cmpopts.IgnoreTypes(got.Timestamp),
+		cmpopts.IgnoreFields(sample.Finding{}, "Explanation", "Fix", "Detail"),
+		cmpopts.IgnoreFields(sample.EndpointDiagnosis{}, "LatencySeconds", "Error"),
+	); diff != "" {
+		t.Fatalf("the diagnosis (-want +got):\n%s", diff)
+	}
+	f.mentions(got.Detail, "failed to list pod stats")
+	f.mentions(got.Fix, "container runtime")
+	if summary := got.Endpoints[1]; !summary.LastAttempt.After(got.StaleSince) || !got.NextAttempt.After(summary.LastAttempt) || summary.LatencySeconds <= 0 {
+		t.Errorf("the diagnosis does not show that the node is still being tried: %+v", got)
+	}
+}
+
+func TestDiagnosisOfANodeNeverReached(t *testing.T) {
+	f := newFixture(t)
+	node := f.serveKubelet(kubeletsim.Node{Name: "closed"})
+	node.Close()
+	must(t, node.Register(t.Context()))
+
+	f.eventually(diagnosed(f.person, node, sample.CauseConnectionRefused))
+	if d := f.rawDiagnosis(node); d.State != sample.StateMissing || d.Address != node.Address.String() {
+		t.Errorf("the diagnosis is %+v, want the node missing at %s", d, node.Address)
+	}
+	healthy := f.linux("healthy")
+	f.eventually(fresh(f.person.node(healthy)))
+	top := f.kubectl("top", "nodes", "--selector="+f.selector())
+	f.mentions(top.Stdout, "<unknown>")
+	f.mentions(top.Stderr, node.Name(), string(sample.ReasonUnreachable))
+}

@@ -1,0 +1,168 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/testbed"
+)
+
+// The exit codes of holdfast doctor.
+const (
+	exitHealthy = iota
+	exitDegraded
+	exitCannotTell
+)
+
+// frozenAfter is how long a kubelet may repeat a sample. No flag shortens it.
+const frozenAfter = time.Minute
+
+// doctor runs holdfast doctor, and ends the test unless it exits as wanted.
+func (f *fixture) doctor(want int, args ...string) string {
+	f.t.Helper()
+	out, err := f.bed.Run(f.t.Context(), f.bed.Holdfast(), append([]string{"doctor"}, args...)...)
+	if out.ExitCode != want {
+		f.t.Fatalf("holdfast doctor %v exits with %d, want %d: %v\n%s", args, out.ExitCode, want, err, out.Stdout)
+	}
+	return out.Stdout + out.Stderr
+}
+
+// doctorFinds passes if `holdfast doctor -o json` groups exactly these nodes, by their short names, under these causes.
+func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
+	return func(ctx context.Context) error {
+		out, runErr := f.bed.Run(ctx, f.bed.Holdfast(), "doctor", "-o", "json")
+		var report struct {
+			Problems []struct {
+				Cause sample.Cause `json:"cause"`
+				Nodes []struct {
+					Name string `json:"name"`
+				} `json:"nodes"`
+			} `json:"problems"`
+		}
+		if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil {
+			return fmt.Errorf("%w: %w", err, runErr)
+		}
+		got := map[sample.Cause][]string{}
+		for _, problem := range report.Problems {
+			for _, node := range problem.Nodes {
+				got[problem.Cause] = append(got[problem.Cause], strings.TrimPrefix(node.Name, f.id+"-"))
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			return fmt.Errorf("doctor's findings (-want +got):\n%s", diff)
+		}
+		return nil
+	}
+}
+
+func refusing(status int, on ...kubeletsim.Endpoint) kubeletsim.Faults {
+	return kubeletsim.Faults{Replies: []kubeletsim.ReplyFault{{On: on, Status: status}}}
+}
+
+// addFailingNodes adds nodes that never give a value, and returns them by cause.
+func (f *fixture) addFailingNodes(holdfastPort int) map[sample.Cause][]string {
+	f.t.Helper()
+	stranger, closed := f.serveKubelet(kubeletsim.Node{Name: "stranger"}), f.serveKubelet(kubeletsim.Node{Name: "closed"})
+	must(f.t, stranger.SignByStranger())
+	must(f.t, stranger.Register(f.t.Context()))
+	closed.Close()
+	must(f.t, closed.Register(f.t.Context()))
+	for _, spec := range []kubeletsim.Node{
+		{Name: "nowhere", Addresses: []corev1.NodeAddress{}},
+		{Name: "fargate", Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}, Port: holdfastPort},
+		{Name: "401", Faults: refusing(http.StatusUnauthorized)},
+		{Name: "403", Faults: refusing(http.StatusForbidden)},
+		{Name: "hung-1", Windows: true, Faults: kubeletsim.Faults{Runtime: kubeletsim.Hung}},
+		{Name: "hung-2", Windows: true, Faults: kubeletsim.Faults{Runtime: kubeletsim.Hung}},
+	} {
+		f.addNode(spec)
+	}
+	return map[sample.Cause][]string{
+		sample.CauseUntrustedCertificate: {"stranger"},
+		sample.CauseConnectionRefused:    {"closed"},
+		sample.CauseNoAddress:            {"nowhere"},
+		sample.CauseOwnPort:              {"fargate"},
+		sample.CauseUnauthenticated:      {"401"},
+		sample.CauseForbidden:            {"403"},
+		sample.CauseHung:                 {"hung-1", "hung-2"},
+	}
+}
+
+func TestClusterWithEveryKubeletFailing(t *testing.T) {
+	f := newClusterFixture(t, &testbed.Bed{Controllers: []string{"namespace-controller"}})
+	f.mentions(f.doctor(exitDegraded), "APIService", "does not exist")
+
+	// holdfast starts, and must become ready, without ever having had a value.
+	server := f.start(&testbed.Server{Args: shortTimings()})
+	server.Kill()
+	causes := f.addFailingNodes(server.Port)
+	must(t, server.Start())
+	f.aggregate(server)
+	available := func(ctx context.Context) error { return f.bed.Available(ctx, "v1beta1") }
+	f.eventually(available, f.doctorFinds(causes))
+	f.mentions(f.kubectl("get", "nodemetrics").Stderr, "Warning: ", "no metrics from", "5 more")
+	f.kubectl("create", "namespace", "doomed")
+	f.kubectl("delete", "namespace", "doomed", "--timeout="+patience.String())
+
+	// These two do give values, but not ones to rely on.
+	frozen := f.addNode(kubeletsim.Node{Name: "frozen", Faults: kubeletsim.Faults{Frozen: true}})
+	f.addNode(kubeletsim.Node{Name: "tenth", Windows: true, Faults: refusing(http.StatusForbidden, kubeletsim.Summary)})
+	causes[sample.CauseFrozen], causes[sample.CauseCPUUnreliable] = []string{"frozen"}, []string{"tenth"}
+	f.throughout(frozenAfter-slack, available)
+	f.eventually(available, stale(sample.ReasonFrozen, f.person.node(frozen)))
+	f.expect(f.doctorFinds(causes))
+
+	report := f.doctor(exitDegraded)
+	for cause := range causes {
+		f.mentions(report, string(cause))
+	}
+	f.mentions(report, "get on nodes/metrics and nodes/stats", "--kubelet-certificate-authority", "--secure-port")
+
+	f.kubectl("delete", "nodes", "--all", "--wait=false")
+	healthy := f.linux("healthy")
+	f.eventually(fresh(f.person.node(healthy), f.person.pod("healthy")))
+	f.doctor(exitHealthy)
+
+	// The aggregator looks at its APIService every 30 s, and doctor must not need it to.
+	server.Kill()
+	f.mentions(f.doctor(exitDegraded), "FAILED", "Fix:")
+	f.bed.APIServer.Kill()
+	f.mentions(f.doctor(exitCannotTell), "kube-apiserver")
+}
+
+func TestDoctorOnOneNode(t *testing.T) {
+	f := newFixture(t)
+	win := f.windows("win")
+	f.eventually(fresh(f.person.node(win), f.person.pod("win")))
+	f.mentions(f.doctor(exitHealthy, win.Name()), win.Address.String())
+	f.doctor(exitCannotTell, "no-such-node")
+	f.mentions(f.doctor(exitCannotTell, win.Name(), "--as=nobody"), "nodes/diagnosis")
+
+	wedge(win)
+	f.eventually(stale(sample.ReasonTimeout, f.person.node(win), f.person.pod("win")))
+	findings := []string{string(sample.CauseHung), "container runtime", f.id + "/win"}
+	f.mentions(f.doctor(exitDegraded, win.Name()), findings...)
+
+	plugin := filepath.Join(f.bed.Dir, "kubectl-holdfast")
+	must(t, os.Symlink(f.bed.Holdfast(), plugin))
+	t.Cleanup(func() { must(t, os.Remove(plugin)) })
+	out, err := f.bed.Kubectl(t.Context(), "holdfast", win.Name())
+	if out.ExitCode != exitDegraded {
+		t.Errorf("kubectl holdfast exits with %d, want %d: %v", out.ExitCode, exitDegraded, err)
+	}
+	f.mentions(out.Stdout, findings...)
+}
