@@ -40,3 +40,4 @@ clean: ## Remove what was built or fetched
 	rm -rf bin dist .tools
 
 -include deploy/deploy.mk
+include test/bench/bench.mk

@@ -1,0 +1,123 @@
+// Bench measures holdfast and then metrics-server, as separate processes, against
+// one real kube-apiserver and the same simulated kubelets. It needs Linux.
+//
+// A ratio that falls short is reported, and is no failure. A wrong answer is,
+// and so is a storm that holdfast does not weather.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+)
+
+type serverName string
+
+const (
+	holdfast      serverName = "holdfast"
+	metricsServer serverName = "metrics-server"
+)
+
+// options are the flags that say how to measure.
+type options struct {
+	only                 string
+	storm                bool
+	peerBinary, profiles string
+	rounds               int
+	warmUp, requestTime  time.Duration
+}
+
+func main() {
+	var w workload
+	var o options
+	flag.IntVar(&w.nodes, "nodes", 1000, "number of nodes")
+	flag.IntVar(&w.podsPerNode, "pods", 30, "number of pods on each node")
+	flag.StringVar(&o.only, "only", "", "run one `server`: holdfast or metrics-server")
+	flag.BoolVar(&o.storm, "storm", false, "run holdfast alone, and put it through the storm after its calm figures")
+	flag.StringVar(&o.peerBinary, "peer", "bin/metrics-server", "`path` of metrics-server")
+	flag.StringVar(&o.profiles, "profiles", "", "`directory` for holdfast's CPU and heap profiles of each phase; profiling adds to its figures")
+	flag.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "time from a server's first values to the idle rounds")
+	flag.IntVar(&o.rounds, "rounds", 4, "number of idle rounds of 15 s")
+	flag.DurationVar(&o.requestTime, "request-time", resolution, "time for each kind of request; metrics-server's CPU figures need whole rounds")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+
+	if err := o.validate(w); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	// The kubelets in this process share the cores with the server, so trade memory for CPU.
+	debug.SetGCPercent(400)
+	if err := run(w, o); err != nil {
+		fmt.Fprintln(os.Stderr, "\nbench:", err)
+		os.Exit(1)
+	}
+}
+
+func (o options) validate(w workload) error {
+	switch only := serverName(o.only); {
+	case runtime.GOOS != "linux":
+		return errors.New("a process's CPU and memory can be read only on Linux")
+	case w.nodes < 1 || w.deployments() < 1:
+		return fmt.Errorf("-nodes and -pods must give at least %d pods", podsPerDeployment)
+	case o.rounds < 1 || o.requestTime <= 0:
+		return errors.New("-rounds and -request-time must be positive")
+	case only != "" && only != holdfast && only != metricsServer:
+		return fmt.Errorf("-only must be %s or %s", holdfast, metricsServer)
+	case o.storm && only == metricsServer:
+		return errors.New("-storm is for holdfast alone")
+	}
+	return nil
+}
+
+func (o options) servers() []serverName {
+	switch {
+	case o.storm:
+		return []serverName{holdfast}
+	case o.only != "":
+		return []serverName{serverName(o.only)}
+	}
+	return []serverName{holdfast, metricsServer}
+}
+
+func run(w workload, o options) (err error) {
+	// SIGPIPE is caught so that `make bench | head` still cleans up.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+
+	log.Printf("starting a cluster of %d nodes and %d pods", w.nodes, w.pods())
+	c, err := startCluster(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.bed.Stop()) }()
+
+	results := map[serverName]*figures{holdfast: {}, metricsServer: {}}
+	var t *trial
+	for _, name := range o.servers() {
+		if t != nil {
+			t.server.Kill()
+		}
+		t = &trial{cluster: c, options: o, name: name}
+		if err := t.measure(ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		results[name] = &t.figures
+	}
+	if err := printReport(os.Stdout, w, results[holdfast], results[metricsServer]); err != nil || !o.storm {
+		return err
+	}
+	s, err := t.runStorm(ctx)
+	if err != nil {
+		return fmt.Errorf("storm: %w", err)
+	}
+	return errors.Join(s.print(os.Stdout), s.verdict())
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+)
+
+// targetNodes is the size from which the rows' targets apply. Below it fixed
+// costs weigh too much, and holdfast need only be ahead.
+const targetNodes = 1000
+
+// row is one line of the report.
+type row struct {
+	name  string
+	value func(*figures) float64
+	unit  func(float64) string
+	// target is the most that holdfast's figure may be of metrics-server's, or 0 for none.
+	target float64
+}
+
+func rows() []row {
+	return []row{
+		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, 0.4},
+		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.5},
+		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
+		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
+		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0},
+		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0},
+		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.33},
+		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0},
+		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0},
+		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.33},
+		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0},
+		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0},
+		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, 0.75},
+	}
+}
+
+// printReport compares two servers. A figure of 0 was not measured.
+func printReport(w io.Writer, load workload, ours, theirs *figures) error {
+	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(holdfast), string(metricsServer), "ratio", "target"}}
+	for _, r := range rows() {
+		table = append(table, r.cells(load.nodes, r.value(ours), r.value(theirs)))
+	}
+	return printTable(w, table)
+}
+
+func (r row) cells(nodes int, ours, theirs float64) []string {
+	cells := []string{r.name, "-", "-", "", ""}
+	for i, value := range []float64{ours, theirs} {
+		if value != 0 {
+			cells[1+i] = r.unit(value)
+		}
+	}
+	// Noise in the idle CPU can leave a figure negative, which proves nothing.
+	if ours <= 0 || theirs <= 0 {
+		return cells
+	}
+	ratio := ours / theirs
+	cells[3] = fmt.Sprintf("%.3f", ratio)
+	if r.target == 0 {
+		return cells
+	}
+	target, met := fmt.Sprintf("≤ %.2f", r.target), ratio <= r.target
+	if nodes < targetNodes {
+		target, met = "< 1.00", ratio < 1
+	}
+	cells[4] = target + "  short"
+	if met {
+		cells[4] = target + "  met"
+	}
+	return cells
+}
+
+func printTable(w io.Writer, table [][]string) error {
+	aligned := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(aligned)
+	for _, cells := range table {
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	return aligned.Flush()
+}
+
+func mebibytes(bytes float64) string  { return fmt.Sprintf("%.0f MiB", bytes/(1<<20)) }
+func kibibytes(bytes float64) string  { return fmt.Sprintf("%.0f KiB", bytes/(1<<10)) }
+func millicores(cores float64) string { return fmt.Sprintf("%.1f millicores", cores*1000) }
+func seconds(s float64) string        { return fmt.Sprintf("%.1f s", s) }
+
+func milliseconds(s float64) string {
+	if s < 0.01 {
+		return fmt.Sprintf("%.2f ms", s*1000)
+	}
+	return fmt.Sprintf("%.0f ms", s*1000)
+}
