@@ -1,6 +1,10 @@
 package storage
 
-import "github.com/holdfast-metrics/holdfast/pkg/sample"
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
@@ -17,13 +21,13 @@ func (m *merger) mergeNode(entry nodeEntry, point sample.Point, status *sample.S
 	switch {
 	case point.Memory.Value == 0:
 	case !m.windows:
-		confirmed = entry.series.advance(&point, m)
+		confirmed = entry.series.advance(&point, m, time.Time{})
 	case m.endpoint == sample.Summary:
 		confirmed = entry.series.advanceWindowsNode(&point, m, node.Cores)
 	case node.ResourcePath != "" || status.Endpoints[sample.Summary].Refused():
 		// The counter runs at a tenth of the truth on most versions and at the
 		// full rate on others, so it can be marked but not corrected.
-		confirmed, unreliable = entry.series.advance(&point, m), true
+		confirmed, unreliable = entry.series.advance(&point, m, time.Time{}), true
 	}
 
 	if confirmed {

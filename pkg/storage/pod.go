@@ -36,7 +36,7 @@ func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances
 			*s = *before
 		}
 
-		vouched := s.advance(&instance.Point, m)
+		vouched := s.advance(&instance.Point, m, status.Since)
 		switch {
 		case listed && (status.State != sample.Running || status.Ephemeral) && m.now.Sub(s.received) >= m.policy.frozenAfter():
 			// What lingers of a container that need not be there must not hold its pod back.

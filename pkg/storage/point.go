@@ -78,3 +78,8 @@ func realTime(t time.Time) bool {
 func sameInstant(a, b time.Time) bool {
 	return a.Sub(b).Abs() < time.Second
 }
+
+// closer reports whether a is nearer than b to a known time t.
+func closer(t, a, b time.Time) bool {
+	return !t.IsZero() && a.Sub(t).Abs() < b.Sub(t).Abs()
+}

@@ -43,8 +43,9 @@ type series struct {
 }
 
 // advance moves the series on by one point. It reports whether the point
-// vouches for s.usage, be that a new rate or the one it had.
-func (s *series) advance(p *sample.Point, m *merger) bool {
+// vouches for s.usage, be that a new rate or the one it had. statusSince is
+// the time in the container's status, or zero.
+func (s *series) advance(p *sample.Point, m *merger, statusSince time.Time) bool {
 	if !m.limits.usable(p) {
 		return false
 	}
@@ -61,8 +62,9 @@ func (s *series) advance(p *sample.Point, m *merger) bool {
 	case moved < 0 && m.asked.Before(s.received):
 		// A slow answer was overtaken by a quicker one. No clock went back.
 		return s.window > 0
-	case moved > 0 && !expired && s.startShift(p, m) < 0:
-		// The kubelet shows only the dead instance that this one replaced.
+	case moved > 0 && !expired && s.startShift(p, m) < 0 && !closer(statusSince, p.Start, s.start):
+		// The kubelet shows only the dead instance that this one replaced. The status
+		// tells that from a restart that looks earlier because the clock went back.
 		return false
 	case s.startShift(p, m) != 0:
 		return s.begin(p, m, true)
@@ -106,8 +108,12 @@ func (s *series) begin(p *sample.Point, m *merger, newInstance bool) bool {
 	return false
 }
 
-// repeat handles the baseline's own sample seen again, perhaps through an endpoint that adds a gauge.
+// repeat handles the baseline's own sample seen again, perhaps through an
+// endpoint that adds a gauge, or the milliseconds that make the next rate exact.
 func (s *series) repeat(p *sample.Point, m *merger) bool {
+	if s.source == sample.Summary && m.endpoint == sample.Resource && math.Abs(p.CPUSeconds.Value-s.counter) <= counterNoise {
+		s.time, s.source = p.Time, sample.Resource
+	}
 	return s.window > 0 || s.rateFromGauge(p, m)
 }
 

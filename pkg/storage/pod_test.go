@@ -1,0 +1,153 @@
+package storage
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func describe(view View) string {
+	words := []string{string(view.State)}
+	if view.Value != nil {
+		for _, usage := range view.Value.Usage {
+			words = append(words, usage.Name)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestWhichContainersMakeThePod(t *testing.T) {
+	live := withGauge(counter(100, 50), 0.1)
+	noRate, zeros := counter(100, 50), counter(100, 0)
+	startedAt := func(second float64) sample.Point {
+		p := live
+		p.Start = at(second)
+		return p
+	}
+	status := func(state sample.ContainerState, since float64, ephemeral bool) *sample.Container {
+		return &sample.Container{Name: "b", State: state, Since: at(since), Ephemeral: ephemeral}
+	}
+
+	// Container "a" runs and is reported throughout. Each case says how "b" stands.
+	for name, test := range map[string]struct {
+		status   *sample.Container
+		reported *sample.Point
+		podUID   string
+		want     string
+	}{
+		"running":                            {status(sample.Running, 0, false), &live, "", "Fresh a b"},
+		"running and left out":               {status(sample.Running, 0, false), nil, "", "Missing"},
+		"waiting and left out":               {status(sample.Waiting, 0, false), nil, "", "Fresh a"},
+		"waiting with zeros":                 {status(sample.Waiting, 0, false), &zeros, "", "Fresh a"},
+		"waiting with a sample":              {status(sample.Waiting, 0, false), &live, "", "Fresh a b"},
+		"waiting, alive, with no rate yet":   {status(sample.Waiting, 0, false), &noRate, "", "Missing"},
+		"ephemeral with a sample":            {status(sample.Running, 0, true), &live, "", "Fresh a b"},
+		"ephemeral with no rate yet":         {status(sample.Running, 0, true), &noRate, "", "Fresh a"},
+		"ephemeral and left out":             {status(sample.Running, 0, true), nil, "", "Fresh a"},
+		"finished":                           {status(sample.Finished, 50, false), &live, "", "Fresh a"},
+		"finished in the second it began":    {status(sample.Finished, 50, false), new(startedAt(50.7)), "", "Fresh a"},
+		"finished, with a newer instance":    {status(sample.Finished, 50, false), new(startedAt(60)), "", "Fresh a b"},
+		"not in the statuses":                {nil, &live, "", "Fresh a b"},
+		"of another pod UID":                 {status(sample.Running, 0, false), &live, "other", "Missing"},
+		"of the static pod's UID":            {status(sample.Running, 0, false), &live, "config-hash", "Fresh a b"},
+		"older than the pod and its status":  {status(sample.Running, 0, false), new(startedAt(-60)), "", "Missing"},
+		"older than the pod only":            {status(sample.Running, -60, false), new(startedAt(-60)), "", "Fresh a b"},
+		"older than its status only":         {status(sample.Running, 60, false), &live, "", "Fresh a b"},
+		"older than both by mere rounding":   {status(sample.Running, 0, false), new(startedAt(-1.5)), "", "Fresh a b"},
+		"older than both, with the pod's ID": {status(sample.Running, 0, false), new(startedAt(-60)), "pod-uid", "Fresh a b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := testPod("a")
+			pod.StaticUID = "config-hash"
+			if test.status != nil {
+				pod.Containers = append(pod.Containers, *test.status)
+			}
+			reading := sample.Reading{Endpoint: sample.Summary, Instances: []sample.Instance{instance("a", live)}}
+			if test.reported != nil {
+				b := instance("b", *test.reported)
+				b.PodUID = test.podUID
+				reading.Instances = append(reading.Instances, b)
+			}
+			snapshot := answer(emptySnapshot(testNode()), reading, 100, 100, pod)
+			if got := describe(snapshot.PodView(pod, at(100))); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func readingOf(second float64, containers ...string) sample.Reading {
+	point := withGauge(counter(second, second/10), 0.1)
+	reading := sample.Reading{Endpoint: sample.Summary, Node: point}
+	for _, name := range containers {
+		reading.Instances = append(reading.Instances, instance(name, point))
+	}
+	return reading
+}
+
+func TestWithNoStatusesTheKubeletsWordStands(t *testing.T) {
+	snapshot, pod := emptySnapshot(testNode()), testPod()
+	for i, step := range []struct {
+		containers []string
+		want       string
+	}{
+		{[]string{"b", "a"}, "Fresh a b"}, {[]string{"a"}, "Fresh a"}, {nil, "Fresh a"}, {nil, "Stale a"},
+	} {
+		now := 100 + 15*float64(i)
+		snapshot = answer(snapshot, readingOf(now, step.containers...), now, now, pod)
+		if got := describe(snapshot.PodView(pod, at(now))); got != step.want {
+			t.Errorf("round %d: got %s, want %s", i, got, step.want)
+		}
+	}
+}
+
+func TestEndingPodsAreNotHeld(t *testing.T) {
+	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, testPod("a"))
+	for _, test := range []struct {
+		terminating bool
+		state       sample.ContainerState
+		now         float64
+		want        string
+	}{
+		{false, sample.Running, 130, "Stale a"},
+		{true, sample.Running, 110, "Fresh a"},
+		{true, sample.Running, 130, "Missing"},
+		{true, sample.Finished, 110, "Missing"},
+		{false, sample.Finished, 110, "Fresh a"}, // it may be about to restart
+		{false, sample.Finished, 130, "Missing"},
+		{false, sample.Waiting, 130, "Missing"},
+	} {
+		t.Run(fmt.Sprintf("%+v", test), func(t *testing.T) {
+			pod := testPod("a")
+			pod.Terminating, pod.Containers[0].State = test.terminating, test.state
+			if got := describe(snapshot.PodView(pod, at(test.now))); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestACrashedPodLosesItsValue(t *testing.T) {
+	pod, crashed := testPod("a"), testPod("a")
+	crashed.Containers[0].State = sample.Waiting
+	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, pod)
+	snapshot = answer(snapshot, readingOf(115), 115, 115, crashed)
+	if got := describe(snapshot.PodView(pod, at(115))); got != "Missing" {
+		t.Errorf("got %s, want Missing", got)
+	}
+}
+
+func TestALingeringWaitingContainerDoesNotFreezeItsPod(t *testing.T) {
+	snapshot, pod := emptySnapshot(testNode()), testPod("a", "b")
+	pod.Containers[1].State = sample.Waiting
+	for now := 100.0; now <= 175; now += 15 {
+		reading := readingOf(now, "a")
+		reading.Instances = append(reading.Instances, readingOf(100, "b").Instances...)
+		snapshot = answer(snapshot, reading, now, now, pod)
+	}
+	if got := describe(snapshot.PodView(pod, at(175))); got != "Fresh a" {
+		t.Errorf("got %s, want Fresh a", got)
+	}
+}

@@ -1,0 +1,92 @@
+package storage
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func TestRates(t *testing.T) {
+	// step is one answer about one container, and what must then be served for it.
+	type step struct {
+		endpoint        sample.Endpoint
+		asked, received float64
+		point           sample.Point
+		want            string
+	}
+	resource := func(now float64, p sample.Point, want string) step { return step{sample.Resource, now, now, p, want} }
+	summary := func(now float64, p sample.Point, want string) step { return step{sample.Summary, now, now, p, want} }
+	started := func(second float64, p sample.Point) sample.Point {
+		p.Start = at(second)
+		return p
+	}
+	first := resource(100, counter(100, 50), "nothing")
+	second := resource(115, counter(115, 53), "200m over 15s at 115")
+
+	for name, steps := range map[string][]step{
+		"two readings": {first, second},
+		"a window under 5 s waits": {
+			first, resource(104, counter(104, 52), "nothing"), resource(105, counter(105, 51), "200m over 5s at 105"),
+		},
+		"whole-second times wait for 10 s once there is a value": {
+			summary(100, counter(100, 50), "nothing"), summary(105, counter(105, 51), "200m over 5s at 105"),
+			summary(114, counter(114, 59), "200m over 5s at 105"), summary(115, counter(115, 54), "300m over 10s at 115"),
+		},
+		"the gauge gives the first value, and the counter the next": {
+			summary(100, withGauge(counter(100, 50), 0.7), "700m over 10s at 100"),
+			summary(115, withGauge(counter(115, 53), 0.7), "200m over 15s at 115"),
+		},
+		"one instant at two precisions": {
+			resource(101, counter(100.9, 50), "nothing"), summary(101, withGauge(counter(100, 50), 0.7), "700m over 10s at 100.9"),
+		},
+		"the finer time of the two anchors the next rate": {
+			summary(101, withGauge(counter(100, 50), 0.7), "700m over 10s at 100"), resource(101, counter(100.5, 50), "700m over 10s at 100.5"),
+			resource(116, counter(110.5, 52), "200m over 10s at 110.5"),
+		},
+		"a young container counts from its start":     {resource(20, counter(20, 6), "300m over 20s at 20")},
+		"one older than two rounds does not":          {resource(30, counter(30, 6), "nothing")},
+		"nor does one that started under 5 s ago":     {resource(4, counter(4, 6), "nothing")},
+		"a repeat keeps its rate":                     {first, second, resource(130, counter(115, 53), second.want)},
+		"a baseline outlasts failed rounds":           {first, resource(400, counter(400, 80), "100m over 5m0s at 400")},
+		"but not five minutes":                        {first, resource(401, counter(401, 80), "nothing")},
+		"one baseline serves all endpoints":           {first, {sample.Cadvisor, 115, 115, started(2, counter(115, 53)), second.want}},
+		"a lower counter starts a new series":         {first, second, resource(130, counter(130, 1), second.want), resource(145, counter(145, 7), "400m over 15s at 145")},
+		"so does a new start, with a higher counter":  {resource(20, counter(20, 1), "50m over 20s at 20"), resource(35, started(25, counter(35, 9)), "900m over 10s at 35")},
+		"a step forward is not averaged over":         {first, second, resource(130, counter(330, 56), second.want), resource(145, counter(345, 62), "400m over 15s at 345")},
+		"a step back does not make a container young": {first, second, resource(130, counter(20, 56), second.want)},
+		"one sample from the past is ignored": {
+			first, second, resource(130, counter(105, 51), second.want), resource(145, counter(145, 62), "300m over 30s at 145"),
+		},
+		"two are a clock step": {
+			first, second, resource(130, counter(90, 56), second.want), resource(145, counter(105, 59), second.want),
+			resource(160, counter(120, 65), "400m over 15s at 120"),
+		},
+		"overtaken answers are no clock step": {
+			first, second,
+			{sample.Summary, 20, 116, withGauge(counter(20, 10), 3), second.want},
+			{sample.Cadvisor, 25, 117, counter(25, 11), second.want},
+			resource(130, counter(130, 59), "400m over 15s at 130"),
+		},
+		"a late answer is no clock step": {
+			{sample.Resource, 100, 270, counter(100, 50), "nothing"}, resource(271, counter(270, 67), "100m over 2m50s at 270"),
+		},
+		"a rate of twice capacity is believed": {first, resource(110, counter(110, 130), "8000m over 10s at 110")},
+		"one above it is not":                  {first, resource(110, counter(110, 131), "nothing")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot, pod := emptySnapshot(testNode()), testPod("app")
+			for i, step := range steps {
+				reading := sample.Reading{Endpoint: step.endpoint, Instances: []sample.Instance{instance("app", step.point)}}
+				snapshot = answer(snapshot, reading, step.asked, step.received, pod)
+				got := "nothing"
+				if v := snapshot.PodView(pod, at(step.received)).Value; v != nil {
+					got = fmt.Sprintf("%dm over %s at %.4g", v.Usage[0].NanoCores/1e6, v.Window, v.Timestamp.Sub(at(0)).Seconds())
+				}
+				if got != step.want {
+					t.Fatalf("step %d serves %s, want %s", i, got, step.want)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,110 @@
+package storage
+
+import (
+	"testing"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func TestOpenKeepsValuesOnlyForTheSameBoot(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*sample.Node)
+		want   sample.State
+	}{
+		"a new address":   {func(n *sample.Node) { n.Addresses = []sample.Address{{Host: "127.0.0.2"}} }, sample.StateFresh},
+		"boot ID unknown": {func(n *sample.Node) { n.BootID = "" }, sample.StateFresh},
+		"rebooted":        {func(n *sample.Node) { n.BootID = "other" }, sample.StateMissing},
+		"re-created":      {func(n *sample.Node) { n.UID = "other" }, sample.StateMissing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store, pod, changed := NewStore(testPolicy()), testPod("a"), testNode()
+			old := store.Open(testNode())
+			old.Store(answer(old.Load(), readingOf(100, "a"), 100, 100, pod))
+			test.change(changed)
+			store.Open(changed)
+			old.Store(answer(old.Load(), readingOf(101, "a"), 101, 101, pod)) // the old loop's last word
+
+			snapshot := store.Get("node")
+			if node, pod := snapshot.NodeView(at(101)).State, snapshot.PodView(pod, at(101)).State; node != test.want || pod != test.want {
+				t.Errorf("node is %s and pod %s, want %s", node, pod, test.want)
+			}
+		})
+	}
+}
+
+func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
+	store := NewStore(testPolicy())
+	slot := store.Open(testNode())
+	slot.Store(answer(slot.Load(), readingOf(100), 100, 100))
+	store.Remove("node", at(200))
+
+	if store.Get("node") != nil || len(store.All()) != 0 {
+		t.Error("the snapshot is still there")
+	}
+	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.State != sample.StateStale {
+		t.Errorf("the last diagnosis is %+v", last)
+	}
+	store.Open(testNode())
+	if _, ok := store.Departed("node"); ok {
+		t.Error("a node that is back still counts as departed")
+	}
+}
+
+func TestStalenessNeedsNoWriter(t *testing.T) {
+	snapshot := answer(emptySnapshot(testNode()), readingOf(100), 100, 100)
+	if view := snapshot.NodeView(at(124.9)); view.State != sample.StateFresh {
+		t.Errorf("just short of resolution + timeout the node is %s", view.State)
+	}
+	if view := snapshot.NodeView(at(125)); view.State != sample.StateStale || view.Cause.Reason() != sample.ReasonTimeout {
+		t.Errorf("at resolution + timeout the node is %s (%s)", view.State, view.Cause)
+	}
+}
+
+func TestAHoldOfZeroServesNothingStale(t *testing.T) {
+	for _, test := range []struct {
+		hold, controllerHold time.Duration
+		node, pod            sample.State
+	}{
+		{0, time.Hour, sample.StateMissing, sample.StateMissing},
+		{time.Hour, 0, sample.StateStale, sample.StateWithheld},
+	} {
+		policy, pod := testPolicy(), testPod("a")
+		policy.StaleHold, policy.ControllerHold = test.hold, test.controllerHold
+		snapshot := answer(NewStore(policy).Open(testNode()).Load(), readingOf(100, "a"), 100, 100, pod)
+		if state := snapshot.PodView(pod, at(124)).State; state != sample.StateFresh {
+			t.Errorf("%+v: before going stale the pod is %s", test, state)
+		}
+		if node, pod := snapshot.NodeView(at(125)).State, snapshot.PodView(pod, at(125)).State; node != test.node || pod != test.pod {
+			t.Errorf("%+v: node is %s and pod %s", test, node, pod)
+		}
+	}
+}
+
+func TestRestoredValuesKeepTheirAge(t *testing.T) {
+	saved := &Value{Timestamp: at(100), Window: gaugeWindow, Usage: []Usage{{}}, FirstSeen: at(100), StaleAt: at(125)}
+	store := NewStore(testPolicy())
+	store.Restore(testNode(), saved, nil, nil, at(500))
+	snapshot := store.Open(testNode()).Load()
+
+	expect := func(now float64, state sample.State, cause sample.Cause) {
+		t.Helper()
+		if view := snapshot.NodeView(at(now)); view.State != state || view.Cause != cause {
+			t.Fatalf("at %v the node is %s (%s), want %s (%s)", now, view.State, view.Cause, state, cause)
+		}
+	}
+	expect(500, sample.StateStale, sample.CauseRestored)
+	expect(125+3600, sample.StateMissing, sample.CauseRestored)
+	snapshot = answer(snapshot, readingOf(100), 501, 501)
+	expect(501, sample.StateStale, sample.CauseFrozen)
+	snapshot = answer(snapshot, readingOf(510), 510, 510)
+	expect(510, sample.StateFresh, "")
+}
+
+func TestAValueSavedByAClockThatRanAheadIsStillStale(t *testing.T) {
+	store := NewStore(testPolicy())
+	store.Restore(testNode(), &Value{Usage: []Usage{{}}, FirstSeen: at(900), StaleAt: at(925)}, nil, nil, at(500))
+	if state := store.Open(testNode()).Load().NodeView(at(500)).State; state != sample.StateStale {
+		t.Errorf("the node is %s", state)
+	}
+}
