@@ -19,6 +19,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc/test/bufconn"
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
 )
 
 // network connects clients to kubelets in memory, so that virtual time can pass. Nothing is ever dialled.
@@ -56,8 +59,16 @@ func (n *network) sign(template *x509.Certificate) *x509.Certificate {
 	return certificate
 }
 
-func (n *network) authorityPEM() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: n.authority.Raw})
+func (n *network) connector(maxResponseBytes int64) *kubelet.Connector {
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: n.authority.Raw})
+	connector, err := kubelet.NewConnector(kubelet.Config{
+		REST:         &rest.Config{Dial: n.dial, TLSClientConfig: rest.TLSClientConfig{CAData: authority}},
+		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: maxResponseBytes, Resolution: round,
+	})
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	return connector
 }
 
 // serve answers at address with a certificate for the node's name alone, as kubeadm's kubelets have.

@@ -10,10 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
 	"github.com/holdfast-metrics/holdfast/pkg/monitor"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
@@ -27,6 +25,10 @@ const (
 	timeout    = 10 * time.Second
 	staleAfter = round + timeout
 )
+
+func policy() storage.Policy {
+	return storage.Policy{Resolution: round, RequestTimeout: timeout, StaleHold: 24 * time.Hour, ControllerHold: 90 * time.Second}
+}
 
 // rig is holdfast, short of its HTTP front, scraping simulated kubelets.
 type rig struct {
@@ -82,17 +84,9 @@ func onBoth(t *testing.T, name string, test func(*rig), setups ...setup) {
 
 func start(t *testing.T, setups []setup) *rig {
 	r := &rig{T: t, network: newNetwork(t), cluster: cluster.New(), registry: prometheus.NewPedanticRegistry()}
-	r.store = storage.NewStore(storage.Policy{
-		Resolution: round, RequestTimeout: timeout, StaleHold: 24 * time.Hour, ControllerHold: 90 * time.Second,
-	})
+	r.store = storage.NewStore(policy())
 	r.registry.MustRegister(monitor.NewGauges(r.store, r.cluster))
-	connector, err := kubelet.NewConnector(kubelet.Config{
-		REST:         &rest.Config{Dial: r.network.dial, TLSClientConfig: rest.TLSClientConfig{CAData: r.network.authorityPEM()}},
-		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: 256 << 10, Resolution: round,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	connector := r.network.connector(256 << 10)
 
 	node := sim.Node{Name: "node-1", Pods: []sim.Pod{web()}}
 	config := scraper.Config{GiveUpAfter: 3 * time.Minute, Connect: func(n *sample.Node) scraper.Kubelet { return connector.Connect(n) }}

@@ -1,0 +1,116 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	v1 "k8s.io/metrics/pkg/apis/metrics/v1"
+	"k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"pgregory.net/rapid"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+func drawItem(t *rapid.T, kind string) item {
+	text := rapid.OneOf(rapid.StringMatching(`[ -~]{1,200}`), rapid.StringN(1, -1, -1), rapid.Just("bad \xff"))
+	count := rapid.Custom(func(t *rapid.T) int64 {
+		unit := rapid.SampledFrom([]int64{1, 1e3, 1e6, 1e9, 1e12, 1e18, 1 << 10, 1 << 20, 1 << 40, 1 << 60}).Draw(t, "unit")
+		return unit * rapid.Int64Range(0, math.MaxInt64/unit).Draw(t, "count")
+	})
+	moment := rapid.Custom(func(t *rapid.T) time.Time { return time.Unix(0, rapid.Int64Range(1e14, 7e18).Draw(t, "time")) })
+
+	meta := sample.Meta{Name: text.Draw(t, "name"), Labels: sample.NewLabels(rapid.MapOf(text, rapid.String()).Draw(t, "labels"))}
+	it := item{
+		node:   &sample.Node{Meta: meta},
+		served: moment.Draw(t, "served").Unix(),
+		reason: rapid.SampledFrom([]sample.Reason{"", sample.ReasonTimeout}).Draw(t, "reason"),
+		value: &storage.Value{
+			Timestamp: moment.Draw(t, "timestamp"), StaleAt: moment.Draw(t, "stale"),
+			Window: time.Duration(rapid.Int64Min(0).Draw(t, "window")), CPUUnreliable: rapid.Bool().Draw(t, "unreliable"),
+		},
+	}
+	containers := 1
+	if kind == podKind {
+		meta.Namespace = text.Draw(t, "namespace")
+		it.node, it.pod, containers = nil, &sample.Pod{Meta: meta}, rapid.IntRange(1, 4).Draw(t, "containers")
+	}
+	for range containers {
+		it.value.Usage = append(it.value.Usage, storage.Usage{
+			Name: text.Draw(t, "container"), NanoCores: count.Draw(t, "cpu"), MemoryBytes: count.Draw(t, "memory"),
+			SwapBytes: rapid.OneOf(count, rapid.Just[int64](storage.NoSwap)).Draw(t, "swap"),
+		})
+	}
+	return it
+}
+
+// compareWithLibrary encodes the list in every format and version, by hand and from the real types.
+func compareWithLibrary(t rapid.TB, ours *codecs, l *list) {
+	for _, info := range ours.SupportedMediaTypes() {
+		for _, version := range []runtime.GroupVersioner{v1.SchemeGroupVersion, v1beta1.SchemeGroupVersion} {
+			got, gotErr := runtime.Encode(ours.EncoderForVersion(info.Serializer, version), l)
+			want, wantErr := runtime.Encode(ours.NegotiatedSerializer.EncoderForVersion(info.Serializer, version), l.typed())
+			if (gotErr == nil) != (wantErr == nil) || !bytes.Equal(got, want) {
+				t.Fatalf("%s %s:\n got %q, %v\nwant %q, %v", info.MediaType, version, got, gotErr, want, wantErr)
+			}
+		}
+	}
+}
+
+func testCodecs() *codecs { return newCodecs(serializer.NewCodecFactory(NewScheme())) }
+
+func TestListEncodersEqualTheLibrary(t *testing.T) {
+	ours := testCodecs()
+	if len(ours.direct) != 2 {
+		t.Fatalf("%d formats are encoded directly, want JSON and protobuf", len(ours.direct))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		l := &list{itemKind: rapid.SampledFrom([]string{nodeKind, podKind}).Draw(t, "kind")}
+		l.Continue = rapid.String().Draw(t, "continue")
+		for range rapid.IntRange(0, 3).Draw(t, "items") {
+			l.Items = append(l.Items, drawItem(t, l.itemKind))
+		}
+		compareWithLibrary(t, ours, l)
+	})
+}
+
+func podList(size int) *list {
+	l := &list{itemKind: podKind}
+	for i := range size {
+		l.Items = append(l.Items, item{
+			served: 1_800_000_000,
+			pod: &sample.Pod{Meta: sample.Meta{
+				Namespace: "shop", Name: fmt.Sprint("web-749d4fc845-", i), Labels: sample.Labels{{Key: "app", Value: "web"}, {Key: "pod-template-hash", Value: "749d4fc845"}},
+			}},
+			value: &storage.Value{
+				Timestamp: time.Unix(1_800_000_000, 0), Window: 15_042 * time.Millisecond,
+				Usage: []storage.Usage{{Name: "app", NanoCores: int64(i) * 1009, MemoryBytes: int64(i)}},
+			},
+		})
+	}
+	return l
+}
+
+// The list spans several chunks, and its memory figures cover every count up to 2Ki.
+func TestLongListsEqualTheLibrary(t *testing.T) { compareWithLibrary(t, testCodecs(), podList(2100)) }
+
+func BenchmarkEncodeList(b *testing.B) {
+	ours, l := testCodecs(), podList(30_000)
+	for _, mediaType := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
+		info, _ := runtime.SerializerInfoForMediaType(ours.SupportedMediaTypes(), mediaType)
+		b.Run(info.MediaTypeSubType, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := ours.EncoderForVersion(info.Serializer, v1beta1.SchemeGroupVersion).Encode(l, io.Discard); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

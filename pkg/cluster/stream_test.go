@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+func encodeList(t *testing.T, list *corev1.PodList) []byte {
+	encoded, err := runtime.Encode(scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion), list)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return encoded
+}
+
+func readPods(body []byte) (*corev1.PodList, error) {
+	list := &corev1.PodList{}
+	var err error
+	list.ListMeta, err = readList(bytes.NewReader(body), func(item []byte) error {
+		list.Items = append(list.Items, corev1.Pod{})
+		return list.Items[len(list.Items)-1].Unmarshal(item)
+	})
+	return list, err
+}
+
+func TestReadListEqualsTheLibrary(t *testing.T) {
+	for _, want := range []*corev1.PodList{
+		{},
+		{ListMeta: metav1.ListMeta{ResourceVersion: "42", Continue: "more"}, Items: []corev1.Pod{*fullPod("a"), *fullPod(strings.Repeat("b", 100_000))}},
+	} {
+		got, err := readPods(encodeList(t, want))
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("error %v, difference %s", err, diff)
+		}
+	}
+}
+
+// A list that is cut short must never pass for a smaller cluster.
+func TestReadListNoticesEveryCut(t *testing.T) {
+	whole := encodeList(t, &corev1.PodList{Items: []corev1.Pod{*fullPod("a"), *fullPod("b")}})
+	const trailer = 4 // the envelope's two empty fields, after the list
+	for size := range len(whole) - trailer {
+		if _, err := readPods(whole[:size]); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("cut at %d of %d bytes: error %v", size, len(whole), err)
+		}
+	}
+	if _, err := readPods([]byte(`{"kind":"PodList"}`)); err == nil || !strings.Contains(err.Error(), "not protobuf") {
+		t.Errorf("JSON gives error %v", err)
+	}
+}
