@@ -27,8 +27,11 @@ type cluster struct {
 	captures *captures
 	kubelets []*testbed.Node // by node number
 
-	// Both go through the aggregator.
-	admin, hpa *client
+	// All go through the aggregator. The first two are administrators, whom a
+	// server lets in without asking kube-apiserver, and differ in their User-Agent.
+	kubectl, controller *client
+	// hpa is the controller under its own ServiceAccount.
+	hpa *client
 }
 
 // startCluster leaves nothing behind if it fails. Otherwise the caller stops the bed.
@@ -120,8 +123,6 @@ func (c *cluster) awaitWatchCache(ctx context.Context) error {
 	})
 }
 
-// connect makes the clients. The HPA's has the controller's own account, because
-// a server asks kube-apiserver about that one, and not about an administrator.
 func (c *cluster) connect(ctx context.Context) error {
 	const account = "horizontal-pod-autoscaler"
 	accounts := c.bed.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem)
@@ -137,6 +138,9 @@ func (c *cluster) connect(ctx context.Context) error {
 	if c.hpa, err = newClient(config, controllerAgent); err != nil {
 		return err
 	}
-	c.admin, err = newClient(c.bed.Config, kubectlAgent)
+	if c.controller, err = newClient(c.bed.Config, controllerAgent); err != nil {
+		return err
+	}
+	c.kubectl, err = newClient(c.bed.Config, kubectlAgent)
 	return err
 }

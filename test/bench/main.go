@@ -89,8 +89,10 @@ func (o options) servers() []serverName {
 }
 
 func run(w workload, o options) (err error) {
-	// SIGPIPE is caught so that `make bench | head` still cleans up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// `make bench | head` must still clean up. SIGPIPE cannot be taken as the
+	// cue, since a kubelet gets one whenever a server hangs up on it.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
 	log.Printf("starting a cluster of %d nodes and %d pods", w.nodes, w.pods())

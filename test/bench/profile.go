@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,8 +25,10 @@ func (t *trial) profiled(ctx context.Context, phase string, span time.Duration, 
 	defer cancel()
 	var profiler errgroup.Group
 	profiler.Go(func() error {
-		// At start-up, the profile can begin only once the server listens.
-		if err := testbed.Await(ctx, func(ctx context.Context) error { return t.server.Probe(ctx, "/livez") }); err != nil {
+		// At start-up, the profile can begin only once the server has learnt whom to trust.
+		if err := testbed.Await(ctx, func(ctx context.Context) error {
+			return t.direct.read(ctx, apiPath, jsonFormat, io.Discard)
+		}); err != nil {
 			return err
 		}
 		return t.saveProfile(ctx, phase+".cpu.pprof", fmt.Sprint("profile?seconds=", math.Ceil(span.Seconds())))

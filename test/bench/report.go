@@ -27,6 +27,7 @@ func rows() []row {
 		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.5},
 		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
 		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
+		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},
 		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0},
 		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0},
 		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.33},

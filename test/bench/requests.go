@@ -26,7 +26,7 @@ type request func(ctx context.Context, n int) error
 // scrapes in one burst a round, so only over whole rounds is its idle CPU known.
 func (t *trial) repeat(ctx context.Context, kind string, span time.Duration, do request) (c cost, err error) {
 	const minRequests = 5 // for a median of lists that take seconds
-	t.progress("%s, for %s", kind, span)
+	t.progress("%s, for %s", kind, span.Round(time.Millisecond))
 	err = t.profiled(ctx, kind, span, func() error {
 		var walls []float64
 		used, err := usageDuring(t.server.PID(), func() error {
@@ -50,7 +50,10 @@ func (t *trial) repeat(ctx context.Context, kind string, span time.Duration, do 
 
 func (t *trial) queries(ctx context.Context) (err error) {
 	f := &t.figures
-	if f.hpaQuery, err = t.repeat(ctx, "hpa-query", t.requestTime, t.hpaQuery); err != nil {
+	if f.hpaQuery, err = t.repeat(ctx, "hpa-query", t.requestTime, t.hpaQuery(t.controller)); err != nil {
+		return err
+	}
+	if f.reviewedQuery, err = t.repeat(ctx, "reviewed-query", t.requestTime, t.reviewedQuery()); err != nil {
 		return err
 	}
 	if f.emptyList, err = t.repeat(ctx, "empty-list", t.requestTime, t.emptyList); err != nil || t.name != holdfast {
@@ -74,32 +77,49 @@ func (t *trial) lists(ctx context.Context) (err error) {
 }
 
 func (t *trial) list(ctx context.Context, kind string, f format) (cost, error) {
-	size, err := t.admin.weigh(ctx, podsPath, f)
+	size, err := t.kubectl.weigh(ctx, podsPath, f)
 	if err != nil {
 		return cost{}, err
 	}
 	c, err := t.repeat(ctx, kind, t.requestTime, func(ctx context.Context, _ int) error {
-		return t.admin.read(ctx, podsPath, f, io.Discard)
+		return t.kubectl.read(ctx, podsPath, f, io.Discard)
 	})
 	c.wireBytes = float64(size)
 	return c, err
 }
 
-func (t *trial) hpaQuery(ctx context.Context, n int) error {
-	deployment := scatter(n, t.deployments())
-	_, err := expectPods(ctx, t.hpa, deploymentPath(namespaceOf(deployment), deployment), podsPerDeployment)
-	return err
+func (t *trial) hpaQuery(c *client) request {
+	return func(ctx context.Context, n int) error {
+		deployment := scatter(n, t.deployments())
+		_, err := expectPods(ctx, c, deploymentPath(namespaceOf(deployment), deployment), podsPerDeployment)
+		return err
+	}
+}
+
+// reviewedQuery is an HPA query under the controller's own account, which costs
+// the server a SubjectAccessReview. Verdicts are cached by selector for 10 s, so
+// it keeps the HPA's pace, each Deployment once in 15 s: any faster, and the
+// quicker server would get more cache hits.
+func (t *trial) reviewedQuery() request {
+	const syncPeriod = 15 * time.Second
+	query, began, gap := t.hpaQuery(t.hpa), time.Now(), syncPeriod/time.Duration(t.deployments())
+	return func(ctx context.Context, n int) error {
+		if err := query(ctx, n); err != nil {
+			return err
+		}
+		return sleep(ctx, time.Until(began.Add(time.Duration(n+1)*gap)))
+	}
 }
 
 // emptyList is an HPA query in a namespace with no pods: the cost of any request at all.
 func (t *trial) emptyList(ctx context.Context, n int) error {
-	_, err := expectPods(ctx, t.hpa, deploymentPath(metav1.NamespaceDefault, scatter(n, t.deployments())), 0)
+	_, err := expectPods(ctx, t.controller, deploymentPath(metav1.NamespaceDefault, scatter(n, t.deployments())), 0)
 	return err
 }
 
 func (t *trial) nodeQuery(ctx context.Context, n int) error {
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + nodeName(scatter(n, t.nodes))}}
-	_, err := expectPods(ctx, t.admin, podsPath+"?"+query.Encode(), t.podsPerNode)
+	_, err := expectPods(ctx, t.kubectl, podsPath+"?"+query.Encode(), t.podsPerNode)
 	return err
 }
 
@@ -113,7 +133,7 @@ func (t *trial) pager() request {
 		if n%(t.pods()/size) != 0 {
 			query.Set("continue", token)
 		}
-		token, err = expectPods(ctx, t.admin, podsPath+"?"+query.Encode(), size)
+		token, err = expectPods(ctx, t.kubectl, podsPath+"?"+query.Encode(), size)
 		return err
 	}
 }

@@ -86,7 +86,7 @@ func (t *trial) rage(ctx context.Context, s *storm) error {
 		every(0, func(ctx context.Context, _ int) error {
 			began := time.Now()
 			// Unpacking twenty streams would take the cores from the server.
-			if _, err := t.admin.weigh(ctx, podsPath, f); err != nil {
+			if _, err := t.kubectl.weigh(ctx, podsPath, f); err != nil {
 				return err
 			}
 			s.record(func() { s.listWalls = append(s.listWalls, time.Since(began).Seconds()) })
@@ -106,7 +106,7 @@ func (t *trial) rage(ctx context.Context, s *storm) error {
 	})
 	every(watchPeriod, func(ctx context.Context, _ int) error {
 		var list metrics.NodeMetricsList
-		if err := t.admin.decode(ctx, nodesPath, protobufFormat, &list); err != nil {
+		if err := t.kubectl.decode(ctx, nodesPath, protobufFormat, &list); err != nil {
 			return err
 		}
 		s.record(func() { s.look(t.nodes, list.Items) })

@@ -22,6 +22,7 @@ type figures struct {
 	steadyMemory, peakMemory float64
 	idleCores                float64
 	hpaQuery, emptyList      cost
+	reviewedQuery            cost
 	protobufList, jsonList   cost
 	page, nodeQuery          cost // holdfast only
 }
