@@ -1,0 +1,168 @@
+package monitor
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2/ktesting"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// fixture is a monitor of nodes that answer every second unless they are silent.
+type fixture struct {
+	t        *testing.T
+	store    *storage.Store
+	monitor  *Monitor
+	began    time.Time
+	slots    map[string]*storage.Slot
+	failures map[string]*sample.Failure
+	events   []string
+	messages []string
+	log      strings.Builder
+}
+
+func newFixture(t *testing.T, nodes ...string) *fixture {
+	f := &fixture{t: t, began: time.Now(), slots: map[string]*storage.Slot{}, failures: map[string]*sample.Failure{}}
+	f.store = storage.NewStore(storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})
+	f.monitor = New(f.store, f)
+	for _, name := range nodes {
+		f.slots[name] = f.store.Open(&sample.Node{Meta: sample.Meta{Name: name, UID: name}})
+	}
+	return f
+}
+
+func (f *fixture) Event(object runtime.Object, _, reason, message string) {
+	f.events = append(f.events, fmt.Sprint(time.Since(f.began), " ", object.(*corev1.ObjectReference).Name, " ", reason))
+	f.messages = append(f.messages, message)
+}
+
+func (f *fixture) PodsOn(node string) []*sample.Pod {
+	return []*sample.Pod{{Meta: sample.Meta{Name: "web"}, Node: node}}
+}
+
+func (f *fixture) run(period time.Duration) {
+	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
+	for range period / time.Second {
+		for name, slot := range f.slots {
+			var status sample.Status
+			status.Endpoints[status.Primary].Failure = f.failures[name]
+			next := slot.Load().WithStatus(status)
+			if f.failures[name] == nil {
+				point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}
+				reading := &sample.Reading{Node: point, Instances: []sample.Instance{{Pod: "web", Container: "app", Point: point}}}
+				next, _ = next.Merge(reading, status, f.PodsOn(name), time.Now())
+			}
+			slot.Store(next)
+		}
+		f.monitor.sweep(logger, time.Now())
+		time.Sleep(time.Second)
+	}
+	f.log.WriteString(logger.GetSink().(ktesting.Underlier).GetBuffer().String())
+}
+
+func TestOnlyTransitionsAreReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, "well", "wedged")
+		f.run(time.Minute)
+		f.failures["wedged"] = sample.NewFailure(sample.CauseKubeletError, "status 500:\nline two")
+		f.run(29 * time.Minute)
+		clear(f.failures)
+		f.run(time.Minute)
+
+		if diff := cmp.Diff([]string{"1m24s wedged MetricsStale", "30m0s wedged MetricsRecovered"}, f.events); diff != "" {
+			t.Fatal(diff)
+		}
+		if message := f.messages[0]; !strings.HasPrefix(message, "Metrics are stale (KubeletError).") || !strings.HasSuffix(message, "status 500: line two") {
+			t.Errorf("the message is %q", message)
+		}
+		// The failure, then the node going stale, then its recovery.
+		if lines := strings.Count(f.log.String(), "\n"); lines != 3 || len(f.monitor.said) != 0 {
+			t.Errorf("%d nodes are remembered, and the log is:\n%s", len(f.monitor.said), &f.log)
+		}
+	})
+}
+
+func TestAFlappingNodeIsDamped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, "n")
+		for range 4 {
+			clear(f.failures)
+			f.run(time.Second)
+			f.failures["n"] = &sample.Failure{Cause: sample.CauseHung}
+			f.run(59 * time.Second)
+		}
+		f.run(10 * time.Minute)
+		// The last outage is reported once the damping ends, since it still holds.
+		if diff := cmp.Diff([]string{"25s n MetricsStale", "1m0s n MetricsRecovered", "5m25s n MetricsStale"}, f.events); diff != "" {
+			t.Error(diff)
+		}
+		if lines := strings.Count(f.log.String(), "\n"); lines != 4 {
+			t.Errorf("the log is:\n%s", &f.log)
+		}
+	})
+}
+
+func TestEventsAreRateLimitedButNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var nodes []string
+		for i := range 100 {
+			nodes = append(nodes, fmt.Sprint("node-", i))
+		}
+		f := newFixture(t, nodes...)
+		for _, node := range nodes {
+			f.failures[node] = &sample.Failure{Cause: sample.CauseUntrustedCertificate}
+		}
+		f.run(time.Second)
+		first := len(f.events)
+		f.run(3 * time.Minute)
+		if first != eventBurst || len(f.events) != 100 {
+			t.Errorf("%d Events at once and %d in all, want %d and 100", first, len(f.events), eventBurst)
+		}
+	})
+}
+
+func TestGauges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, "well", "wedged", "never")
+		f.failures["never"] = &sample.Failure{Cause: sample.CauseForbidden}
+		f.run(time.Second)
+		f.failures["wedged"] = &sample.Failure{Cause: sample.CauseHung}
+		f.run(59 * time.Second)
+
+		registry := prometheus.NewPedanticRegistry()
+		registry.MustRegister(NewGauges(f.store, f))
+		families, err := registry.Gather()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := map[string]float64{}
+		for _, family := range families {
+			for _, series := range family.GetMetric() {
+				name := family.GetName()
+				for _, label := range series.GetLabel() {
+					name += " " + label.GetValue()
+				}
+				got[name] = series.GetGauge().GetValue()
+			}
+		}
+		want := map[string]float64{
+			"holdfast_nodes fresh": 1, "holdfast_nodes stale": 1, "holdfast_nodes missing": 1, "holdfast_nodes_cpu_unreliable": 0,
+			"holdfast_pods fresh": 1, "holdfast_pods stale": 0, "holdfast_pods withheld": 1, "holdfast_pods missing": 1,
+			"holdfast_node_stale_since_timestamp_seconds wedged Timeout": float64(f.began.Unix() + 25),
+			"holdfast_oldest_sample_age_seconds node":                    60, "holdfast_oldest_sample_age_seconds pod": 60,
+			"metrics_server_storage_points node": 2, "metrics_server_storage_points container": 2,
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
