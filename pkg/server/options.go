@@ -23,6 +23,11 @@ const (
 	defaultGiveUpAfter = 3 * time.Minute
 )
 
+// The libraries keep one feature gate per process, and close it when its flag is defined.
+func init() {
+	utilruntime.Must(logsapi.AddFeatureGates(utilfeature.DefaultMutableFeatureGate))
+}
+
 // Options holds the flags. Those that metrics-server has keep its meanings and defaults.
 type Options struct {
 	kubeconfig     string
@@ -72,7 +77,6 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 		features:       genericoptions.NewFeatureOptions(),
 		logging:        logsapi.NewLoggingConfiguration(),
 	}
-	utilruntime.Must(logsapi.AddFeatureGates(utilfeature.DefaultMutableFeatureGate))
 	// The library has since begun to delete old audit logs by default. metrics-server keeps them.
 	o.audit.LogOptions.MaxAge, o.audit.LogOptions.MaxBackups = 0, 0
 

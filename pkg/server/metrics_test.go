@@ -1,0 +1,52 @@
+package server
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
+	"github.com/holdfast-metrics/holdfast/pkg/monitor"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// registered returns each metric as name{labels}, or as its bare name if it has none.
+func registered() (metrics []string) {
+	registry, store := prometheus.NewRegistry(), storage.NewStore(storage.Policy{})
+	api.New(api.Config{}, nil, store, registry)
+	scraper.New(scraper.Config{}, nil, store, registry)
+	checkpoint.New(nil, "", nil, store, registry)
+	registry.MustRegister(monitor.NewGauges(store, nil))
+
+	descriptions := make(chan *prometheus.Desc, 100)
+	registry.Describe(descriptions)
+	close(descriptions)
+	parts := regexp.MustCompile(`fqName: "(\w+)".*variableLabels: (\{.*\})\}$`)
+	for description := range descriptions {
+		match := parts.FindStringSubmatch(description.String())
+		metrics = append(metrics, match[1]+strings.TrimPrefix(match[2], "{}"))
+	}
+	return slices.Sorted(slices.Values(metrics))
+}
+
+func TestEveryMetricIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/metrics.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var documented []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z][^`]+)` \\|").FindAllSubmatch(page, -1) {
+		documented = append(documented, string(row[1]))
+	}
+	slices.Sort(documented)
+	if diff := cmp.Diff(registered(), documented); diff != "" {
+		t.Errorf("the code (-) and docs/metrics.md (+) differ:\n%s", diff)
+	}
+}

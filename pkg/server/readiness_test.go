@@ -1,0 +1,71 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+func TestReadiness(t *testing.T) {
+	const never = time.Hour
+	for name, test := range map[string]struct {
+		// Each is a time from the start.
+		settled, fresh, rivalUntil, want time.Duration
+	}{
+		"once the first pass is in":               {settled: time.Second, rivalUntil: never, want: time.Second},
+		"after 10 s, whatever some kubelets do":   {settled: never, rivalUntil: never, want: 10 * time.Second},
+		"with no value, when nobody else answers": {fresh: never},
+		"beside a rival, at the first value":      {fresh: 59 * time.Second, rivalUntil: never, want: time.Minute},
+		"with no value, once the rival has gone":  {fresh: never, rivalUntil: 59 * time.Second, want: time.Minute},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began, r := time.Now(), newReadiness()
+			store := storage.NewStore(storage.Policy{Resolution: time.Minute})
+			slot := store.Open(&sample.Node{Meta: sample.Meta{Name: "node-1"}})
+			var status sample.Status
+			status.Endpoints[status.Primary].Failure = &sample.Failure{Cause: sample.CauseUntrustedCertificate}
+			slot.Store(slot.Load().WithStatus(status))
+			defer time.AfterFunc(test.fresh, func() {
+				point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}
+				next, _ := slot.Load().Merge(&sample.Reading{Node: point}, sample.Status{}, nil, time.Now())
+				slot.Store(next)
+			}).Stop()
+
+			r.await(t.Context(), store, func() bool { return time.Since(began) >= test.settled }, func(context.Context) bool {
+				if err := r.Check(nil); err == nil || time.Since(began) > 0 && !strings.Contains(err.Error(), "node-1, for one (UntrustedCertificate)") {
+					t.Errorf("%s: while waiting, the check gives %v", name, err)
+				}
+				return time.Since(began) < test.rivalUntil
+			})
+			if took := time.Since(began); took != test.want || r.Check(nil) != nil {
+				t.Errorf("%s: after %s the check gives %v, want ready after %s", name, took, r.Check(nil), test.want)
+			}
+		})
+	}
+}
+
+func TestOurOwnAnswerIsNoRival(t *testing.T) {
+	us, discovery := newReadiness(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	for name, test := range map[string]struct {
+		handler http.Handler
+		want    bool
+	}{
+		"this process":    {us.withInstance(discovery), false},
+		"another replica": {newReadiness().withInstance(discovery), true},
+		"metrics-server":  {discovery, true},
+		"nobody":          {http.NotFoundHandler(), false},
+	} {
+		server := httptest.NewServer(test.handler)
+		if got := us.rivalAnswers(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
+			t.Errorf("%s counts as a rival: %v", name, got)
+		}
+		server.Close()
+	}
+}
