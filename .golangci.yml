@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, cluster]
+  build-tags: [e2e, cluster, deploy]
   timeout: 15m
 
 linters:

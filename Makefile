@@ -26,7 +26,7 @@ test-e2e: build ## Run the e2e tests on a real control plane
 	go test -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
 
 lint: ## Run go vet and golangci-lint on all code, tests included
-	go vet -tags e2e,cluster ./...
+	go vet -tags e2e,cluster,deploy ./...
 	"$$(hack/tool.sh golangci-lint)" run
 
 generate: ## Regenerate the OpenAPI definitions and the flag reference
