@@ -69,10 +69,6 @@ func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
 	}
 }
 
-func refusing(status int, on ...kubeletsim.Endpoint) kubeletsim.Faults {
-	return kubeletsim.Faults{Replies: []kubeletsim.ReplyFault{{On: on, Status: status}}}
-}
-
 // addFailingNodes adds nodes that never give a value, and returns them by cause.
 func (f *fixture) addFailingNodes(holdfastPort int) map[sample.Cause][]string {
 	f.t.Helper()

@@ -114,6 +114,13 @@ func (f *fixture) serveKubelet(spec kubeletsim.Node) *testbed.Node {
 	return node
 }
 
+func wedge(node *testbed.Node) { node.SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung}) }
+
+// refusing gives an error status on some endpoints, or with none named on all.
+func refusing(status int, on ...kubeletsim.Endpoint) kubeletsim.Faults {
+	return kubeletsim.Faults{Replies: []kubeletsim.ReplyFault{{On: on, Status: status}}}
+}
+
 // replica starts a holdfast for the test's nodes alone, with a state ConfigMap named by the test's id.
 func (f *fixture) replica(args ...string) *testbed.Server {
 	f.t.Helper()

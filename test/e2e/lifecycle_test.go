@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -85,8 +86,8 @@ func TestEveryRunningContainerIsServed(t *testing.T) {
 	static.Static = true
 	mixed.Containers[1].Kind = kubeletsim.Sidecar
 	mixed.Containers = append(mixed.Containers, kubeletsim.Container{Name: "setup", Kind: kubeletsim.Init, State: kubeletsim.Finished, Lingers: true})
-	// Windows is read from the summary, where a static pod has a UID of its own.
-	f.addNode(kubeletsim.Node{Name: "win", Windows: true, Pods: []kubeletsim.Pod{static, mixed}})
+	// Only the summary is served, because only there does a static pod's own UID show.
+	f.addNode(kubeletsim.Node{Name: "linux", Pods: []kubeletsim.Pod{static, mixed}, Faults: refusing(http.StatusNotFound, kubeletsim.Resource, kubeletsim.Cadvisor)})
 
 	f.eventually(fresh(f.controller.pod("static"), f.controller.pod("mixed")), func(ctx context.Context) error {
 		pod, err := f.controller.metrics.PodMetricses(f.id).Get(ctx, "mixed", metav1.GetOptions{})

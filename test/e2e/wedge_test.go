@@ -12,10 +12,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
-	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
-
-func wedge(node *testbed.Node) { node.SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung}) }
 
 func TestWedgedWindowsNodeStaysInKubectlTop(t *testing.T) {
 	f := newFixture(t)

@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,8 +53,9 @@ type Bed struct {
 	KubectlPath                        string
 	Etcd, APIServer, ControllerManager *Process
 
-	root string // of the repository
-	ca   *authority
+	root      string // of the repository
+	ca        *authority
+	removeDir func() error
 
 	mu        sync.Mutex
 	processes []*Process
@@ -70,7 +70,7 @@ func (b *Bed) Start(ctx context.Context) (err error) {
 	if b.root, err = repositoryRoot(); err != nil {
 		return err
 	}
-	if b.Dir, err = os.MkdirTemp("", "holdfast-testbed-"); err != nil {
+	if b.Dir, b.removeDir, err = makeTempDir(); err != nil {
 		return err
 	}
 	defer func() {
@@ -117,7 +117,10 @@ func (b *Bed) Stop() error {
 		node.Close()
 	}
 	b.processes, b.nodes = nil, nil
-	return os.RemoveAll(b.Dir)
+	if b.removeDir == nil {
+		return nil
+	}
+	return b.removeDir()
 }
 
 // AwaitAPIServer waits until kube-apiserver is ready, as after APIServer.Start.
