@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
 	})
 	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
+	t.Run("plain manifests with two replicas", c.testTwoReplicas)
 }
 
 func manifest(t *testing.T, name string) string {

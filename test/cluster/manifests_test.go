@@ -31,13 +31,32 @@ func (c *cluster) flagPatches() string {
 }
 
 // copyDeploy copies deploy/ into dir, and edits its kustomization for this cluster as an operator would.
-func (c *cluster) copyDeploy(t *testing.T, dir string) {
+func (c *cluster) copyDeploy(t *testing.T, dir string) (deploy string) {
 	t.Helper()
-	deploy := filepath.Join(dir, "deploy")
+	deploy = filepath.Join(dir, "deploy")
 	must(t, os.CopyFS(deploy, os.DirFS(filepath.Join(c.root, "deploy"))))
 	editKustomization(t, deploy, func(text string) string {
 		image := fmt.Sprintf("newName: %q\n    newTag: %q", c.image.Repository, c.image.Tag)
 		return regexp.MustCompile(`newName: .*\n.*newTag: .*`).ReplaceAllLiteralString(text, image) + "patches:\n" + c.flagPatches()
+	})
+	return deploy
+}
+
+func (c *cluster) testTwoReplicas(t *testing.T) {
+	deploy := c.copyDeploy(t, t.TempDir())
+	editKustomization(t, deploy, func(text string) string { return strings.Replace(text, "holdfast.yaml", "holdfast-ha.yaml", 1) })
+	c.kubectl(t, "apply", "-k", deploy)
+	t.Cleanup(func() { c.kubectl(t, "delete", "-k", deploy, "--cascade=foreground") })
+	c.logOnFailure(t, "kube-system")
+
+	checkState := c.markState(t, "kube-system")
+	c.kubectl(t, "apply", "-k", deploy)
+	checkState()
+
+	c.kubectl(t, "-n", "kube-system", "wait", "--for=jsonpath={.status.disruptionsAllowed}=1", "--timeout=1m", "poddisruptionbudget/holdfast")
+	c.withoutGap(t, func() {
+		pod := c.kubectl(t, "-n", "kube-system", "get", "pods", "-l", "app.kubernetes.io/name=holdfast", "-o", "jsonpath={.items[0].metadata.name}")
+		c.kubectl(t, "-n", "kube-system", "delete", "pod", pod)
 	})
 }
 
