@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
@@ -24,7 +26,7 @@ func newServeCommand(subcommand *cobra.Command) *cobra.Command {
 		Args:              cobra.NoArgs,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(command *cobra.Command, _ []string) error {
-			limitMemory()
+			tuneGarbageCollector()
 			return server.Run(command.Context(), options, version)
 		},
 	}
@@ -43,9 +45,14 @@ func newServeCommand(subcommand *cobra.Command) *cobra.Command {
 	return command
 }
 
-// limitMemory makes the garbage collector work harder as the container nears
-// its limit, instead of letting the kernel end it. GOMEMLIMIT overrides this.
-func limitMemory() {
+// tuneGarbageCollector sets what GOGC and GOMEMLIMIT would, unless they are set.
+func tuneGarbageCollector() {
+	// Scraping makes little garbage, so collecting sooner costs a few millicores
+	// and saves a quarter of the memory.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	// Near the container's limit, working harder beats being killed.
 	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {
 		klog.V(1).InfoS("Found no memory limit to follow", "err", err)
 	}

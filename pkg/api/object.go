@@ -49,7 +49,7 @@ func (it *item) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKin
 func (it *item) DeepCopyObject() runtime.Object { return new(*it) }
 
 func (l *list) DeepCopyObject() runtime.Object {
-	return &list{ListMeta: *l.ListMeta.DeepCopy(), Items: slices.Clone(l.Items), itemKind: l.itemKind}
+	return &list{ListMeta: *l.DeepCopy(), Items: slices.Clone(l.Items), itemKind: l.itemKind}
 }
 
 func (it *item) meta() *sample.Meta {

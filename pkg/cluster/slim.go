@@ -60,7 +60,28 @@ func SlimPod(pod *corev1.Pod) *sample.Pod {
 	add(status.ContainerStatuses, false)
 	add(status.EphemeralContainerStatuses, true)
 	slices.SortFunc(slim.Containers, func(a, b sample.Container) int { return strings.Compare(a.Name, b.Name) })
+	pack(slim)
 	return slim
+}
+
+// pack moves a pod's strings into one allocation. A list of all pods is bound
+// by cache misses, and this makes about ten into two.
+func pack(pod *sample.Pod) {
+	texts := []*string{&pod.Namespace, &pod.Name, &pod.UID, &pod.Node}
+	for i := range pod.Labels {
+		texts = append(texts, &pod.Labels[i].Key, &pod.Labels[i].Value)
+	}
+	for i := range pod.Containers {
+		texts = append(texts, &pod.Containers[i].Name)
+	}
+	parts := make([]string, len(texts))
+	for i, text := range texts {
+		parts[i] = *text
+	}
+	packed := strings.Join(parts, "")
+	for _, text := range texts {
+		*text, packed = packed[:len(*text)], packed[len(*text):]
+	}
 }
 
 func slimContainer(status *corev1.ContainerStatus, ephemeral bool) sample.Container {

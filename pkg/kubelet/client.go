@@ -27,13 +27,19 @@ const (
 type Client struct {
 	connector    *Connector
 	resourcePath string
+	windows      bool
 	pool         *pool
+	renewal      renewal
 }
 
 // Read asks one endpoint, and returns either a reading or a failure. It waits
 // for as long as ctx lasts: only connecting has deadlines of its own.
 func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+	c.renewal.beginRead()
 	reading, err := c.read(ctx, endpoint)
+	if c.renewal.endRead(err == nil && endpoint != sample.Resource && !c.windows) {
+		c.pool.dropIdle()
+	}
 	if err != nil {
 		return nil, failureOf(ctx, err)
 	}
@@ -63,9 +69,8 @@ func (c *Client) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	}
 	defer response.Body.Close()
 
-	decoder := c.connector.decoders.Get().(*decoder)
-	defer c.connector.decoders.Put(decoder)
-	defer decoder.release()
+	decoder := c.connector.decoders.get()
+	defer c.connector.decoders.put(decoder)
 
 	body, err := decoder.open(response.Body, response.Header.Get("Content-Encoding"), c.sizeLimit(endpoint))
 	if response.StatusCode != http.StatusOK {

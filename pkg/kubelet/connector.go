@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -56,9 +55,8 @@ type Connector struct {
 	// named by the request's context. There is one for all nodes, so that a token
 	// file is read once a minute, not once a minute per node.
 	authenticated http.RoundTripper
-	// decoders holds *decoder values. Buffers belong to requests being read, so
-	// an idle node, or one that keeps us waiting, has none.
-	decoders sync.Pool
+	// Buffers belong to requests being read, so an idle node, or one that keeps us waiting, has none.
+	decoders spareDecoders
 }
 
 // NewConnector checks the configuration and loads the files that it names.
@@ -85,7 +83,7 @@ func NewConnector(config Config) (*Connector, error) {
 		config:        config,
 		dialer:        dialer,
 		authenticated: authenticated,
-		decoders:      sync.Pool{New: func() any { return newDecoder() }},
+		decoders:      make(spareDecoders, maxSpareDecoders),
 	}, nil
 }
 
@@ -110,6 +108,7 @@ func (c *Connector) Connect(node *sample.Node) *Client {
 	return &Client{
 		connector:    c,
 		resourcePath: node.ResourcePath,
+		windows:      node.Windows,
 		pool:         newPool(c.dialer, node.Name, c.addressesOf(node)),
 	}
 }

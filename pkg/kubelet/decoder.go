@@ -17,7 +17,7 @@ const maxInstances = 20_000
 
 // receiveBufferBytes makes reads of a body few and large. HTTP/2 spends a system
 // call on a window update after nearly every one.
-const receiveBufferBytes = 64 << 10
+const receiveBufferBytes = 32 << 10
 
 // decoder holds the buffers for reading one body at a time. Nothing that it
 // returns refers to them.
@@ -30,6 +30,29 @@ type decoder struct {
 
 func newDecoder() *decoder {
 	return &decoder{received: bufio.NewReaderSize(nil, receiveBufferBytes)}
+}
+
+// maxSpareDecoders covers a group of nodes that wake together. A decoder is
+// about 200 kB, and a sync.Pool would keep the hundreds of a burst for minutes.
+const maxSpareDecoders = 16
+
+type spareDecoders chan *decoder
+
+func (spare spareDecoders) get() *decoder {
+	select {
+	case d := <-spare:
+		return d
+	default:
+		return newDecoder()
+	}
+}
+
+func (spare spareDecoders) put(d *decoder) {
+	d.received.Reset(nil) // let go of the body
+	select {
+	case spare <- d:
+	default:
+	}
 }
 
 // open returns the body unpacked. Reading more than limit bytes of it fails.
@@ -47,11 +70,6 @@ func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader,
 	default:
 		return nil, fmt.Errorf("content encoding %q was not asked for", encoding)
 	}
-}
-
-// release lets go of the body that open was given.
-func (d *decoder) release() {
-	d.received.Reset(nil)
 }
 
 // decode reads the body to its end.

@@ -22,8 +22,10 @@ const (
 	phaseStep = 500 * time.Millisecond
 	// First contact is a TLS handshake and two requests. Thousands at once would
 	// be the memory peak, and miss their own deadlines for want of CPU.
-	firstContactsPerSecond = 400
+	firstContactsPerSecond = 200
 	firstContactBurst      = 100
+	// firstPassLimit is how long after its first contact a slow node can keep the first pass open.
+	firstPassLimit = 10 * time.Second
 )
 
 // Config is the budget that every node's loop keeps to, beside the store's policy.
@@ -63,6 +65,8 @@ type Scraper struct {
 	running sync.WaitGroup
 	mu      sync.Mutex
 	loops   map[string]*loop
+	// firstPassEnds is firstPassLimit after the first contact with the last node that was there at the start.
+	firstPassEnds time.Time
 }
 
 // New returns a scraper that does nothing until it is started.
@@ -80,6 +84,11 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 // cluster knows has a snapshot in the store.
 func (s *Scraper) Start(ctx context.Context) {
 	s.cluster.WatchNodes(func(name string, node *sample.Node) { s.nodeChanged(ctx, name, node) })
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	queued := time.Duration(max(len(s.loops)-firstContactBurst, 0)) * time.Second / firstContactsPerSecond
+	s.firstPassEnds = time.Now().Add(queued + firstPassLimit)
 }
 
 // Wait returns when all loops have ended, after the context of Start has.
@@ -89,14 +98,14 @@ func (s *Scraper) Wait() {
 	s.running.Wait()
 }
 
-// Settled reports whether every node has given a complete answer or failed to,
-// so that waiting a little longer would add no values.
+// Settled reports whether the first pass is over: every node has given a
+// complete answer, has failed, or has had its time.
 func (s *Scraper) Settled() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.loops {
 		if !l.settled.Load() {
-			return false
+			return !time.Now().Before(s.firstPassEnds)
 		}
 	}
 	return true

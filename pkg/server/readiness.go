@@ -16,9 +16,7 @@ import (
 )
 
 const (
-	// firstPassLimit is how long slow kubelets can keep a new process unready.
-	firstPassLimit = 10 * time.Second
-	firstPassPoll  = 100 * time.Millisecond
+	firstPassPoll = 100 * time.Millisecond
 	// rivalPoll is how often, and for how long, discovery is asked who else answers.
 	rivalPoll = 2 * time.Second
 
@@ -66,7 +64,7 @@ func (r *readiness) withInstance(next http.Handler) http.Handler {
 func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, rivalAnswers func(context.Context) bool) {
 	logger := klog.FromContext(ctx)
 	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
-	for deadline := time.Now().Add(firstPassLimit); !settled() && time.Now().Before(deadline); {
+	for !settled() {
 		if !sleep(ctx, firstPassPoll) {
 			return
 		}

@@ -20,7 +20,6 @@ func TestReadiness(t *testing.T) {
 		settled, fresh, rivalUntil, want time.Duration
 	}{
 		"once the first pass is in":               {settled: time.Second, rivalUntil: never, want: time.Second},
-		"after 10 s, whatever some kubelets do":   {settled: never, rivalUntil: never, want: 10 * time.Second},
 		"with no value, when nobody else answers": {fresh: never},
 		"beside a rival, at the first value":      {fresh: 59 * time.Second, rivalUntil: never, want: time.Minute},
 		"with no value, once the rival has gone":  {fresh: never, rivalUntil: 59 * time.Second, want: time.Minute},

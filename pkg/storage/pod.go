@@ -35,6 +35,9 @@ func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances
 		if before := seriesOf(previous.series, instance.Container); before != nil {
 			*s = *before
 		}
+		if listed {
+			s.usage.Name = status.Name // the same text, next to the pod's others in memory
+		}
 
 		vouched := s.advance(&instance.Point, m, status.Since)
 		switch {

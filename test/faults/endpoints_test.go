@@ -186,3 +186,25 @@ func TestBudget(t *testing.T) {
 		}
 	}, windows, fromStart(sim.ReplyFault{Delay: time.Hour}))
 }
+
+func TestFirstPass(t *testing.T) {
+	for name, test := range map[string]struct {
+		setups []setup
+		want   time.Duration
+	}{
+		"is over once all values are in":     {nil, 0},
+		"waits for Windows pods' first rate": {[]setup{windows}, 5 * time.Second},
+		"does not wait for a failed node":    {[]setup{fromStart(forbid())}, 0},
+		"waits 10 s for a slow one":          {[]setup{fromStart(sim.ReplyFault{Delay: time.Minute})}, 10 * time.Second},
+	} {
+		run(t, name, func(r *rig) {
+			began := time.Now()
+			for r.wait(0); !r.scraper.Settled() && time.Since(began) < time.Minute; {
+				r.wait(time.Second)
+			}
+			if took := time.Since(began); took != test.want {
+				r.Errorf("it took %s, want %s", took, test.want)
+			}
+		}, test.setups...)
+	}
+}

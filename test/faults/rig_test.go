@@ -39,6 +39,7 @@ type rig struct {
 	network  *network
 	kubelets []*sim.Kubelet
 	cluster  *cluster.Cluster
+	scraper  *scraper.Scraper
 	store    *storage.Store
 	registry *prometheus.Registry
 	// unplug closes the port of the node under test.
@@ -96,11 +97,11 @@ func start(t *testing.T, setups []setup) *rig {
 	r.Kubelet, r.unplug = r.add(node)
 
 	ctx, cancel := context.WithCancel(t.Context())
-	s := scraper.New(config, r.cluster, r.store, r.registry)
-	s.Start(ctx)
+	r.scraper = scraper.New(config, r.cluster, r.store, r.registry)
+	r.scraper.Start(ctx)
 	t.Cleanup(func() {
 		cancel()
-		s.Wait()
+		r.scraper.Wait()
 	})
 	return r
 }
@@ -155,7 +156,7 @@ func (r *rig) warmUp() {
 	r.expect(time.Second, nodeFresh, podFresh)
 }
 
-func (r *rig) snapshot() *storage.Snapshot { return r.store.Get(r.Kubelet.Name()) }
+func (r *rig) snapshot() *storage.Snapshot { return r.store.Get(r.Name()) }
 
 func (r *rig) nodeView() storage.View { return r.snapshot().NodeView(time.Now()) }
 
@@ -165,5 +166,5 @@ func (r *rig) podView() storage.View {
 }
 
 func (r *rig) diagnose() sample.Diagnosis {
-	return r.snapshot().Diagnose(r.cluster.PodsOn(r.Kubelet.Name()), time.Now())
+	return r.snapshot().Diagnose(r.cluster.PodsOn(r.Name()), time.Now())
 }

@@ -102,7 +102,7 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, nil)
 		r.warmUp()
-		goroutines := runtime.NumGoroutine()
+		goroutines := bubbledGoroutines()
 
 		var snapshots []weak.Pointer[storage.Snapshot]
 		for generation := range 3 {
@@ -135,8 +135,8 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 		}
 
 		r.wait(time.Second)
-		if now := runtime.NumGoroutine(); now > goroutines {
-			t.Errorf("goroutines grew from %d to %d", goroutines, now)
+		if now := bubbledGoroutines(); goroutines == 0 || now != goroutines {
+			t.Errorf("goroutines went from %d to %d", goroutines, now)
 		}
 		runtime.GC()
 		runtime.GC() // a sync.Pool lets go at the second
@@ -146,6 +146,12 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 			}
 		}
 	})
+}
+
+// bubbledGoroutines leaves out the runtime's own, which come and go.
+func bubbledGoroutines() int {
+	stacks := make([]byte, 8<<20)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "synctest bubble")
 }
 
 // seriesOf counts the metric series with a label value that has the prefix.
