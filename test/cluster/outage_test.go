@@ -62,9 +62,6 @@ func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
 	// refreshes, up to 20 s apart, and for the round that fetches the second.
 	const outage = 65 * time.Second
 
-	// A node with a frozen runtime turns NotReady, which takes its pods out of their Services. Here
-	// that includes holdfast, which in a larger cluster would be answering from another node.
-	c.kubectl(t, "-n", home, "patch", "service", "holdfast", "-p", `{"spec": {"publishNotReadyAddresses": true}}`)
 	eventually(t, time.Minute, func() error {
 		_, err := c.freshPod("burn")
 		return err
