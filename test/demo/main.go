@@ -23,8 +23,8 @@ func main() {
 }
 
 func run(keep bool) (err error) {
-	// SIGPIPE is caught so that `make demo | head` still cleans up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGPIPE) // so that `make demo | head` still stops its children
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
 	d := &demo{bed: &testbed.Bed{}, holdfast: &testbed.Server{}, nodes: map[string]*testbed.Node{}}
