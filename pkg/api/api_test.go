@@ -54,7 +54,7 @@ func newAPI(silentFor map[string]time.Duration) *API {
 			status.Endpoints[sample.Resource].Failure = sample.NewFailure(sample.CauseUntrustedCertificate, "the kubelet's own words")
 			snapshot = slot.Load().WithStatus(status)
 		}
-		slot.Store(snapshot)
+		slot.Update(func(*storage.Snapshot) *storage.Snapshot { return snapshot })
 		allNodes, allPods = append(allNodes, node), append(allPods, pods...)
 	}
 	objects.Load(allNodes, allPods)
@@ -98,7 +98,7 @@ func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metai
 func TestWhoSeesWhat(t *testing.T) {
 	const told = "stale metrics from blip (60s old, Timeout), wedged (10m old, Timeout); no metrics from never (TLS); see holdfast doctor"
 	for userAgent, isPerson := range map[string]bool{
-		person: true, "kubectl.exe/v1.34.3": true, "mozilla/5.0": true, "kubectl": true,
+		person: true, "kubectl.exe/v1.34.3": true, "mozilla/5.0": true, "kubectl": true, "kubectl.1.34/v1.34.3": true, "kubectl-v1.30/v1": true,
 		controller: false, "": false, "kubectl-operator/v1": false, "Go-http-client/2.0 kubectl/v1": false,
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -13,21 +13,23 @@ type interactiveKey struct{}
 // This is presentation, not access control: anyone may claim to be kubectl.
 func (a *API) WithAudience(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		product := productOf(r.UserAgent())
-		if slices.ContainsFunc(a.config.InteractiveClients, func(c string) bool { return strings.EqualFold(c, product) }) {
+		if slices.ContainsFunc(a.config.InteractiveClients, func(product string) bool { return opensWith(r.UserAgent(), product) }) {
 			r = r.WithContext(context.WithValue(r.Context(), interactiveKey{}, true))
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-// productOf returns a User-Agent's first product. client-go uses the file's
-// name there, so kubectl on Windows is "kubectl.exe".
-func productOf(userAgent string) string {
+// opensWith reports whether a User-Agent's first product is the given one.
+// client-go puts the file's name there, such as "kubectl.exe", or "kubectl.1.34" under a version manager.
+func opensWith(userAgent, product string) bool {
 	if end := strings.IndexAny(userAgent, "/ "); end >= 0 {
 		userAgent = userAgent[:end]
 	}
-	return strings.TrimSuffix(userAgent, ".exe")
+	if len(userAgent) < len(product) || !strings.EqualFold(userAgent[:len(product)], product) {
+		return false
+	}
+	return strings.Trim(strings.TrimSuffix(userAgent[len(product):], ".exe"), "-_v.0123456789") == ""
 }
 
 // interactive reports whether a person is asking. An unknown client gets a controller's cautious view.

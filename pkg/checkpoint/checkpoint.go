@@ -26,7 +26,7 @@ const (
 	// saveInterval debounces writes: nodes that go stale together are saved together.
 	saveInterval = 4 * time.Second
 	// resyncInterval is how often the ConfigMap is read though nothing changed
-	// here, to clear what a replica that has gone left in it.
+	// here, to take up what other replicas saved, and to clear what they left.
 	resyncInterval = 5 * time.Minute
 	// refusedInterval is the wait after a failure that takes a person to mend.
 	refusedInterval = time.Minute
@@ -91,7 +91,12 @@ func (c *Checkpoint) Restore(ctx context.Context) {
 		return
 	}
 
-	now, restored := time.Now(), 0
+	klog.FromContext(ctx).Info("Restored held values", "configMap", c.name, "nodes", c.adopt(stored))
+}
+
+// adopt hands the store what it lacks, and counts the nodes that still exist.
+func (c *Checkpoint) adopt(stored *state) (nodes int) {
+	now := time.Now()
 	for _, saved := range stored.Nodes {
 		node := c.cluster.Node(saved.Name)
 		if node == nil || !node.SameBoot(saved.UID, saved.BootID) {
@@ -102,9 +107,9 @@ func (c *Checkpoint) Restore(ctx context.Context) {
 			podValues[pod.UID] = pod.Value.load()
 		}
 		c.store.Restore(node, saved.Value.load(), c.cluster.PodsOn(node.Name), podValues, now)
-		restored++
+		nodes++
 	}
-	klog.FromContext(ctx).Info("Restored held values", "configMap", c.name, "nodes", restored)
+	return nodes
 }
 
 // Run saves changes until ctx ends, and once more then.
@@ -112,22 +117,24 @@ func (c *Checkpoint) Run(ctx context.Context) {
 	ticker := time.NewTicker(saveInterval)
 	defer ticker.Stop()
 
-	// The first tick resyncs: restored nodes may have healed before anything was noted as saved.
+	began := time.Now()
 	var resyncAt, notBefore time.Time
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-ctx.Done():
+			last = true
 		case <-ticker.C:
 		}
 		now := time.Now()
 		fingerprint := c.fingerprint(now)
-		if now.Before(notBefore) || fingerprint == c.saved && (now.Before(resyncAt) || ctx.Err() != nil) {
+		if now.Before(notBefore) || fingerprint == c.saved && (now.Before(resyncAt) || last) {
 			continue
 		}
 		err := c.save(context.WithoutCancel(ctx), fingerprint != 0)
 		switch {
 		case err == nil:
-			c.saved, resyncAt = fingerprint, now.Add(resyncInterval)
+			// Resyncs come often at first, while the process that this one replaces still saves.
+			c.saved, resyncAt = fingerprint, now.Add(min(now.Sub(began), resyncInterval))
 			continue
 		case apierrors.IsNotFound(err), apierrors.IsForbidden(err), errors.Is(err, errNewerFormat):
 			notBefore = now.Add(refusedInterval)
@@ -169,6 +176,7 @@ func (c *Checkpoint) trySave(ctx context.Context) (wrote bool, err error) {
 		stored = &state{}
 	}
 
+	c.adopt(stored)
 	merged := c.merge(stored, time.Now())
 	if len(merged.Nodes) == 0 && len(stored.Nodes) == 0 {
 		return false, nil

@@ -161,3 +161,19 @@ func TestAnUnusableConfigMapIsLoggedOnceAndLeftAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestASuccessorTakesUpWhatIsSavedAfterItStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		configMap := &oneConfigMap{}
+		old := startReplica(t, configMap, twoNodes{})
+		old.scrape("a")
+		wait(20 * time.Second)
+		successor := startReplica(t, configMap, twoNodes{})
+		wait(15 * time.Second)
+		old.stop()
+		wait(10 * time.Second)
+		if node, pod := successor.views("a"); node.Value == nil || pod.Value == nil {
+			t.Errorf("node is %s and pod %s", node.State, pod.State)
+		}
+	})
+}

@@ -51,7 +51,13 @@ type Monitor struct {
 
 type report struct {
 	staleEvent bool
-	logged     sample.Cause
+	logged     trouble
+}
+
+// trouble is what a log line says of a node. It is zero for none.
+type trouble struct {
+	cause sample.Cause
+	state sample.State
 }
 
 // topic is a cause that is logged, or the reason of an Event, for one node.
@@ -123,21 +129,23 @@ func (m *Monitor) recordEvent(node *sample.Node, d *sample.Diagnosis, saidStale 
 	return true
 }
 
-// log returns the cause that the log now stands at. It also covers trouble
+// log returns the trouble that the log now stands at. It also covers trouble
 // that costs no freshness, such as a hung runtime that cAdvisor bridges.
-func (m *Monitor) log(logger klog.Logger, node *sample.Node, d *sample.Diagnosis, logged sample.Cause, now time.Time) sample.Cause {
-	about := topic{node.UID, string(d.Cause) + string(d.State)}
-	switch {
-	case d.Cause == "" && logged != "":
-		logger.Info("Node is scraped normally again", "node", node.Name)
-	case d.Cause == "" || m.damped(about, now):
-		return logged
-	case d.Cause != logged || !m.lastSaidAt.Contains(about):
-		logger.Error(nil, "Trouble with a node's metrics", "node", node.Name, "state", d.State,
-			"cause", d.Cause, "explanation", d.Explanation, "fix", d.Fix, "detail", d.Detail)
-		m.lastSaidAt.Add(about, now)
+func (m *Monitor) log(logger klog.Logger, node *sample.Node, d *sample.Diagnosis, logged trouble, now time.Time) trouble {
+	if d.Cause == "" {
+		if logged != (trouble{}) {
+			logger.Info("Node is scraped normally again", "node", node.Name)
+		}
+		return trouble{}
 	}
-	return d.Cause
+	current, about := trouble{d.Cause, d.State}, topic{node.UID, string(d.Cause) + string(d.State)}
+	if current == logged || m.damped(about, now) {
+		return logged
+	}
+	logger.Error(nil, "Trouble with a node's metrics", "node", node.Name, "state", d.State,
+		"cause", d.Cause, "explanation", d.Explanation, "fix", d.Fix, "detail", d.Detail)
+	m.lastSaidAt.Add(about, now)
+	return current
 }
 
 func (m *Monitor) damped(about topic, now time.Time) bool {

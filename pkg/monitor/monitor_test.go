@@ -61,7 +61,7 @@ func (f *fixture) run(period time.Duration) {
 				reading := &sample.Reading{Node: point, Instances: []sample.Instance{{Pod: "web", Container: "app", Point: point}}}
 				next, _ = next.Merge(reading, status, f.PodsOn(name), time.Now())
 			}
-			slot.Store(next)
+			slot.Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 		}
 		f.monitor.sweep(logger, time.Now())
 		time.Sleep(time.Second)
@@ -87,6 +87,21 @@ func TestOnlyTransitionsAreReported(t *testing.T) {
 		// The failure, then the node going stale, then its recovery.
 		if lines := strings.Count(f.log.String(), "\n"); lines != 3 || len(f.monitor.said) != 0 {
 			t.Errorf("%d nodes are remembered, and the log is:\n%s", len(f.monitor.said), &f.log)
+		}
+	})
+}
+
+func TestASecondOutageIsLoggedLikeTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, "n")
+		for range 2 {
+			clear(f.failures)
+			f.run(10 * time.Minute)
+			f.failures["n"] = &sample.Failure{Cause: sample.CauseConnectionRefused}
+			f.run(10 * time.Minute)
+		}
+		if got := strings.Count(f.log.String(), `state="Stale"`); got != 2 {
+			t.Errorf("the log is:\n%s", &f.log)
 		}
 	})
 }

@@ -52,18 +52,14 @@ func (l *loop) run(ctx context.Context, delay time.Duration) {
 		}
 
 		now := time.Now()
-		snapshot := l.slot.Load()
 		if ended != nil {
-			p.status.Address = kubelet.Address()
-			snapshot = l.accept(ended, p, snapshot, now)
+			l.accept(ended, p, now)
 		}
 		for _, endpoint := range p.due(now) {
 			requests.Go(func() { answers <- l.ask(ctx, kubelet, endpoint) })
 		}
-		if p.status.Address == "" {
-			p.status.Address = kubelet.Address()
-		}
-		l.slot.Store(snapshot.WithStatus(p.status))
+		p.status.Address = kubelet.Address()
+		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(p.status) })
 		l.settled.Store(p.settled)
 		timer.Reset(p.nextWake(now).Sub(now))
 	}
@@ -76,14 +72,17 @@ func (l *loop) ask(ctx context.Context, kubelet Kubelet, endpoint sample.Endpoin
 	return answer{endpoint, reading, failure}
 }
 
-// accept records an answer, however late, and returns the snapshot with its values.
-func (l *loop) accept(a *answer, p *plan, snapshot *storage.Snapshot, now time.Time) *storage.Snapshot {
+// accept records an answer, however late, and publishes its values.
+func (l *loop) accept(a *answer, p *plan, now time.Time) {
 	p.ended(a.endpoint, a.failure, now)
 	l.metrics.observe(a.endpoint, &p.status.Endpoints[a.endpoint])
 	if a.reading == nil {
-		return snapshot
+		return
 	}
-	snapshot, outcome := snapshot.Merge(a.reading, p.status, l.cluster.PodsOn(l.node.Name), now)
-	p.merged(a.endpoint, outcome, now)
-	return snapshot
+	pods := l.cluster.PodsOn(l.node.Name)
+	l.slot.Update(func(previous *storage.Snapshot) *storage.Snapshot {
+		next, outcome := previous.Merge(a.reading, p.status, pods, now)
+		p.merged(a.endpoint, outcome, now)
+		return next
+	})
 }

@@ -114,7 +114,8 @@ func (p *plan) schedule(now time.Time) {
 // nextWake returns when due may next have something to say, if no answer comes first.
 func (p *plan) nextWake(now time.Time) time.Time {
 	wake := p.status.NextRound
-	if since := p.status.Endpoints[p.status.Primary].WaitingSince; !since.IsZero() {
+	for _, endpoint := range [...]sample.Endpoint{sample.Resource, sample.Summary} {
+		since := p.status.Endpoints[endpoint].WaitingSince // if zero, its deadlines are long past
 		for _, deadline := range []time.Time{since.Add(p.timeout / 2), since.Add(p.timeout)} {
 			if deadline.After(now) && deadline.Before(wake) {
 				wake = deadline
@@ -132,14 +133,18 @@ func (p *plan) usable(endpoint sample.Endpoint, now time.Time) bool {
 	if endpoint == sample.Cadvisor && p.node.Windows {
 		return false
 	}
+	if endpoint == sample.Cadvisor && p.status.Endpoints[sample.Resource].Refused() && p.status.Endpoints[sample.Summary].Refused() {
+		return true // the last usable endpoint does not rest
+	}
 	return !now.Before(p.status.Endpoints[endpoint].RestingUntil)
 }
 
 // runtimeDown reports whether neither endpoint that needs the container runtime is giving readings.
 func (p *plan) runtimeDown(now time.Time) bool {
 	primary, second := &p.status.Endpoints[p.status.Primary], &p.status.Endpoints[other(p.status.Primary)]
+	down := func(status *sample.EndpointStatus) bool { return p.failing(status) || status.Overdue(now, p.timeout/2) }
 	silent := primary.Overdue(now, p.timeout/2) && !p.answered.After(primary.WaitingSince)
-	return silent || p.failing(primary) && (p.failing(second) || second.Refused() || second.Overdue(now, p.timeout/2))
+	return silent || down(primary) && (down(second) || second.Refused())
 }
 
 // failing reports whether an endpoint has failed since the last reading from either.

@@ -19,6 +19,9 @@ const (
 	firstPassPoll = 100 * time.Millisecond
 	// rivalPoll is how often, and for how long, discovery is asked who else answers.
 	rivalPoll = 2 * time.Second
+	// rivalGrace is how many polls in a row a rival must miss to count as gone.
+	// A stalled rollout polls for hours, and one blip must not let it through.
+	rivalGrace = 5
 
 	discoveryPath = "/apis/metrics.k8s.io/v1beta1"
 	// instanceHeader tells our own answer to discoveryPath from another server's.
@@ -61,7 +64,7 @@ func (r *readiness) withInstance(next http.Handler) http.Handler {
 // await returns when the process has become ready, or ctx has ended. With no
 // fresh value at all it waits for as long as a rival serves the API, so that a
 // rollout with a wrong CA or RBAC stalls instead of replacing a good one.
-func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, rivalAnswers func(context.Context) bool) {
+func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, askRival func(context.Context) presence) {
 	logger := klog.FromContext(ctx)
 	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
 	for !settled() {
@@ -70,9 +73,19 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 		}
 	}
 
-	for {
+	for missesLeft := 1; ; {
 		problem := nothingFresh(store, time.Now())
-		if problem == "" || !rivalAnswers(ctx) {
+		if problem == "" {
+			break
+		}
+		switch askRival(ctx) {
+		case present:
+			missesLeft = rivalGrace
+		case absent:
+			missesLeft--
+		case unknown:
+		}
+		if missesLeft == 0 {
 			break
 		}
 		err := fmt.Errorf("another server answers for metrics.k8s.io, and this one has no fresh value: %s", problem)
@@ -107,21 +120,37 @@ func nothingFresh(store *storage.Store, now time.Time) string {
 	return fmt.Sprintf("node %s, for one (%s): %s %s", d.Node, d.Cause, d.Explanation, d.Fix)
 }
 
-// rivalAnswers asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
-func (r *readiness) rivalAnswers(client *http.Client, discoveryURL string) func(context.Context) bool {
-	return func(ctx context.Context) bool {
+// presence is whether another server answers for the API.
+type presence uint8
+
+const (
+	unknown presence = iota // kube-apiserver itself did not answer
+	absent
+	present
+)
+
+// askRival asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
+func (r *readiness) askRival(client *http.Client, discoveryURL string) func(context.Context) presence {
+	return func(ctx context.Context) presence {
 		ctx, cancel := context.WithTimeout(ctx, rivalPoll)
 		defer cancel()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, discoveryURL, http.NoBody)
 		if err != nil {
-			return false
+			return unknown
 		}
 		response, err := client.Do(request)
 		if err != nil {
-			return false
+			return unknown
 		}
 		defer response.Body.Close()
-		return response.StatusCode == http.StatusOK && response.Header.Get(instanceHeader) != r.instance
+		switch {
+		case response.StatusCode == http.StatusTooManyRequests:
+			return unknown
+		case response.StatusCode == http.StatusOK && response.Header.Get(instanceHeader) != r.instance:
+			return present
+		default:
+			return absent
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ func TestReadiness(t *testing.T) {
 		"once the first pass is in":               {settled: time.Second, rivalUntil: never, want: time.Second},
 		"with no value, when nobody else answers": {fresh: never},
 		"beside a rival, at the first value":      {fresh: 59 * time.Second, rivalUntil: never, want: time.Minute},
-		"with no value, once the rival has gone":  {fresh: never, rivalUntil: 59 * time.Second, want: time.Minute},
+		"with no value, once the rival has gone":  {fresh: never, rivalUntil: 51 * time.Second, want: time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, r := time.Now(), newReadiness()
@@ -30,18 +30,25 @@ func TestReadiness(t *testing.T) {
 			slot := store.Open(&sample.Node{Meta: sample.Meta{Name: "node-1"}})
 			var status sample.Status
 			status.Endpoints[status.Primary].Failure = &sample.Failure{Cause: sample.CauseUntrustedCertificate}
-			slot.Store(slot.Load().WithStatus(status))
+			slot.Update(func(*storage.Snapshot) *storage.Snapshot { return slot.Load().WithStatus(status) })
 			defer time.AfterFunc(test.fresh, func() {
 				point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}
 				next, _ := slot.Load().Merge(&sample.Reading{Node: point}, sample.Status{}, nil, time.Now())
-				slot.Store(next)
+				slot.Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 			}).Stop()
 
-			r.await(t.Context(), store, func() bool { return time.Since(began) >= test.settled }, func(context.Context) bool {
+			r.await(t.Context(), store, func() bool { return time.Since(began) >= test.settled }, func(context.Context) presence {
 				if err := r.Check(nil); err == nil || time.Since(began) > 0 && !strings.Contains(err.Error(), "node-1, for one (UntrustedCertificate)") {
 					t.Errorf("%s: while waiting, the check gives %v", name, err)
 				}
-				return time.Since(began) < test.rivalUntil
+				switch elapsed := time.Since(began); {
+				case elapsed >= test.rivalUntil, elapsed == 4*time.Second: // the second is a blip
+					return absent
+				case elapsed > 10*time.Second && elapsed < 40*time.Second: // kube-apiserver restarts
+					return unknown
+				default:
+					return present
+				}
 			})
 			if took := time.Since(began); took != test.want || r.Check(nil) != nil {
 				t.Errorf("%s: after %s the check gives %v, want ready after %s", name, took, r.Check(nil), test.want)
@@ -54,16 +61,17 @@ func TestOurOwnAnswerIsNoRival(t *testing.T) {
 	us, discovery := newReadiness(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	for name, test := range map[string]struct {
 		handler http.Handler
-		want    bool
+		want    presence
 	}{
-		"this process":    {us.withInstance(discovery), false},
-		"another replica": {newReadiness().withInstance(discovery), true},
-		"metrics-server":  {discovery, true},
-		"nobody":          {http.NotFoundHandler(), false},
+		"this process":          {us.withInstance(discovery), absent},
+		"another replica":       {newReadiness().withInstance(discovery), present},
+		"metrics-server":        {discovery, present},
+		"nobody":                {http.NotFoundHandler(), absent},
+		"a busy kube-apiserver": {http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }), unknown},
 	} {
 		server := httptest.NewServer(test.handler)
-		if got := us.rivalAnswers(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
-			t.Errorf("%s counts as a rival: %v", name, got)
+		if got := us.askRival(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
+			t.Errorf("%s gives presence %d, want %d", name, got, test.want)
 		}
 		server.Close()
 	}

@@ -37,8 +37,8 @@ type server struct {
 	checkpoint *checkpoint.Checkpoint // nil when turned off
 	api        *api.API
 
-	readiness    *readiness
-	rivalAnswers func(context.Context) bool
+	readiness *readiness
+	askRival  func(context.Context) presence
 }
 
 // Run serves until ctx ends, and then until the requests in flight have ended.
@@ -60,7 +60,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	s.rivalAnswers = s.readiness.rivalAnswers(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
+	s.askRival = s.readiness.askRival(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
 	s.api = api.New(o.api, s.cluster, s.store, registry)
 	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
 	if err != nil {
@@ -127,7 +127,7 @@ func (s *server) collect(ctx context.Context) {
 
 	// A process that never becomes ready is likely the misconfigured one, and must
 	// neither blame the nodes nor touch the state of the one that serves.
-	s.readiness.await(ctx, s.store, s.scraper.Settled, s.rivalAnswers)
+	s.readiness.await(ctx, s.store, s.scraper.Settled, s.askRival)
 	var running sync.WaitGroup
 	running.Go(func() { monitor.New(s.store, recorder).Run(ctx) })
 	if s.checkpoint != nil {

@@ -59,7 +59,7 @@ func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 	oldest, firstSeen := parts[0], m.now
 	for i, part := range parts {
 		usage[i] = part.usage
-		firstSeen = earlier(firstSeen, part.received)
+		firstSeen = earlier(firstSeen, part.firstSeen())
 		if part.time.Before(oldest.time) {
 			oldest = part
 		}

@@ -45,22 +45,29 @@ func (s *series) advanceWindowsNode(p *sample.Point, m *merger, cores float64) b
 	if !realTime(p.Time) || !within(p.Memory, m.limits.bytes) || !within(p.CPUCores, m.limits.cores) {
 		return false
 	}
-	if s.source == sample.Summary && s.window > 0 && sameInstant(p.Time, s.time) {
+	zero := p.CPUCores.Value == 0 && p.CPUSeconds.Reported
+	switch {
+	case zero && !m.limits.usable(p):
+		return false
+	case !sameInstant(p.Time, s.time):
+		if p.Time.Before(s.time) && !s.clockWentBack(p) {
+			return false
+		}
+	case s.source == sample.Summary && s.window > 0:
 		return true
+	case zero:
+		return false
 	}
 
 	previous := *s
-	if p.CPUCores.Value == 0 && sameInstant(p.Time, previous.time) {
-		return false
-	}
 	s.rebase(p, m)
-	if p.CPUCores.Value == 0 && p.CPUSeconds.Reported && s.counter != previous.counter {
+	if zero && s.counter != previous.counter {
 		// The gauge counts whole percents, so a node under 1% does read 0, round
-		// after round. The counter never overstates, so it can disprove that.
+		// after round. Even a counter that runs at a tenth can disprove that.
 		counterCores := (s.counter - previous.counter) / p.Time.Sub(previous.time).Seconds()
-		s.doubted = true
-		if idle := previous.doubted && counterCores < max(cores, 1)/100; !idle {
-			m.outcome.Pending = m.outcome.Pending || !previous.doubted
+		s.readZero = true
+		if idle := previous.readZero && counterCores < max(cores, 1)/1000; !idle {
+			m.outcome.Pending = m.outcome.Pending || !previous.readZero
 			return false
 		}
 	}

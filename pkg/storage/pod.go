@@ -20,7 +20,7 @@ type podEntry struct {
 // or not at all, because the HPA adds up whichever containers it is given.
 func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances) podEntry {
 	next := podEntry{pod: pod, value: previous.value, series: make([]series, 0, max(len(reported), len(previous.series)))}
-	if next.value != nil && (next.value.expired(m.policy, m.now) || pod.Terminating) {
+	if next.value != nil && (next.value.expired(m.policy, m.now) || pod.Terminating || next.value.outgrownBy(pod)) {
 		next.value = nil
 	}
 
@@ -41,7 +41,7 @@ func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances
 
 		vouched := s.advance(&instance.Point, m, status.Since)
 		switch {
-		case listed && (status.State != sample.Running || status.Ephemeral) && m.now.Sub(s.received) >= m.policy.frozenAfter():
+		case listed && !required(status) && m.now.Sub(s.received) >= m.policy.lingerLimit():
 			// What lingers of a container that need not be there must not hold its pod back.
 		case vouched:
 			parts = append(parts, s)
@@ -52,7 +52,7 @@ func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances
 		}
 	}
 	for _, status := range pod.Containers {
-		if status.State == sample.Running && !status.Ephemeral && !slices.Contains(next.lacking, status.Name) &&
+		if required(status) && !slices.Contains(next.lacking, status.Name) &&
 			!slices.ContainsFunc(parts, func(s *series) bool { return s.usage.Name == status.Name }) {
 			next.lacking = append(next.lacking, status.Name)
 		}
@@ -87,6 +87,18 @@ func (m *merger) confirmPart(previous *Value, parts []*series) *Value {
 		value.StaleAt = previous.StaleAt
 	}
 	return value
+}
+
+// required reports whether a pod is short without this container.
+func required(status sample.Container) bool {
+	return status.State == sample.Running && !status.Ephemeral
+}
+
+// outgrownBy reports whether a value that was whole no longer is, because a container has started since.
+func (v *Value) outgrownBy(pod *sample.Pod) bool {
+	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status sample.Container) bool {
+		return required(status) && !slices.ContainsFunc(v.Usage, func(u Usage) bool { return u.Name == status.Name })
+	})
 }
 
 // statusOf returns a container's status, and whether the pod lists one.

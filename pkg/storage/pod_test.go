@@ -142,12 +142,26 @@ func TestACrashedPodLosesItsValue(t *testing.T) {
 func TestALingeringWaitingContainerDoesNotFreezeItsPod(t *testing.T) {
 	snapshot, pod := emptySnapshot(testNode()), testPod("a", "b")
 	pod.Containers[1].State = sample.Waiting
-	for now := 100.0; now <= 175; now += 15 {
+	for now := 100.0; now <= 175; now += 14.99 {
 		reading := readingOf(now, "a")
 		reading.Instances = append(reading.Instances, readingOf(100, "b").Instances...)
 		snapshot = answer(snapshot, reading, now, now, pod)
+		if view := snapshot.PodView(pod, at(now+14)); view.State != sample.StateFresh {
+			t.Errorf("at %v the pod is %s", now+14, view.State)
+		}
 	}
 	if got := describe(snapshot.PodView(pod, at(175))); got != "Fresh a" {
 		t.Errorf("got %s, want Fresh a", got)
+	}
+}
+
+func TestAValueLackingAContainerThatHasSinceStartedIsNotServed(t *testing.T) {
+	crashing, running := testPod("a", "b"), testPod("a", "b")
+	crashing.Containers[1].State = sample.Waiting
+	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, crashing)
+	before := describe(snapshot.PodView(running, at(101)))
+	snapshot = answer(snapshot, readingOf(115, "a"), 115, 115, running)
+	if after := describe(snapshot.PodView(running, at(115))); before != "Missing" || after != "Missing" {
+		t.Errorf("it is %s before the next answer and %s after, want Missing", before, after)
 	}
 }

@@ -23,6 +23,12 @@ func (p *Policy) frozenAfter() time.Duration {
 	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
 }
 
+// lingerLimit is how long a container that need not be there stays in its pod
+// with an unmoved sample. It goes a good round before it would freeze the pod.
+func (p *Policy) lingerLimit() time.Duration {
+	return p.frozenAfter() - p.Resolution*5/4
+}
+
 // baselineLife is how long a counter reading can anchor a rate. An average over
 // more than five minutes says little about now, but a slow resolution asks for one.
 func (p *Policy) baselineLife() time.Duration {

@@ -199,18 +199,19 @@ func TestMergeProperties(t *testing.T) {
 		if !w.snapshot.Node.Windows && rapid.Bool().Draw(t, "recovers on the resource endpoint") {
 			endpoint = sample.Resource
 		}
-		for range 4 {
+		// The worst case is a restart hidden by a step back: a doubt, a repeat, a fall, a climb, and a rate.
+		for range 5 {
 			w.now += 15
 			w.merge(t, w.truth(endpoint))
 			w.check(t)
 		}
 		for _, view := range []View{w.snapshot.NodeView(at(w.now)), w.snapshot.PodView(w.pod, at(w.now))} {
 			if view.State != sample.StateFresh {
-				t.Fatalf("after four good rounds: %+v", view)
+				t.Fatalf("after five good rounds: %+v", view)
 			}
 			for _, usage := range view.Value.Usage {
 				if math.Abs(float64(usage.NanoCores)/1e9-worldCores) > worldCores/10 {
-					t.Fatalf("after four good rounds: %+v", view.Value)
+					t.Fatalf("after five good rounds: %+v", view.Value)
 				}
 			}
 		}

@@ -6,20 +6,37 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// Restore hands the store values that an earlier process held, for when the
-// node is opened. The node's value may be nil. The pods are those bound to the
-// node, in list order, and podValues is keyed by their UIDs.
+// Restore hands the store values that another process held. They fill in for
+// whatever has no value, now or when the node is opened. The node's value may be
+// nil. The pods are those bound to the node, in list order, and podValues is keyed by UID.
 func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod, podValues map[string]*Value, now time.Time) {
-	snapshot := &Snapshot{Node: node, node: nodeEntry{value: restored(nodeValue, now)}}
-	for _, pod := range pods {
-		if value := podValues[pod.UID]; value != nil {
-			snapshot.pods = append(snapshot.pods, podEntry{pod: pod, value: restored(value, now)})
+	fillIn := func(previous *Snapshot) *Snapshot {
+		next := *previous
+		if next.node.value == nil {
+			next.node.value = restored(nodeValue, now)
 		}
+		next.pods = make([]podEntry, len(pods))
+		for i, pod := range pods {
+			entry := previous.entry(pod)
+			if entry.value == nil {
+				entry.value = restored(podValues[pod.UID], now)
+			}
+			if entry.value != nil && entry.value.outgrownBy(pod) {
+				entry.value = nil
+			}
+			entry.pod = pod
+			next.pods[i] = entry
+		}
+		return &next
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.restored[node.Name] = snapshot
+	if slot := s.slots[node.Name]; slot == nil {
+		s.restored[node.Name] = fillIn(&Snapshot{Node: node})
+	} else if current := slot.Load(); current.Node.SameBoot(node.UID, node.BootID) && current.NodeView(now).State != sample.StateFresh {
+		slot.Update(fillIn)
+	}
 }
 
 // restored moves a saved value onto our monotonic clock, keeping its age. It

@@ -34,12 +34,17 @@ type series struct {
 	window time.Duration
 	// served is whether this series or one before it has ever had a rate.
 	served bool
-	// doubted is whether the last sample contradicted the baseline. One such
-	// sample is a glitch; a second shows that it is the baseline that is wrong.
-	doubted bool
+	// doubted is the time of a sample that contradicted the baseline, or zero. One
+	// is a glitch; a later one shows that it is the baseline that is wrong.
+	doubted time.Time
+	// fellFrom is where the counter stood before it fell with no restart in
+	// sight, or 0. If it comes back there, the climb was not work.
+	fellFrom float64
 	// jumped is whether the counter leapt to the baseline. Until it is seen to
 	// count on from there, it may be a stuck garbage value and not an idle one.
 	jumped bool
+	// readZero is whether a Windows node's gauge was 0 at the baseline, beside a moving counter.
+	readZero bool
 }
 
 // advance moves the series on by one point. It reports whether the point
@@ -56,39 +61,61 @@ func (s *series) advance(p *sample.Point, m *merger, statusSince time.Time) bool
 	moved := p.Time.Sub(s.time)
 	expired := m.now.Sub(s.received) > m.policy.baselineLife()
 	gained := p.CPUSeconds.Value - s.counter
+	fell := gained < -counterNoise
+	shift, statusAgrees := s.startShift(p, m), closer(statusSince, p.Start, s.start)
 	switch {
 	case sameInstant(p.Time, s.time):
 		return s.repeat(p, m)
 	case moved < 0 && m.asked.Before(s.received):
-		// A slow answer was overtaken by a quicker one. No clock went back.
-		return s.window > 0
-	case moved > 0 && !expired && s.startShift(p, m) < 0 && !closer(statusSince, p.Start, s.start):
+		return false // a slow answer was overtaken by a quicker one, and no clock went back
+	case moved > 0 && !expired && shift < 0 && !statusAgrees:
 		// The kubelet shows only the dead instance that this one replaced. The status
 		// tells that from a restart that looks earlier because the clock went back.
 		return false
-	case s.startShift(p, m) != 0:
-		return s.begin(p, m, true)
-	case moved < -clockStep && gained >= 0:
-		return s.begin(p, m, false)
+	case shift != 0:
+		s.fellFrom = 0
+		return s.begin(p, m, fell || statusAgrees)
 	case moved < 0:
-		return s.doubt(p, m)
-	case s.jumped && math.Abs(gained) <= counterNoise:
-		return false
-	case expired, moved-m.now.Sub(s.asked) > clockStep, gained < -counterNoise, s.counter == 0, !p.CPUSeconds.Reported:
+		return s.clockWentBack(p) && s.begin(p, m, false)
+	case fell && !s.jumped:
+		s.fellFrom = max(s.fellFrom, s.counter)
 		return s.begin(p, m, false)
+	case s.fellFrom > 0 && p.CPUSeconds.Value >= s.fellFrom-counterNoise:
+		s.fellFrom = 0
+		return s.begin(p, m, false)
+	case fell, expired, moved-m.now.Sub(s.asked) > clockStep, s.counter == 0, !p.CPUSeconds.Reported:
+		return s.begin(p, m, false)
+	case s.jumped && gained <= counterNoise:
+		return false
 	case moved < s.shortestWindow(m):
 		m.outcome.Pending = m.outcome.Pending || s.window == 0
 		return s.window > 0
 	}
 
-	cores := max(gained, 0) / moved.Seconds()
-	if cores > m.limits.cores {
-		vouched := s.doubt(p, m)
-		s.jumped = s.jumped || !s.doubted
-		return vouched
+	if cores := max(gained, 0) / moved.Seconds(); cores <= m.limits.cores {
+		s.rebase(p, m)
+		return s.rate(p, m, cores, moved)
 	}
-	s.rebase(p, m)
-	return s.rate(p, m, cores, moved)
+	if !s.doubtedAgain(p) {
+		return false
+	}
+	vouched := s.begin(p, m, false)
+	s.jumped = true
+	return vouched
+}
+
+// clockWentBack tells a clock that was set back from a stray old sample, given a
+// point from before the baseline. An old sample would have an old counter.
+func (s *series) clockWentBack(p *sample.Point) bool {
+	return s.time.Sub(p.Time) > clockStep && s.counter > 0 && p.CPUSeconds.Value >= s.counter || s.doubtedAgain(p)
+}
+
+// doubtedAgain notes that p contradicts the baseline, and reports whether an earlier
+// sample did too. The same sample through another endpoint is no second witness.
+func (s *series) doubtedAgain(p *sample.Point) bool {
+	again := !s.doubted.IsZero() && p.Time.Sub(s.doubted) >= time.Second
+	s.doubted = p.Time
+	return again
 }
 
 // begin starts over from p, and finds it a first rate if there is an honest
@@ -104,7 +131,7 @@ func (s *series) begin(p *sample.Point, m *merger, newInstance bool) bool {
 			return s.rate(p, m, cores, age)
 		}
 	}
-	m.outcome.Pending = true
+	m.outcome.Pending = m.outcome.Pending || s.counter > 0
 	return false
 }
 
@@ -117,20 +144,12 @@ func (s *series) repeat(p *sample.Point, m *merger) bool {
 	return s.window > 0 || s.rateFromGauge(p, m)
 }
 
-func (s *series) doubt(p *sample.Point, m *merger) bool {
-	if s.doubted {
-		return s.begin(p, m, false)
-	}
-	s.doubted = true
-	return false
-}
-
 // rebase makes p the baseline, as yet with no rate.
 func (s *series) rebase(p *sample.Point, m *merger) {
 	*s = series{
 		time: p.Time, counter: p.CPUSeconds.Value, source: m.endpoint,
 		asked: m.asked, received: m.now,
-		usage: Usage{Name: s.usage.Name}, served: s.served,
+		usage: Usage{Name: s.usage.Name}, served: s.served, fellFrom: s.fellFrom,
 	}
 	if realTime(p.Start) {
 		s.start = p.Start
@@ -171,4 +190,10 @@ func (s *series) startShift(p *sample.Point, m *merger) int {
 	default:
 		return 0
 	}
+}
+
+// firstSeen is when the baseline was first to be had, on our clock. A slow
+// answer may have been read at any time, and its own time tells when.
+func (s *series) firstSeen() time.Time {
+	return s.received.Add(-min(max(s.received.Sub(s.time), 0), s.received.Sub(s.asked)))
 }

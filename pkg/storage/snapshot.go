@@ -45,7 +45,11 @@ func (s *Snapshot) NodeView(now time.Time) View {
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
-	view := s.view(s.entry(pod).value, now)
+	entry := s.entry(pod)
+	if entry.value != nil && entry.pod != pod && entry.value.outgrownBy(pod) {
+		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
+	}
+	view := s.view(entry.value, now)
 	switch {
 	case view.Value == nil:
 	case pod.Terminating && (view.State != sample.StateFresh || pod.Stopped()),
@@ -87,6 +91,9 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 		return sample.CauseIncomplete
 	}
 	if value != nil && recent(value.confirmed) {
+		if last := &s.Status.Endpoints[value.Source]; last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
+			return sample.CauseHung // the sample was already old when it arrived
+		}
 		return sample.CauseFrozen
 	}
 	if failure := s.Trouble(now); failure != nil {

@@ -27,10 +27,21 @@ type Store struct {
 	restored map[string]*Snapshot
 }
 
-// Slot is where a node's one writer publishes its snapshots. A slot that has
+// Slot is where a node's snapshots are published. A slot that has
 // been replaced or removed can still be written, to no effect.
 type Slot struct {
-	atomic.Pointer[Snapshot]
+	writing sync.Mutex
+	current atomic.Pointer[Snapshot]
+}
+
+// Load returns the current snapshot. It never waits.
+func (s *Slot) Load() *Snapshot { return s.current.Load() }
+
+// Update replaces the snapshot with what change makes of it.
+func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.current.Store(change(s.Load()))
 }
 
 // NewStore returns an empty store.
@@ -59,7 +70,7 @@ func (s *Store) Open(node *sample.Node) *Slot {
 	}
 
 	slot := &Slot{}
-	slot.Store(first)
+	slot.current.Store(first)
 	s.slots[node.Name] = slot
 	s.departed.Remove(node.Name)
 	return slot

@@ -20,10 +20,10 @@ func TestOpenKeepsValuesOnlyForTheSameBoot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store, pod, changed := NewStore(testPolicy()), testPod("a"), testNode()
 			old := store.Open(testNode())
-			old.Store(answer(old.Load(), readingOf(100, "a"), 100, 100, pod))
+			old.Update(func(*Snapshot) *Snapshot { return answer(old.Load(), readingOf(100, "a"), 100, 100, pod) })
 			test.change(changed)
 			store.Open(changed)
-			old.Store(answer(old.Load(), readingOf(101, "a"), 101, 101, pod)) // the old loop's last word
+			old.Update(func(*Snapshot) *Snapshot { return answer(old.Load(), readingOf(101, "a"), 101, 101, pod) }) // the old loop's last word
 
 			snapshot := store.Get("node")
 			if node, pod := snapshot.NodeView(at(101)).State, snapshot.PodView(pod, at(101)).State; node != test.want || pod != test.want {
@@ -36,7 +36,7 @@ func TestOpenKeepsValuesOnlyForTheSameBoot(t *testing.T) {
 func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
 	store := NewStore(testPolicy())
 	slot := store.Open(testNode())
-	slot.Store(answer(slot.Load(), readingOf(100), 100, 100))
+	slot.Update(func(*Snapshot) *Snapshot { return answer(slot.Load(), readingOf(100), 100, 100) })
 	store.Remove("node", at(200))
 
 	if store.Get("node") != nil || len(store.All()) != 0 {
@@ -106,5 +106,23 @@ func TestAValueSavedByAClockThatRanAheadIsStillStale(t *testing.T) {
 	store.Restore(testNode(), &Value{Usage: []Usage{{}}, FirstSeen: at(900), StaleAt: at(925)}, nil, nil, at(500))
 	if state := store.Open(testNode()).Load().NodeView(at(500)).State; state != sample.StateStale {
 		t.Errorf("the node is %s", state)
+	}
+}
+
+func TestLateAnswers(t *testing.T) {
+	current := answer(emptySnapshot(testNode()), readingOf(100), 100, 100)
+	for name, test := range map[string]struct {
+		sampled, asked float64
+		state          sample.State
+		age            time.Duration
+	}{
+		"read just before it was sent": {219, 110, sample.StateFresh, time.Second},
+		"read when it was asked for":   {110, 110, sample.StateStale, 110 * time.Second},
+		"overtaken by the value held":  {80, 85, sample.StateStale, 120 * time.Second},
+	} {
+		view := answer(current, readingOf(test.sampled), test.asked, 220).NodeView(at(220))
+		if view.State != test.state || view.Value.Age(at(220)) != test.age || view.Cause == sample.CauseFrozen {
+			t.Errorf("%s: %s (%s), %s old", name, view.State, view.Cause, view.Value.Age(at(220)))
+		}
 	}
 }

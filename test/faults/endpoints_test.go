@@ -25,8 +25,12 @@ func TestLinuxWithFewerSources(t *testing.T) {
 		"summary forbidden":       {forbid(sim.Summary)},
 		"only the summary exists": {status(http.StatusNotFound, sim.Resource, sim.Cadvisor)},
 		"only cAdvisor exists":    {status(http.StatusNotFound, sim.Resource, sim.Summary)},
-		"a gauge but no counter":  {{Edit: sim.DropCounters}},
-		"resource always fails":   {{On: []sim.Endpoint{sim.Resource}, RuntimeError: true}},
+		"only cAdvisor, and it refuses once": {
+			status(http.StatusNotFound, sim.Resource, sim.Summary),
+			{On: []sim.Endpoint{sim.Cadvisor}, Status: http.StatusForbidden, When: func(r sim.Request) bool { return r.Number == 0 }},
+		},
+		"a gauge but no counter": {{Edit: sim.DropCounters}},
+		"resource always fails":  {{On: []sim.Endpoint{sim.Resource}, RuntimeError: true}},
 	} {
 		run(t, name, func(r *rig) {
 			r.wait(2 * round)
@@ -102,6 +106,14 @@ func TestRuntimeOutage(t *testing.T) {
 		})
 	}
 
+	run(t, "linux stays live when the summary answers once more before it hangs too", func(r *rig) {
+		r.warmUp()
+		r.spoil(sim.ReplyFault{Delay: 2 * time.Minute, RuntimeError: true, When: func(request sim.Request) bool {
+			return request.Endpoint == sim.Resource || request.Endpoint == sim.Summary && request.Number > 0
+		}})
+		r.expect(4*time.Minute, nodeFresh, podFresh)
+	})
+
 	run(t, "linux is held when cAdvisor reads 0, as for gVisor", func(r *rig) {
 		r.warmUp()
 		r.SetFaults(sim.Faults{Runtime: sim.Hung, Replies: []sim.ReplyFault{editApp((*sim.Sample).Zero)}})
@@ -144,6 +156,10 @@ func TestBudget(t *testing.T) {
 		"its own path failing": {setups: []setup{moved}, faults: sim.Faults{Runtime: sim.Crashed}, resource: 41},
 		"one retry, then every round": {
 			setups: []setup{windows}, faults: sim.Faults{Runtime: sim.Crashed}, resource: 41, summary: 41,
+		},
+		"a rate that cannot come is not waited for": {
+			setups: []setup{windows}, faults: sim.Faults{Replies: []sim.ReplyFault{editApp(func(s *sim.Sample) { s.Omit |= sim.Counter })}},
+			resource: 41, summary: 41,
 		},
 		"a hang is waited out": {
 			setups: []setup{linux}, faults: sim.Faults{Runtime: sim.Hung}, resource: 5, summary: 5, cadvisor: 40,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -56,7 +57,7 @@ func TestWindowsGauges(t *testing.T) {
 		r.spoil(zeroGauge)
 		r.wait(staleAfter)
 		r.expect(3*time.Minute, nodeStale(sample.ReasonIncomplete), podFresh)
-	}, windows)
+	}, windows, func(node *sim.Node, _ *scraper.Config) { node.Cores = 64 })
 	run(t, "a node that falls idle reads 0", func(r *rig) {
 		r.warmUp()
 		r.SetNodeLoad(sim.Load{Memory: sim.GiB})
@@ -138,6 +139,7 @@ func TestValidZeros(t *testing.T) {
 func TestNodeReadsZeros(t *testing.T) {
 	for name, edit := range map[string]func(*sim.Stats){
 		"throughout": func(s *sim.Stats) { s.Node.Zero() },
+		"for CPU":    func(s *sim.Stats) { s.Node.CPUSeconds, s.Node.CPUCores = 0, 0 },
 		"for memory": func(s *sim.Stats) { s.Node.Memory = 0 },
 	} {
 		onBoth(t, name, func(r *rig) {

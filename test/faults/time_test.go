@@ -50,6 +50,20 @@ func TestKubeletClock(t *testing.T) {
 	})
 }
 
+func TestOneRoundOfOldSamples(t *testing.T) {
+	onBoth(t, "is ignored", func(r *rig) {
+		r.warmUp()
+		r.spoil(editAll(func(s *sim.Sample) {
+			s.Time, s.CPUSeconds, s.CPUCores = s.Time.Add(-10*time.Minute), s.CPUSeconds/2, 3
+		}))
+		for before := r.Counts().Requests; r.Counts().Requests == before; {
+			r.expect(time.Second, nodeRight, podRight)
+		}
+		r.Heal()
+		r.expect(time.Minute, nodeRight, podRight)
+	})
+}
+
 func TestFrozenSamples(t *testing.T) {
 	onBoth(t, "the whole kubelet", func(r *rig) {
 		r.warmUp()
