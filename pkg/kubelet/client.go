@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -69,10 +70,14 @@ func (c *Client) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	}
 	defer response.Body.Close()
 
+	// Headers come well before the body, and a decoder is too large to hold while waiting.
+	arrived := bufio.NewReaderSize(response.Body, 1)
+	_, _ = arrived.Peek(1) // an error comes again at the next read
+
 	decoder := c.connector.decoders.get()
 	defer c.connector.decoders.put(decoder)
 
-	body, err := decoder.open(response.Body, response.Header.Get("Content-Encoding"), c.sizeLimit(endpoint))
+	body, err := decoder.open(arrived, response.Header.Get("Content-Encoding"), c.sizeLimit(endpoint))
 	if response.StatusCode != http.StatusOK {
 		var start []byte
 		if err == nil {

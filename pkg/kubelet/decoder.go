@@ -34,7 +34,7 @@ func newDecoder() *decoder {
 
 // maxSpareDecoders covers a group of nodes that wake together. A decoder is
 // about 200 kB, and a sync.Pool would keep the hundreds of a burst for minutes.
-const maxSpareDecoders = 16
+const maxSpareDecoders = 32
 
 type spareDecoders chan *decoder
 
