@@ -8,9 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// chunkBytes is how much of a list is encoded before it is sent on. The library
-// compresses a response only if its first write is over 128 KiB.
-const chunkBytes = 132 << 10
+// chunkBytes is how much of a list is encoded before it is sent on.
+const chunkBytes = 64 << 10
 
 // codecs encodes lists straight from their items in the two formats that
 // programs use. Everything else becomes a real object and goes to the library.

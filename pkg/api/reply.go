@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,6 +71,10 @@ func (r *reply) add(c *candidate) {
 	c.value, c.served = c.view.Value, r.now.Unix()
 	if c.view.State != sample.StateFresh {
 		c.reason = c.view.Cause.Reason()
+	}
+	if len(r.items) == cap(r.items) {
+		// append grows a long slice by quarters, which leaves four times its size in garbage.
+		r.items = slices.Grow(r.items, max(len(r.items), 16))
 	}
 	r.items = append(r.items, c.item)
 	r.api.freshness.Observe(c.value.Age(r.now).Seconds())

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/features"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"github.com/holdfast-metrics/holdfast/pkg/api"
@@ -60,6 +61,9 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "holdfast", version
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "holdfast", version
 	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		if config.FeatureGate.Enabled(features.APIResponseCompression) {
+			handler = api.WithCompression(handler)
+		}
 		return genericapiserver.DefaultBuildHandlerChain(ready.withInstance(metrics.WithAudience(handler)), config)
 	}
 	config.AddReadyzChecks(ready)

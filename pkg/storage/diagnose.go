@@ -35,7 +35,8 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 			d.FreshPods++
 			continue
 		}
-		p := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, MissingContainers: s.entry(pod).lacking}
+		entry, _ := s.entry(pod)
+		p := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, MissingContainers: entry.lacking}
 		p.StaleSince, p.Reason = view.marks()
 		d.Pods = append(d.Pods, p)
 		if cause == "" && view.Value != nil {

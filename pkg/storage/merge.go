@@ -18,7 +18,7 @@ type Outcome struct {
 // a pure function, and the only place where values are made.
 //
 // The status must already record the request that gave the reading. The pods
-// are those bound to the node, in list order.
+// are those bound to the node, in list order, and the snapshot keeps the slice.
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
 	m := &merger{
 		policy:   s.policy,
@@ -29,14 +29,15 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 		now:      now,
 	}
 	next := s.WithStatus(status)
-	next.answered, next.pods = now, make([]podEntry, len(pods))
+	next.answered, next.pods, next.entries = now, pods, make([]podEntry, len(pods))
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered = now
 	}
 	next.node = m.mergeNode(s.node, reading.Node, &status, s.Node)
 	instances := sortInstances(reading.Instances, m.limits)
 	for i, pod := range pods {
-		next.pods[i] = m.mergePod(s.entry(pod), pod, instances.of(pod))
+		previous, _ := s.entry(pod)
+		next.entries[i] = m.mergePod(previous, pod, instances.of(pod))
 	}
 	return next, m.outcome
 }

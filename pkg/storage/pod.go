@@ -9,7 +9,6 @@ import (
 
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
-	pod    *sample.Pod
 	value  *Value // nil when there is nothing to serve
 	series []series
 	// lacking names the containers that kept the last answer from confirming the pod.
@@ -19,7 +18,7 @@ type podEntry struct {
 // mergePod returns the pod's entry after the answer. The pod is confirmed whole
 // or not at all, because the HPA adds up whichever containers it is given.
 func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances) podEntry {
-	next := podEntry{pod: pod, value: previous.value, series: make([]series, 0, max(len(reported), len(previous.series)))}
+	next := podEntry{value: previous.value, series: make([]series, 0, max(len(reported), len(previous.series)))}
 	if next.value != nil && (next.value.expired(m.policy, m.now) || pod.Terminating || next.value.outgrownBy(pod)) {
 		next.value = nil
 	}

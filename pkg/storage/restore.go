@@ -15,17 +15,16 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 		if next.node.value == nil {
 			next.node.value = restored(nodeValue, now)
 		}
-		next.pods = make([]podEntry, len(pods))
+		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
-			entry := previous.entry(pod)
+			entry, _ := previous.entry(pod)
 			if entry.value == nil {
 				entry.value = restored(podValues[pod.UID], now)
 			}
 			if entry.value != nil && entry.value.outgrownBy(pod) {
 				entry.value = nil
 			}
-			entry.pod = pod
-			next.pods[i] = entry
+			next.entries[i] = entry
 		}
 		return &next
 	}

@@ -18,7 +18,9 @@ type Snapshot struct {
 	firstAnswered, answered time.Time
 
 	node nodeEntry
-	pods []podEntry // in list order
+	// pods is in list order, and entries is parallel to it.
+	pods    []*sample.Pod
+	entries []podEntry
 }
 
 // View is how a node or a pod stands at one moment.
@@ -45,8 +47,8 @@ func (s *Snapshot) NodeView(now time.Time) View {
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
-	entry := s.entry(pod)
-	if entry.value != nil && entry.pod != pod && entry.value.outgrownBy(pod) {
+	entry, unchanged := s.entry(pod)
+	if entry.value != nil && !unchanged && entry.value.outgrownBy(pod) {
 		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
 	}
 	view := s.view(entry.value, now)
@@ -63,14 +65,16 @@ func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 }
 
 // entry returns what is kept for this very pod, which is nothing if the name was another's.
-func (s *Snapshot) entry(pod *sample.Pod) podEntry {
-	i, found := slices.BinarySearchFunc(s.pods, pod, func(e podEntry, pod *sample.Pod) int {
-		return e.pod.Compare(&pod.Meta)
-	})
-	if !found || s.pods[i].pod.UID != pod.UID {
-		return podEntry{}
+// Most pods are unchanged since the last answer, and found with no cache miss by their address.
+func (s *Snapshot) entry(pod *sample.Pod) (_ podEntry, unchanged bool) {
+	if i := slices.Index(s.pods, pod); i >= 0 {
+		return s.entries[i], true
 	}
-	return s.pods[i]
+	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
+	if !found || s.pods[i].UID != pod.UID {
+		return podEntry{}, false
+	}
+	return s.entries[i], false
 }
 
 func (s *Snapshot) view(value *Value, now time.Time) View {

@@ -66,7 +66,7 @@ func (s *Store) Open(node *sample.Node) *Slot {
 	}
 	first := &Snapshot{Node: node, policy: &s.policy}
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
-		first.node, first.pods = previous.node, previous.pods
+		first.node, first.pods, first.entries = previous.node, previous.pods, previous.entries
 	}
 
 	slot := &Slot{}
