@@ -28,19 +28,13 @@ const (
 type Client struct {
 	connector    *Connector
 	resourcePath string
-	windows      bool
 	pool         *pool
-	renewal      renewal
 }
 
 // Read asks one endpoint, and returns either a reading or a failure. It waits
 // for as long as ctx lasts: only connecting has deadlines of its own.
 func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
-	c.renewal.beginRead()
 	reading, err := c.read(ctx, endpoint)
-	if c.renewal.endRead(err == nil && endpoint != sample.Resource && !c.windows) {
-		c.pool.dropIdle()
-	}
 	if err != nil {
 		return nil, failureOf(ctx, err)
 	}

@@ -108,8 +108,7 @@ func (c *Connector) Connect(node *sample.Node) *Client {
 	return &Client{
 		connector:    c,
 		resourcePath: node.ResourcePath,
-		windows:      node.Windows,
-		pool:         newPool(c.dialer, node.Name, c.addressesOf(node)),
+		pool:         newPool(c.dialer, node, c.addressesOf(node)),
 	}
 }
 

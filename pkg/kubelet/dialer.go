@@ -26,8 +26,12 @@ const (
 	maxFrameBytes    = 16 << 10 // the least that HTTP/2 allows
 	// headerTableBytes fits a kubelet's fixed headers. A larger table only fills with old dates.
 	headerTableBytes = 512
-	// streamWindowBytes is how far a kubelet can run ahead of the decoder.
-	streamWindowBytes = 256 << 10
+	// A window is how far a kubelet can run ahead of the decoder. It also bounds
+	// frames, and so the TLS and HTTP/2 buffers, which never shrink. A Linux node
+	// sends one large body at first contact and then small gzipped ones, so round
+	// trips are the lesser cost. A Windows node sends a large one every round.
+	linuxWindowBytes   = 6 << 10
+	windowsWindowBytes = 256 << 10
 )
 
 // health says when a connection is taken for dead.
@@ -66,7 +70,7 @@ func (d *dialer) scheme() string {
 }
 
 // open connects to the node at one address, and reserves the connection for one request.
-func (d *dialer) open(ctx context.Context, node, address string) (*http.ClientConn, *causedError) {
+func (d *dialer) open(ctx context.Context, node *sample.Node, address string) (*http.ClientConn, *causedError) {
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	socket, err := d.dial(dialCtx, "tcp", address)
@@ -79,7 +83,7 @@ func (d *dialer) open(ctx context.Context, node, address string) (*http.ClientCo
 	defer cancel()
 	stream := socket
 	if d.trust != nil {
-		secured := tls.Client(socket, d.trust.configFor(node, address))
+		secured := tls.Client(socket, d.trust.configFor(node.Name, address))
 		if err := secured.HandshakeContext(ctx); err != nil {
 			_ = socket.Close()
 			return nil, handshakeError(address, err)
@@ -88,7 +92,7 @@ func (d *dialer) open(ctx context.Context, node, address string) (*http.ClientCo
 	}
 
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	opened, err := d.transportOver(stream).NewClientConn(ctx, d.scheme(), address)
+	opened, err := d.transportOver(stream, node).NewClientConn(ctx, d.scheme(), address)
 	if err == nil {
 		err = opened.Reserve()
 	}
@@ -100,7 +104,11 @@ func (d *dialer) open(ctx context.Context, node, address string) (*http.ClientCo
 }
 
 // transportOver returns a transport that exists only to start HTTP on stream. It has no proxy.
-func (d *dialer) transportOver(stream net.Conn) *http.Transport {
+func (d *dialer) transportOver(stream net.Conn, node *sample.Node) *http.Transport {
+	window := linuxWindowBytes
+	if node.Windows {
+		window = windowsWindowBytes
+	}
 	handOver := func(context.Context, string, string) (net.Conn, error) { return stream, nil }
 	return &http.Transport{
 		DialContext:            handOver,
@@ -116,7 +124,7 @@ func (d *dialer) transportOver(stream net.Conn) *http.Transport {
 			WriteByteTimeout:          max(d.health.patience, handshakeTimeout),
 			MaxReadFrameSize:          maxFrameBytes,
 			MaxDecoderHeaderTableSize: headerTableBytes,
-			MaxReceiveBufferPerStream: streamWindowBytes,
+			MaxReceiveBufferPerStream: window,
 		},
 	}
 }

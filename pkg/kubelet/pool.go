@@ -18,7 +18,7 @@ import (
 // their request and which cannot fall back from one address to the next.
 type pool struct {
 	dialer    *dialer
-	node      string
+	node      *sample.Node
 	addresses []string // host:port, in preferred order
 
 	// turn is held while dialling, so that concurrent requests share a connection.
@@ -39,7 +39,7 @@ type conn struct {
 	address string
 }
 
-func newPool(dialer *dialer, node string, addresses []string) *pool {
+func newPool(dialer *dialer, node *sample.Node, addresses []string) *pool {
 	return &pool{dialer: dialer, node: node, addresses: addresses, turn: make(chan struct{}, 1)}
 }
 
