@@ -50,7 +50,7 @@ func tuneGarbageCollector() {
 	// Scraping makes little garbage, so collecting sooner costs a few millicores
 	// and saves a quarter of the memory.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(40)
 	}
 	// Near the container's limit, working harder beats being killed.
 	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {

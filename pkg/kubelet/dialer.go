@@ -121,7 +121,6 @@ func (d *dialer) transportOver(stream net.Conn, node *sample.Node) *http.Transpo
 		HTTP2: &http.HTTP2Config{
 			SendPingTimeout:           d.health.silence,
 			PingTimeout:               d.health.patience,
-			WriteByteTimeout:          max(d.health.patience, handshakeTimeout),
 			MaxReadFrameSize:          maxFrameBytes,
 			MaxDecoderHeaderTableSize: headerTableBytes,
 			MaxReceiveBufferPerStream: window,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -172,7 +173,7 @@ func (s *series) parseUsual(rest []byte) bool {
 	value, millis, timed := bytes.Cut(rest[1:], []byte(" "))
 	var err error
 	// Go's floats may be hexadecimal or have underscores, and Prometheus's may not.
-	if s.value, err = strconv.ParseFloat(string(value), 64); err != nil || bytes.ContainsAny(value, "pP_") {
+	if s.value, err = strconv.ParseFloat(string(value), 64); err != nil || slices.ContainsFunc(value, onlyInGoFloats) {
 		return false
 	}
 	if timed {
@@ -272,5 +273,7 @@ func skipBlanks(text []byte) []byte {
 	}
 	return text
 }
+
+func onlyInGoFloats(c byte) bool { return c == 'p' || c == 'P' || c == '_' }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

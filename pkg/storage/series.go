@@ -25,21 +25,25 @@ type series struct {
 	// The baseline: the last sample that was believed. Its time is zero before the first.
 	time, start time.Time // the kubelet's clock
 	counter     float64   // core-seconds, or 0 from a source that has none
-	source      sample.Endpoint
-	// asked and received bound, on our clock, the request that brought the baseline.
-	asked, received time.Time
+	// received is when the baseline arrived, on our clock, and latency how long its request took.
+	received time.Time
+	latency  time.Duration
 
 	// usage is the value at the baseline. Only its name is set while window is 0.
 	usage  Usage
 	window time.Duration
-	// served is whether this series or one before it has ever had a rate.
-	served bool
 	// doubted is the time of a sample that contradicted the baseline, or zero. One
 	// is a glitch; a later one shows that it is the baseline that is wrong.
 	doubted time.Time
 	// fellFrom is where the counter stood before it fell with no restart in
 	// sight, or 0. If it comes back there, the climb was not work.
 	fellFrom float64
+
+	// The small fields come last, to pack: there is a series for every container.
+
+	source sample.Endpoint // of the baseline
+	// served is whether this series or one before it has ever had a rate.
+	served bool
 	// jumped is whether the counter leapt to the baseline. Until it is seen to
 	// count on from there, it may be a stuck garbage value and not an idle one.
 	jumped bool
@@ -83,7 +87,7 @@ func (s *series) advance(p *sample.Point, m *merger, statusSince time.Time) bool
 	case s.fellFrom > 0 && p.CPUSeconds.Value >= s.fellFrom-counterNoise:
 		s.fellFrom = 0
 		return s.begin(p, m, false)
-	case fell, expired, moved-m.now.Sub(s.asked) > clockStep, s.counter == 0, !p.CPUSeconds.Reported:
+	case fell, expired, moved-m.now.Sub(s.received)-s.latency > clockStep, s.counter == 0, !p.CPUSeconds.Reported:
 		return s.begin(p, m, false)
 	case s.jumped && gained <= counterNoise:
 		return false
@@ -148,7 +152,7 @@ func (s *series) repeat(p *sample.Point, m *merger) bool {
 func (s *series) rebase(p *sample.Point, m *merger) {
 	*s = series{
 		time: p.Time, counter: p.CPUSeconds.Value, source: m.endpoint,
-		asked: m.asked, received: m.now,
+		received: m.now, latency: m.now.Sub(m.asked),
 		usage: Usage{Name: s.usage.Name}, served: s.served, fellFrom: s.fellFrom,
 	}
 	if realTime(p.Start) {
@@ -195,5 +199,5 @@ func (s *series) startShift(p *sample.Point, m *merger) int {
 // firstSeen is when the baseline was first to be had, on our clock. A slow
 // answer may have been read at any time, and its own time tells when.
 func (s *series) firstSeen() time.Time {
-	return s.received.Add(-min(max(s.received.Sub(s.time), 0), s.received.Sub(s.asked)))
+	return s.received.Add(-min(max(s.received.Sub(s.time), 0), s.latency))
 }
