@@ -20,7 +20,16 @@ case $name in
   *) echo "hack/tool.sh: $name is not a program that it knows" >&2 && exit 2 ;;
 esac
 
-found() { PATH=${HOLDFAST_TOOLS:+$HOLDFAST_TOOLS:}$prefix/bin:$PATH type -P "$name"; }
+found() {
+  local path
+  while read -r path; do
+    # Many machines have a kubectl from before 1.34, which cannot show swap.
+    if [[ $name != kubectl || $("$path" top node --help </dev/null) == *--show-swap* ]]; then
+      echo "$path" && return
+    fi
+  done < <(PATH=${HOLDFAST_TOOLS:+$HOLDFAST_TOOLS:}$prefix/bin:$PATH type -aP "$name")
+  return 1
+}
 found && exit
 
 if conda=$(type -P micromamba || type -P mamba || type -P conda); then
@@ -32,5 +41,5 @@ elif [[ $name =~ ^(etcd|kube-apiserver|kubectl)$ ]]; then
 fi
 
 found && exit
-echo "hack/tool.sh: $name is missing: put it on the PATH or in \$HOLDFAST_TOOLS, or install micromamba" >&2
+echo "hack/tool.sh: $name is missing or too old: put it on the PATH or in \$HOLDFAST_TOOLS, or install micromamba" >&2
 exit 1
