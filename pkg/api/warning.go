@@ -94,7 +94,7 @@ func (n *notes) String() string {
 		}{
 			{&n.stale, "stale metrics from %s"},
 			{&n.missing, "no metrics from %s"},
-			{&n.unreliable, "CPU may read a tenth of the truth on %s, for want of /stats/summary"},
+			{&n.unreliable, "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)"},
 		} {
 			if len(clause.set.seen) > 0 {
 				clauses = append(clauses, fmt.Sprintf(clause.format, clause.set.describe(named[i])))
