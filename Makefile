@@ -19,11 +19,12 @@ demo: build ## Wedge and heal a Windows node under a real kubectl top (KEEP=1 st
 
 test: test-unit test-e2e ## Run the unit tests and the e2e tests
 
+# go test would vet every dependency again in this flavour. make lint does the vetting.
 test-unit: ## Run the unit tests, with the race detector
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race -vet=off ./...
 
 test-e2e: build ## Run the e2e tests on a real control plane
-	go test -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
+	go test -vet=off -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
 
 lint: ## Run go vet and golangci-lint on all code, tests included
 	go vet -tags e2e,cluster,deploy ./...
