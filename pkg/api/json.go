@@ -52,10 +52,11 @@ func appendJSONItem(b []byte, it *item) []byte {
 }
 
 func appendJSONUsage(b []byte, usage *storage.Usage) []byte {
-	b = appendResources(append(b, `,"usage":{`...), usage, func(b []byte, name string, q quantity) []byte {
+	b = append(b, `,"usage":{`...)
+	for name, q := range resources(usage) {
 		b = append(append(append(appendComma(b), '"'), name...), `":"`...)
-		return append(q.append(b), '"')
-	})
+		b = append(q.append(b), '"')
+	}
 	return append(b, '}')
 }
 

@@ -13,20 +13,19 @@ import (
 // k8s.io/apimachinery. Like the generated code, this writes empty scalars too.
 
 // writeProtobufList writes the magic number and a runtime.Unknown around the
-// list. The list's length comes first, so each item is encoded twice: that
-// costs less than holding every client's whole answer in memory.
+// list. The list's length comes first, and is counted so that no client's whole
+// answer need be held in memory.
 func writeProtobufList(out *chunks, l *list, apiVersion string) error {
 	meta, err := l.ListMeta.Marshal()
 	if err != nil {
 		return err
 	}
-	size := protowire.SizeTag(1) + protowire.SizeBytes(len(meta))
+	size := fieldSize(len(meta))
 	for i := range l.Items {
-		out.b = appendProtobufItem(out.b[:0], &l.Items[i])
-		size += len(out.b)
+		size += itemSize(&l.Items[i])
 	}
 
-	b, typeMeta := openMessage(append(out.b[:0], "k8s\x00"...), 1)
+	b, typeMeta := openMessage(append(out.b, "k8s\x00"...), 1)
 	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, l.itemKind+"List"), typeMeta)
 	b = protowire.AppendVarint(protowire.AppendTag(b, 2, protowire.BytesType), uint64(size)) // raw
 	out.b = appendString(b, 1, string(meta))
@@ -85,12 +84,14 @@ func appendProtobufMap(b []byte, field protowire.Number, labels sample.Labels) [
 }
 
 func appendProtobufUsage(b []byte, field protowire.Number, usage *storage.Usage) []byte {
-	return appendResources(b, usage, func(b []byte, name string, q quantity) []byte {
-		b, entry := openMessage(b, field)
-		b, value := openMessage(appendString(b, 1, name), 2)
-		b, text := openMessage(b, 1)
-		return closeMessage(closeMessage(closeMessage(q.append(b), text), value), entry)
-	})
+	for name, q := range resources(usage) {
+		var entry, value, text int
+		b, entry = openMessage(b, field)
+		b, value = openMessage(appendString(b, 1, name), 2)
+		b, text = openMessage(b, 1)
+		b = closeMessage(closeMessage(closeMessage(q.append(b), text), value), entry)
+	}
+	return b
 }
 
 // appendProtobufTime writes a metav1.Time, whose nanoseconds are always dropped.

@@ -1,19 +1,20 @@
 package api
 
 import (
+	"iter"
 	"strconv"
 
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// appendResources calls add for each of a usage's resources, in key order.
-func appendResources(b []byte, usage *storage.Usage, add func(b []byte, name string, quantity quantity) []byte) []byte {
-	b = add(b, "cpu", quantity{usage.NanoCores, true})
-	b = add(b, "memory", quantity{usage.MemoryBytes, false})
-	if usage.SwapBytes != storage.NoSwap {
-		b = add(b, resourceSwap, quantity{usage.SwapBytes, false})
+// resources yields a usage's resources, in key order.
+func resources(usage *storage.Usage) iter.Seq2[string, quantity] {
+	return func(yield func(string, quantity) bool) {
+		if yield("cpu", quantity{usage.NanoCores, true}) && yield("memory", quantity{usage.MemoryBytes, false}) &&
+			usage.SwapBytes != storage.NoSwap {
+			yield(resourceSwap, quantity{usage.SwapBytes, false})
+		}
 	}
-	return b
 }
 
 // quantity is a count, never negative, of nanocores or of bytes.

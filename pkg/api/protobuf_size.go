@@ -1,0 +1,51 @@
+package api
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// Each function here returns how many bytes its counterpart in protobuf.go
+// appends. None reads a string's bytes, which is where the cache misses are.
+
+func itemSize(it *item) int {
+	size := metaSize(it) + timeSize(it.value.Timestamp.Unix()) + fieldSize(intSize(int64(it.value.Window)))
+	if it.pod == nil {
+		return fieldSize(size + usageSize(&it.value.Usage[0]))
+	}
+	for i := range it.value.Usage {
+		size += fieldSize(fieldSize(len(it.value.Usage[i].Name)) + usageSize(&it.value.Usage[i]))
+	}
+	return fieldSize(size)
+}
+
+func metaSize(it *item) int {
+	const emptyFields = 5 // generateName, selfLink, uid, resourceVersion and generation
+	meta := it.meta()
+	return fieldSize(fieldSize(len(meta.Name)) + fieldSize(len(meta.Namespace)) + emptyFields*fieldSize(0) +
+		timeSize(it.served) + mapSize(meta.Labels) + mapSize(it.annotations()))
+}
+
+func mapSize(labels sample.Labels) (size int) {
+	for _, label := range labels {
+		size += fieldSize(fieldSize(len(label.Key)) + fieldSize(len(label.Value)))
+	}
+	return size
+}
+
+func usageSize(usage *storage.Usage) (size int) {
+	var scratch [24]byte // 19 digits and a suffix
+	for name, q := range resources(usage) {
+		size += fieldSize(fieldSize(len(name)) + fieldSize(fieldSize(len(q.append(scratch[:0])))))
+	}
+	return size
+}
+
+func timeSize(seconds int64) int { return fieldSize(intSize(seconds) + intSize(0)) }
+
+// fieldSize is that of a string or a message with so many bytes of content.
+func fieldSize(content int) int { return 1 + protowire.SizeBytes(content) }
+
+func intSize(n int64) int { return 1 + protowire.SizeVarint(uint64(n)) }
