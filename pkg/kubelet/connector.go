@@ -79,12 +79,7 @@ func NewConnector(config Config) (*Connector, error) {
 			return nil, err
 		}
 	}
-	return &Connector{
-		config:        config,
-		dialer:        dialer,
-		authenticated: authenticated,
-		decoders:      make(spareDecoders, maxSpareDecoders),
-	}, nil
+	return &Connector{config: config, dialer: dialer, authenticated: authenticated}, nil
 }
 
 // credentialsFor resolves the REST configuration, plugins included. It stops

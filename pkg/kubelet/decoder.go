@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -36,22 +38,30 @@ func newDecoder() *decoder {
 // about 200 kB, and a sync.Pool would keep the hundreds of a burst for minutes.
 const maxSpareDecoders = 32
 
-type spareDecoders chan *decoder
-
-func (spare spareDecoders) get() *decoder {
-	select {
-	case d := <-spare:
-		return d
-	default:
-		return newDecoder()
-	}
+// spareDecoders is a stack, because the decoder used last is still in the CPU's cache.
+type spareDecoders struct {
+	mu    sync.Mutex
+	stack []*decoder
 }
 
-func (spare spareDecoders) put(d *decoder) {
+func (spare *spareDecoders) get() *decoder {
+	spare.mu.Lock()
+	defer spare.mu.Unlock()
+	top := len(spare.stack) - 1
+	if top < 0 {
+		return newDecoder()
+	}
+	d := spare.stack[top]
+	spare.stack = slices.Delete(spare.stack, top, top+1)
+	return d
+}
+
+func (spare *spareDecoders) put(d *decoder) {
 	d.received.Reset(nil) // let go of the body
-	select {
-	case spare <- d:
-	default:
+	spare.mu.Lock()
+	defer spare.mu.Unlock()
+	if len(spare.stack) < maxSpareDecoders {
+		spare.stack = append(spare.stack, d)
 	}
 }
 

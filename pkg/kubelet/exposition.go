@@ -58,10 +58,18 @@ type scanner struct {
 	series    series
 
 	families map[string]family
+	named    metricName // of the last line that began with one
 	// compound marks the families declared a summary or a histogram, whose lines are no plain values.
 	compound [familyCount]bool
 	found    bool   // whether any line gave a series
 	firstBad string // the start of the first bad line
+}
+
+// metricName is a name, and the family that it stands for if it is wanted.
+type metricName struct {
+	text   []byte
+	family family
+	wanted bool
 }
 
 // scan calls visit for each sample of the given families, in order.
@@ -73,6 +81,7 @@ func (s *scanner) scan(body io.Reader, families map[string]family, visit func(*s
 	s.lines.Reset(body)
 	defer s.lines.Reset(nil)
 	s.families, s.compound, s.found, s.firstBad = families, [familyCount]bool{}, false, ""
+	s.named.text = s.named.text[:0]
 
 	for {
 		line, err := s.nextLine()
@@ -143,20 +152,36 @@ func (s *scanner) parse(line []byte) bool {
 		return false
 	}
 
-	name, rest := cutName(line)
-	if len(name) > 0 && len(rest) > 0 && (rest[0] == '{' || rest[0] == ' ') {
-		family, wanted := s.families[string(name)]
+	if rest, ok := s.cutMetricName(line); ok {
 		// A final digit is all the proof asked of other families' lines. It
 		// serves only to tell this format from prose.
-		if !wanted && isDigit(line[len(line)-1]) {
+		if !s.named.wanted && isDigit(line[len(line)-1]) {
 			return false
 		}
-		s.series = series{family: family}
-		if wanted && s.series.parseUsual(rest) {
+		s.series = series{family: s.named.family}
+		if s.named.wanted && s.series.parseUsual(rest) {
 			return true
 		}
 	}
 	return s.parseUnusual(line)
+}
+
+// cutMetricName reads a name in the usual spelling into s.named. A family's
+// lines come together, so it is most often the name that is there already.
+func (s *scanner) cutMetricName(line []byte) (rest []byte, ok bool) {
+	endsName := func(length int) bool {
+		return 0 < length && length < len(line) && (line[length] == '{' || line[length] == ' ')
+	}
+	if last := s.named.text; endsName(len(last)) && bytes.HasPrefix(line, last) {
+		return line[len(last):], true
+	}
+	name, rest := cutName(line)
+	if !endsName(len(name)) {
+		return nil, false
+	}
+	s.named.text = append(s.named.text[:0], name...)
+	s.named.family, s.named.wanted = s.families[string(name)]
+	return rest, true
 }
 
 // parseUsual reads what follows the name in `name{a="x",b="y"} value time`. It

@@ -56,7 +56,7 @@ type merger struct {
 // confirm makes a fresh value of series that all have a rate. The value is as
 // old as its oldest part, so one frozen container freezes its pod.
 func (m *merger) confirm(previous *Value, parts ...*series) *Value {
-	usage := make([]Usage, len(parts))
+	value, usage := newValue(len(parts))
 	oldest, firstSeen := parts[0], m.now
 	for i, part := range parts {
 		usage[i] = part.usage
@@ -70,7 +70,7 @@ func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 		// A restored value knows that its sample is old, where a new series does not.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
 	}
-	return &Value{
+	*value = Value{
 		Timestamp: oldest.time,
 		Window:    oldest.window,
 		Usage:     usage,
@@ -79,4 +79,5 @@ func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
 	}
+	return value
 }

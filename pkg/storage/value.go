@@ -40,6 +40,27 @@ type Value struct {
 	confirmed time.Time
 }
 
+// newValue allocates a value and its usage, in one piece for the usual pod.
+// Lists and scrapes are both bound by cache misses, and this saves them one.
+func newValue(containers int) (*Value, []Usage) {
+	switch containers {
+	case 1:
+		both := &struct {
+			Value
+			usage [1]Usage
+		}{}
+		return &both.Value, both.usage[:]
+	case 2:
+		both := &struct {
+			Value
+			usage [2]Usage
+		}{}
+		return &both.Value, both.usage[:]
+	default:
+		return &Value{}, make([]Usage, containers)
+	}
+}
+
 // Age returns how old the sample is. Its timestamp tells best, since a kubelet
 // hands out samples that are up to 30 s old, unless the kubelet's clock is off.
 func (v *Value) Age(now time.Time) time.Duration {
