@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -41,6 +40,11 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	return reading, nil
 }
 
+// Recycle takes back a reading that the caller is done with. Its strings stay valid.
+func (c *Client) Recycle(reading *sample.Reading) {
+	c.connector.buffers.readings.Put(reading)
+}
+
 // Address is the host and port in use. When the last attempt to connect failed
 // at every address, it is the one whose failure was reported.
 func (c *Client) Address() string {
@@ -64,14 +68,24 @@ func (c *Client) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	}
 	defer response.Body.Close()
 
-	// Headers come well before the body, and a decoder is too large to hold while waiting.
-	arrived := bufio.NewReaderSize(response.Body, 1)
-	_, _ = arrived.Peek(1) // an error comes again at the next read
+	reading, err := c.readBody(response, endpoint)
+	// A kubelet that sees us hang up may end its body early, and in good order.
+	return reading, cmp.Or(err, ctx.Err())
+}
 
-	decoder := c.connector.decoders.get()
-	defer c.connector.decoders.put(decoder)
+func (c *Client) readBody(response *http.Response, endpoint sample.Endpoint) (*sample.Reading, error) {
+	buffers, limit := &c.connector.buffers, c.sizeLimit(endpoint)
+	// The packed bytes are bounded too, since empty gzip blocks unpack to nothing, for ever.
+	received := buffers.receiver(&boundedReader{source: response.Body, limit: limit})
+	defer buffers.putReceiver(received)
+	if response.StatusCode == http.StatusOK {
+		// When CPU is short, hundreds of bodies are half here. They wait without a decoder.
+		_, _ = received.Peek(received.Size())
+	}
+	decoder := buffers.decoder()
+	defer buffers.putDecoder(decoder)
 
-	body, err := decoder.open(arrived, response.Header.Get("Content-Encoding"), c.sizeLimit(endpoint))
+	body, err := decoder.open(received, response.Header.Get("Content-Encoding"), limit)
 	if response.StatusCode != http.StatusOK {
 		var start []byte
 		if err == nil {
@@ -83,9 +97,8 @@ func (c *Client) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	if err != nil {
 		return nil, err
 	}
-	reading, err := decoder.decode(endpoint, body)
-	// A kubelet that sees us hang up may end its body early, and in good order.
-	return reading, cmp.Or(err, ctx.Err())
+	reading := buffers.reading()
+	return reading, decoder.decode(endpoint, body, reading)
 }
 
 // request leaves the host for the pool to fill in, so no path can change it.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -148,6 +149,25 @@ func TestLateAnswerIsAccepted(t *testing.T) {
 			healthy(w, r)
 		})
 		expect(t, client, sample.Resource, "")
+	})
+}
+
+func TestHalfABodyTakesNoDecoder(t *testing.T) {
+	overBothProtocols(t, "gzip", func(t *testing.T, n *network, protocol string) {
+		body := pack(nodeBody)
+		client := n.kubelet(protocol, zipped(flushed(body[:len(body)/2], func(w http.ResponseWriter, _ *http.Request) {
+			<-time.After(time.Second)
+			_, _ = io.WriteString(w, body[len(body)/2:])
+		})))
+		var reads sync.WaitGroup
+		for range 3 {
+			reads.Go(func() { expect(t, client, sample.Resource, "") })
+			<-time.After(100 * time.Millisecond)
+		}
+		reads.Wait()
+		if made := len(client.connector.buffers.decoders); made != 1 {
+			t.Errorf("three bodies that ended one after another took %d decoders", made)
+		}
 	})
 }
 

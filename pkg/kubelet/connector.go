@@ -55,8 +55,7 @@ type Connector struct {
 	// named by the request's context. There is one for all nodes, so that a token
 	// file is read once a minute, not once a minute per node.
 	authenticated http.RoundTripper
-	// Buffers belong to requests being read, so an idle node, or one that keeps us waiting, has none.
-	decoders spareDecoders
+	buffers       buffers
 }
 
 // NewConnector checks the configuration and loads the files that it names.

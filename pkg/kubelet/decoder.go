@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -17,63 +15,20 @@ import (
 // bound memory well, since a few bytes of body can name one more container.
 const maxInstances = 20_000
 
-// receiveBufferBytes makes reads of a body few and large. HTTP/2 spends a system
-// call on a window update after nearly every one.
-const receiveBufferBytes = 32 << 10
-
-// decoder holds the buffers for reading one body at a time. Nothing that it
-// returns refers to them.
+// decoder holds the state for reading one body at a time.
 type decoder struct {
-	received *bufio.Reader
 	unpacker gzip.Reader
 	text     textDecoder
 	summary  summaryDecoder
 }
 
-func newDecoder() *decoder {
-	return &decoder{received: bufio.NewReaderSize(nil, receiveBufferBytes)}
-}
-
-// maxSpareDecoders covers a group of nodes that wake together. A decoder is
-// about 200 kB, and a sync.Pool would keep the hundreds of a burst for minutes.
-const maxSpareDecoders = 32
-
-// spareDecoders is a stack, because the decoder used last is still in the CPU's cache.
-type spareDecoders struct {
-	mu    sync.Mutex
-	stack []*decoder
-}
-
-func (spare *spareDecoders) get() *decoder {
-	spare.mu.Lock()
-	defer spare.mu.Unlock()
-	top := len(spare.stack) - 1
-	if top < 0 {
-		return newDecoder()
-	}
-	d := spare.stack[top]
-	spare.stack = slices.Delete(spare.stack, top, top+1)
-	return d
-}
-
-func (spare *spareDecoders) put(d *decoder) {
-	d.received.Reset(nil) // let go of the body
-	spare.mu.Lock()
-	defer spare.mu.Unlock()
-	if len(spare.stack) < maxSpareDecoders {
-		spare.stack = append(spare.stack, d)
-	}
-}
-
-// open returns the body unpacked. Reading more than limit bytes of it fails.
-func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader, error) {
-	// The packed bytes are bounded too, since empty gzip blocks unpack to nothing, for ever.
-	d.received.Reset(&boundedReader{source: body, limit: limit})
+// open returns the body unpacked. Unpacking more than limit bytes fails.
+func (d *decoder) open(body *bufio.Reader, encoding string, limit int64) (io.Reader, error) {
 	switch strings.ToLower(encoding) {
 	case "", "identity":
-		return d.received, nil
+		return body, nil
 	case "gzip":
-		if err := d.unpacker.Reset(d.received); err != nil {
+		if err := d.unpacker.Reset(body); err != nil {
 			return nil, err
 		}
 		return &boundedReader{source: &d.unpacker, limit: limit}, nil
@@ -82,33 +37,40 @@ func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader,
 	}
 }
 
-// decode reads the body to its end.
-func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader) (*sample.Reading, error) {
+// decode reads the body to its end, and overwrites into. That then shares no memory with the decoder.
+func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader, into *sample.Reading) (err error) {
+	var borrowed *sample.Reading
 	if endpoint == sample.Summary {
-		return d.summary.decode(body)
+		borrowed, err = d.summary.decode(body)
+	} else {
+		borrowed, err = d.text.decode(endpoint, body)
 	}
-	return d.text.decode(endpoint, body)
+	if err != nil {
+		return err
+	}
+	*into = sample.Reading{Endpoint: endpoint, Node: borrowed.Node, Instances: append(into.Instances[:0], borrowed.Instances...)}
+	return nil
 }
 
 // boundedReader fails past its limit, where io.LimitReader would feign the end.
+// It repeats its first error, so that peeking at a cut-off body cannot swallow the news.
 type boundedReader struct {
 	source      io.Reader
 	limit, read int64
+	err         error
 }
 
-func (r *boundedReader) Read(buffer []byte) (int, error) {
-	n, err := r.source.Read(buffer)
-	if r.read += int64(n); r.read > r.limit {
-		return 0, because(sample.CauseTooLarge, fmt.Errorf("the body is over the limit of %d bytes", r.limit))
+func (r *boundedReader) Read(buffer []byte) (n int, _ error) {
+	if r.err != nil {
+		return 0, r.err
 	}
-	return n, err
+	n, r.err = r.source.Read(buffer)
+	if r.read += int64(n); r.read > r.limit {
+		n, r.err = 0, because(sample.CauseTooLarge, fmt.Errorf("the body is over the limit of %d bytes", r.limit))
+	}
+	return n, r.err
 }
 
 func tooManyInstances() error {
 	return because(sample.CauseBadResponse, fmt.Errorf("the body lists over %d containers", maxInstances))
-}
-
-// detach returns a copy of a decoder's scratch instances, at their exact size.
-func detach(instances []sample.Instance) []sample.Instance {
-	return append([]sample.Instance(nil), instances...)
 }

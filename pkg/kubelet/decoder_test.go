@@ -37,7 +37,15 @@ func captures() map[sample.Endpoint]string {
 }
 
 func decode(endpoint sample.Endpoint, body string) (*sample.Reading, error) {
-	return newDecoder().decode(endpoint, strings.NewReader(body))
+	return decodeWith(&decoder{}, endpoint, strings.NewReader(body))
+}
+
+func decodeWith(d *decoder, endpoint sample.Endpoint, body io.Reader) (*sample.Reading, error) {
+	reading := &sample.Reading{}
+	if err := d.decode(endpoint, body, reading); err != nil {
+		return nil, err
+	}
+	return reading, nil
 }
 
 func expectReading(t *testing.T, body string, want *sample.Reading) {
@@ -79,16 +87,28 @@ func TestCapturesAgree(t *testing.T) {
 
 func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
 	for endpoint, body := range captures() {
-		reused := newDecoder()
-		first := must(reused.decode(endpoint, strings.NewReader(body)))
+		reused := &decoder{}
+		first := must(decodeWith(reused, endpoint, strings.NewReader(body)))
 		other := strings.NewReplacer("burn", "BURN", "default", "DEFAULT", "scrape_error 0", "scrape_error 1").Replace(body)
 		for _, spoiler := range []string{other, other[:len(other)/2], "<html>\n"} {
-			_, _ = reused.decode(endpoint, strings.NewReader(spoiler))
+			_, _ = decodeWith(reused, endpoint, strings.NewReader(spoiler))
 		}
-		second := must(reused.decode(endpoint, iotest.OneByteReader(strings.NewReader(body))))
-		_, _ = reused.decode(endpoint, strings.NewReader(other))
+		second := must(decodeWith(reused, endpoint, iotest.OneByteReader(strings.NewReader(body))))
+		_, _ = decodeWith(reused, endpoint, strings.NewReader(other))
 		expectReading(t, body, first)
 		expectReading(t, body, second)
+	}
+}
+
+func TestRecycledReadingKeepsNothing(t *testing.T) {
+	for endpoint, body := range captures() {
+		for other := range sample.EndpointCount {
+			reading := must(decodeWith(&decoder{}, other, strings.NewReader(crowded(other))))
+			if err := (&decoder{}).decode(endpoint, strings.NewReader(body), reading); err != nil {
+				t.Fatal(err)
+			}
+			expectReading(t, body, reading)
+		}
 	}
 }
 
@@ -136,8 +156,8 @@ func TestOversizedBodiesFailInBoundedMemory(t *testing.T) {
 		{sample.Summary, `{"node":`, repeat("["), "exceeded max depth"},
 	}
 	for _, test := range tests {
-		before, decoder, body := liveHeap(), newDecoder(), generated(test.prefix, test.chunk)
-		_, err := decoder.decode(test.endpoint, body)
+		before, decoder, body := liveHeap(), &decoder{}, generated(test.prefix, test.chunk)
+		_, err := decodeWith(decoder, test.endpoint, body)
 		_ = body.Close()
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s %s: error is %.200v, want %q", test.endpoint, test.prefix, err, test.want)
@@ -178,12 +198,14 @@ func crowded(endpoint sample.Endpoint) string {
 func BenchmarkDecode(b *testing.B) {
 	for endpoint := range sample.EndpointCount {
 		b.Run(endpoint.String(), func(b *testing.B) {
-			body, decoder := crowded(endpoint), newDecoder()
+			body, decoder := crowded(endpoint), &decoder{}
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
-			var reading *sample.Reading
+			var reading sample.Reading
 			for b.Loop() {
-				reading = must(decoder.decode(endpoint, strings.NewReader(body)))
+				if err := decoder.decode(endpoint, strings.NewReader(body), &reading); err != nil {
+					b.Fatal(err)
+				}
 			}
 			b.ReportMetric(float64(len(reading.Instances)), "containers")
 			b.ReportMetric(float64(len(body)), "body-bytes")

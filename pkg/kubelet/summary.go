@@ -66,7 +66,7 @@ func (d *summaryDecoder) decode(body io.Reader) (*sample.Reading, error) {
 	if _, err := d.json.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, errors.Join(errors.New("the summary is not the end of the body"), err)
 	}
-	reading.Instances = detach(d.instances)
+	reading.Instances = d.instances
 	return reading, nil
 }
 

@@ -106,7 +106,7 @@ func (d *textDecoder) reading(endpoint sample.Endpoint) (*sample.Reading, error)
 			d.instances[link.next-1].Start = d.instances[i].Start
 		}
 	}
-	return &sample.Reading{Endpoint: endpoint, Node: d.node, Instances: detach(d.instances)}, nil
+	return &sample.Reading{Endpoint: endpoint, Node: d.node, Instances: d.instances}, nil
 }
 
 func (d *textDecoder) addResource(s *series) error {

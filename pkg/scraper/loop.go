@@ -54,6 +54,9 @@ func (l *loop) run(ctx context.Context, delay time.Duration) {
 		now := time.Now()
 		if ended != nil {
 			l.accept(ended, p, now)
+			if ended.reading != nil {
+				kubelet.Recycle(ended.reading)
+			}
 		}
 		for _, endpoint := range p.due(now) {
 			requests.Go(func() { answers <- l.ask(ctx, kubelet, endpoint) })

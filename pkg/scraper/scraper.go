@@ -41,6 +41,7 @@ type Config struct {
 // Kubelet is the connection to one node.
 type Kubelet interface {
 	Read(context.Context, sample.Endpoint) (*sample.Reading, *sample.Failure)
+	Recycle(*sample.Reading)
 	Address() string
 	Close()
 }

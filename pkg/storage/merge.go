@@ -19,6 +19,7 @@ type Outcome struct {
 //
 // The status must already record the request that gave the reading. The pods
 // are those bound to the node, in list order, and the snapshot keeps the slice.
+// Of the reading it keeps only strings.
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
 	m := &merger{
 		policy:   s.policy,
