@@ -275,7 +275,7 @@ spec:
           resources:
             requests:
               cpu: 50m
-              memory: 100Mi
+              memory: 120Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

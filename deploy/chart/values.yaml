@@ -94,11 +94,12 @@ podDisruptionBudget:
   maxUnavailable:
   unhealthyPodEvictionPolicy:
 
+# Enough for 100 nodes, 7,000 pods and 150 HPAs: docs/performance.md has the rule.
 # holdfast derives Go's memory limit from a memory limit given here.
 resources:
   requests:
     cpu: 50m
-    memory: 100Mi
+    memory: 120Mi
 
 livenessProbe:
   httpGet: {path: /livez, port: https, scheme: HTTPS}
