@@ -38,18 +38,12 @@ func (d *decoder) open(body *bufio.Reader, encoding string, limit int64) (io.Rea
 }
 
 // decode reads the body to its end, and overwrites into. That then shares no memory with the decoder.
-func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader, into *sample.Reading) (err error) {
-	var borrowed *sample.Reading
+func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader, into *sample.Reading) error {
+	*into = sample.Reading{Endpoint: endpoint, Instances: into.Instances[:0]}
 	if endpoint == sample.Summary {
-		borrowed, err = d.summary.decode(body)
-	} else {
-		borrowed, err = d.text.decode(endpoint, body)
+		return d.summary.decode(body, into)
 	}
-	if err != nil {
-		return err
-	}
-	*into = sample.Reading{Endpoint: endpoint, Node: borrowed.Node, Instances: append(into.Instances[:0], borrowed.Instances...)}
-	return nil
+	return d.text.decode(body, into)
 }
 
 // boundedReader fails past its limit, where io.LimitReader would feign the end.

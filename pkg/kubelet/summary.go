@@ -33,19 +33,18 @@ type summaryDecoder struct {
 	unquoted  []byte
 }
 
-func (d *summaryDecoder) decode(body io.Reader) (*sample.Reading, error) {
+func (d *summaryDecoder) decode(body io.Reader, into *sample.Reading) error {
 	d.body, d.read, d.err, d.instances = body, 0, nil, d.instances[:0]
 	defer func() { d.body = nil }()
 	d.json.Reset(d, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-	reading := &sample.Reading{Endpoint: sample.Summary}
 	isObject := d.json.PeekKind() == '{'
 	var known, unknown bool
 	for more := d.enter('{'); more && d.more('}'); {
 		switch string(d.text()) {
 		case "node":
 			known = true
-			d.node(&reading.Node)
+			d.node(&into.Node)
 		case "pods":
 			known = true
 			for more := d.enter('['); more && d.more(']'); {
@@ -57,17 +56,17 @@ func (d *summaryDecoder) decode(body io.Reader) (*sample.Reading, error) {
 		}
 	}
 	if d.err != nil {
-		return nil, d.err
+		return d.err
 	}
 	if !isObject || (unknown && !known) {
-		return nil, errors.New("the JSON is not a summary")
+		return errors.New("the JSON is not a summary")
 	}
 	// Reading to the end also has gzip verify its checksum.
 	if _, err := d.json.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.Join(errors.New("the summary is not the end of the body"), err)
+		return errors.Join(errors.New("the summary is not the end of the body"), err)
 	}
-	reading.Instances = d.instances
-	return reading, nil
+	into.Instances = append(into.Instances, d.instances...)
+	return nil
 }
 
 // Read feeds the JSON decoder, which would otherwise buffer an endless string whole.

@@ -73,16 +73,16 @@ type link struct {
 	filled [containerStart + 1]int
 }
 
-func (d *textDecoder) decode(endpoint sample.Endpoint, body io.Reader) (*sample.Reading, error) {
+func (d *textDecoder) decode(body io.Reader, into *sample.Reading) error {
 	d.reset()
 	add := d.addResource
-	if endpoint == sample.Cadvisor {
+	if into.Endpoint == sample.Cadvisor {
 		add = d.addCadvisor
 	}
-	if err := d.scanner.scan(body, d.families[endpoint], add); err != nil {
-		return nil, err
+	if err := d.scanner.scan(body, d.families[into.Endpoint], add); err != nil {
+		return err
 	}
-	return d.reading(endpoint)
+	return d.finish(into)
 }
 
 func (d *textDecoder) reset() {
@@ -95,9 +95,9 @@ func (d *textDecoder) reset() {
 	d.instances, d.links = d.instances[:0], d.links[:0]
 }
 
-func (d *textDecoder) reading(endpoint sample.Endpoint) (*sample.Reading, error) {
+func (d *textDecoder) finish(into *sample.Reading) error {
 	if d.failed {
-		return nil, because(sample.CauseKubeletError, errors.New("status 200, but the kubelet's scrape error gauge is 1"))
+		return because(sample.CauseKubeletError, errors.New("status 200, but the kubelet's scrape error gauge is 1"))
 	}
 	// A registry drops a repeated series, so a later instance can lack a start
 	// time. Its predecessor's is the best lower bound.
@@ -106,7 +106,8 @@ func (d *textDecoder) reading(endpoint sample.Endpoint) (*sample.Reading, error)
 			d.instances[link.next-1].Start = d.instances[i].Start
 		}
 	}
-	return &sample.Reading{Endpoint: endpoint, Node: d.node, Instances: d.instances}, nil
+	into.Node, into.Instances = d.node, append(into.Instances, d.instances...)
+	return nil
 }
 
 func (d *textDecoder) addResource(s *series) error {
