@@ -140,14 +140,14 @@ func (it *item) podMetrics() metrics.PodMetrics {
 }
 
 func resourceList(usage storage.Usage) corev1.ResourceList {
-	list := corev1.ResourceList{
+	quantities := corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewScaledQuantity(usage.NanoCores, resource.Nano),
 		corev1.ResourceMemory: *resource.NewQuantity(usage.MemoryBytes, resource.BinarySI),
 	}
 	if usage.SwapBytes != storage.NoSwap {
-		list[resourceSwap] = *resource.NewQuantity(usage.SwapBytes, resource.BinarySI)
+		quantities[resourceSwap] = *resource.NewQuantity(usage.SwapBytes, resource.BinarySI)
 	}
-	return list
+	return quantities
 }
 
 func toMap(labels sample.Labels) map[string]string {
