@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -78,14 +79,17 @@ func (c *Client) readBody(response *http.Response, endpoint sample.Endpoint) (*s
 	// The packed bytes are bounded too, since empty gzip blocks unpack to nothing, for ever.
 	received := buffers.receiver(&boundedReader{source: response.Body, limit: limit})
 	defer buffers.putReceiver(received)
+	var packed io.Reader = received
 	if response.StatusCode == http.StatusOK {
 		// When CPU is short, hundreds of bodies are half here. They wait without a decoder.
-		_, _ = received.Peek(received.Size())
+		if whole, err := received.Peek(received.Size()); errors.Is(err, io.EOF) {
+			packed = bytes.NewReader(whole) // for which gzip has a faster loop
+		}
 	}
 	decoder := buffers.decoder()
 	defer buffers.putDecoder(decoder)
 
-	body, err := decoder.open(received, response.Header.Get("Content-Encoding"), limit)
+	body, err := decoder.open(packed, response.Header.Get("Content-Encoding"), limit)
 	if response.StatusCode != http.StatusOK {
 		var start []byte
 		if err == nil {
@@ -115,7 +119,7 @@ func (c *Client) request(ctx context.Context, endpoint sample.Endpoint) *http.Re
 	request := http.Request{
 		Method: http.MethodGet,
 		URL:    target,
-		Header: http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}},
+		Header: http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}, "User-Agent": {c.connector.userAgent}},
 	}
 	return request.WithContext(context.WithValue(ctx, poolKey{}, c.pool))
 }

@@ -55,7 +55,9 @@ type Connector struct {
 	// named by the request's context. There is one for all nodes, so that a token
 	// file is read once a minute, not once a minute per node.
 	authenticated http.RoundTripper
-	buffers       buffers
+	// userAgent is set on each request, which spares authenticated a copy of it.
+	userAgent string
+	buffers   buffers
 }
 
 // NewConnector checks the configuration and loads the files that it names.
@@ -78,7 +80,7 @@ func NewConnector(config Config) (*Connector, error) {
 			return nil, err
 		}
 	}
-	return &Connector{config: config, dialer: dialer, authenticated: authenticated}, nil
+	return &Connector{config: config, dialer: dialer, authenticated: authenticated, userAgent: credentials.UserAgent}, nil
 }
 
 // credentialsFor resolves the REST configuration, plugins included. It stops

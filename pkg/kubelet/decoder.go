@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -23,7 +22,7 @@ type decoder struct {
 }
 
 // open returns the body unpacked. Unpacking more than limit bytes fails.
-func (d *decoder) open(body *bufio.Reader, encoding string, limit int64) (io.Reader, error) {
+func (d *decoder) open(body io.Reader, encoding string, limit int64) (io.Reader, error) {
 	switch strings.ToLower(encoding) {
 	case "", "identity":
 		return body, nil

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -26,27 +23,12 @@ const (
 )
 
 // series is one sample of a family that we read. Its labels point into the
-// scanner's buffer, and last until the next line is read.
+// scanner's buffers, and last until the next line is read.
 type series struct {
-	family                             family
-	namespace, pod, container, id, cpu []byte
-	value                              float64
-	time                               time.Time // zero when the line has none
-}
-
-func (s *series) setLabel(name, value []byte) {
-	switch string(name) {
-	case "namespace":
-		s.namespace = value
-	case "pod":
-		s.pod = value
-	case "container":
-		s.container = value
-	case "id":
-		s.id = value
-	case "cpu":
-		s.cpu = value
-	}
+	family family
+	*labels
+	value float64
+	time  time.Time // zero when the line has none
 }
 
 // scanner reads the Prometheus text format a line at a time. It parses the
@@ -55,6 +37,7 @@ func (s *series) setLabel(name, value []byte) {
 type scanner struct {
 	lines     *bufio.Reader
 	reference expfmt.TextParser
+	labels    labelReader
 	series    series
 
 	families map[string]family
@@ -82,6 +65,7 @@ func (s *scanner) scan(body io.Reader, families map[string]family, visit func(*s
 	defer s.lines.Reset(nil)
 	s.families, s.compound, s.found, s.firstBad = families, [familyCount]bool{}, false, ""
 	s.named.text = s.named.text[:0]
+	s.labels.reset()
 
 	for {
 		line, err := s.nextLine()
@@ -158,8 +142,7 @@ func (s *scanner) parse(line []byte) bool {
 		if !s.named.wanted && isDigit(line[len(line)-1]) {
 			return false
 		}
-		s.series = series{family: s.named.family}
-		if s.named.wanted && s.series.parseUsual(rest) {
+		if s.named.wanted && s.parseUsual(rest) {
 			return true
 		}
 	}
@@ -181,57 +164,25 @@ func (s *scanner) cutMetricName(line []byte) (rest []byte, ok bool) {
 	}
 	s.named.text = append(s.named.text[:0], name...)
 	s.named.family, s.named.wanted = s.families[string(name)]
+	s.labels.rewind()
 	return rest, true
 }
 
 // parseUsual reads what follows the name in `name{a="x",b="y"} value time`. It
 // accepts only what expfmt accepts, and reads it alike.
-func (s *series) parseUsual(rest []byte) bool {
-	if bytes.IndexByte(rest, '\\') >= 0 || !utf8.Valid(rest) {
+func (s *scanner) parseUsual(line []byte) bool {
+	labels, rest := s.labels.cut(line)
+	if len(rest) == 0 || rest[0] != ' ' {
 		return false
 	}
-	rest, ok := s.parseUsualLabels(rest)
-	if !ok || len(rest) == 0 || rest[0] != ' ' {
-		return false
+	value, rest, ok := cutFloat(rest[1:])
+	s.series = series{family: s.named.family, labels: labels, value: value}
+	if !ok || len(rest) == 0 {
+		return ok
 	}
-
-	value, millis, timed := bytes.Cut(rest[1:], []byte(" "))
-	var err error
-	// Go's floats may be hexadecimal or have underscores, and Prometheus's may not.
-	if s.value, err = strconv.ParseFloat(string(value), 64); err != nil || slices.ContainsFunc(value, onlyInGoFloats) {
-		return false
-	}
-	if timed {
-		unixMillis, err := strconv.ParseInt(string(millis), 10, 64)
-		if err != nil {
-			return false
-		}
-		s.time = time.UnixMilli(unixMillis)
-	}
-	return true
-}
-
-func (s *series) parseUsualLabels(text []byte) (rest []byte, ok bool) {
-	if text[0] != '{' {
-		return text, true
-	}
-	// Names must ascend from "a", which rules out duplicates and reserved names.
-	previous := []byte("a")
-	for {
-		name, quoted := cutName(text[1:])
-		if bytes.Compare(name, previous) <= 0 || !bytes.HasPrefix(quoted, []byte(`="`)) {
-			return nil, false
-		}
-		value, after, closed := bytes.Cut(quoted[2:], []byte(`"`))
-		if !closed || len(after) == 0 {
-			return nil, false
-		}
-		s.setLabel(name, value)
-		if after[0] != ',' {
-			return after[1:], after[0] == '}'
-		}
-		previous, text = name, after
-	}
+	unixMillis, ok := parseInteger(rest[1:])
+	s.series.time = time.UnixMilli(unixMillis)
+	return ok
 }
 
 func (s *scanner) parseUnusual(line []byte) bool {
@@ -247,12 +198,12 @@ func (s *scanner) parseUnusual(line []byte) bool {
 	for name, metrics := range parsed { // A line has one.
 		if family, wanted := s.families[name]; wanted {
 			metric := metrics.GetMetric()[0]
-			s.series = series{family: family, value: metric.GetUntyped().GetValue()}
+			s.series = series{family: family, labels: &labels{}, value: metric.GetUntyped().GetValue()}
 			if metric.TimestampMs != nil {
 				s.series.time = time.UnixMilli(metric.GetTimestampMs())
 			}
 			for _, label := range metric.GetLabel() {
-				s.series.setLabel([]byte(label.GetName()), []byte(label.GetValue()))
+				s.series.set([]byte(label.GetName()), []byte(label.GetValue()))
 			}
 			return true
 		}
@@ -298,7 +249,3 @@ func skipBlanks(text []byte) []byte {
 	}
 	return text
 }
-
-func onlyInGoFloats(c byte) bool { return c == 'p' || c == 'P' || c == '_' }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -43,14 +43,13 @@ func parseWhole(body string, families map[string]family) (result found, err erro
 }
 
 func seriesOf(family family, metric *dto.Metric) *series {
-	labels := map[string][]byte{}
+	named := map[string][]byte{}
 	for _, label := range metric.GetLabel() {
-		labels[label.GetName()] = []byte(label.GetValue())
+		named[label.GetName()] = []byte(label.GetValue())
 	}
-	s := &series{
-		family: family, namespace: labels["namespace"], pod: labels["pod"],
-		container: labels["container"], id: labels["id"], cpu: labels["cpu"],
-	}
+	s := &series{family: family, labels: &labels{
+		namespace: named["namespace"], pod: named["pod"], container: named["container"], id: named["id"], cpu: named["cpu"],
+	}}
 	switch {
 	case metric.Counter != nil:
 		s.value = metric.GetCounter().GetValue()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -64,6 +63,8 @@ type textDecoder struct {
 	links     []link         // parallel to instances
 	first     map[string]int // a container's first instance, by key
 	key       []byte
+	// firstByNumber is first again, by the number of a label set, and 0 where unknown.
+	firstByNumber [maxRememberedSets + 1]int
 }
 
 // link chains the instances that share a key. Positions count from 1, so that 0 is none.
@@ -91,6 +92,7 @@ func (d *textDecoder) reset() {
 		d.families[sample.Resource], d.families[sample.Cadvisor] = resourceFamilies(), cadvisorFamilies()
 	}
 	clear(d.first)
+	clear(d.firstByNumber[:])
 	d.failed, d.node, d.nodeTimes = false, sample.Point{}, [familyCount]time.Time{}
 	d.instances, d.links = d.instances[:0], d.links[:0]
 }
@@ -165,6 +167,14 @@ func (d *textDecoder) addNode(s *series) {
 
 // firstInstance finds or adds the first instance of the series' container in the given cgroup.
 func (d *textDecoder) firstInstance(s *series, cgroup []byte) int {
+	known := &d.firstByNumber[s.number]
+	if s.number == 0 || *known == 0 {
+		*known = d.firstByName(s, cgroup)
+	}
+	return *known
+}
+
+func (d *textDecoder) firstByName(s *series, cgroup []byte) int {
 	const separator = "\xff" // not in any label, since labels are UTF-8
 	d.key = d.key[:0]
 	for _, part := range [...][]byte{s.namespace, s.pod, s.container, cgroup} {
@@ -176,11 +186,13 @@ func (d *textDecoder) firstInstance(s *series, cgroup []byte) int {
 
 	// The key is the one allocation for a container: its names are cut from it.
 	key := string(d.key)
-	namespace, rest, _ := strings.Cut(key, separator)
-	pod, rest, _ := strings.Cut(rest, separator)
-	container, rest, _ := strings.Cut(rest, separator)
-	uid := podUID(strings.TrimSuffix(rest, separator))
-	d.first[key] = d.add(sample.Instance{Namespace: namespace, Pod: pod, Container: container, PodUID: uid})
+	rest := key
+	cut := func(part []byte) string {
+		text := rest[:len(part)]
+		rest = rest[len(part)+len(separator):]
+		return text
+	}
+	d.first[key] = d.add(sample.Instance{Namespace: cut(s.namespace), Pod: cut(s.pod), Container: cut(s.container), PodUID: podUID(cut(cgroup))})
 	return len(d.instances)
 }
 
