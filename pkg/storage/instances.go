@@ -2,7 +2,6 @@ package storage
 
 import (
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -55,14 +54,21 @@ func compareAge(a, b *sample.Point, l limits) int {
 	return b.Time.Compare(a.Time)
 }
 
-// of returns the instances that carry the pod's name.
-func (all instances) of(pod *sample.Pod) instances {
-	first := sort.Search(len(all), func(i int) bool { return comparePod(all[i], pod.Namespace, pod.Name) >= 0 })
-	end := first
-	for end < len(all) && comparePod(all[end], pod.Namespace, pod.Name) == 0 {
-		end++
+// cut returns the instances that carry the pod's name, and leaves those that come after it.
+func (all *instances) cut(pod *sample.Pod) instances {
+	var first, end int
+	for ; end < len(*all); end++ {
+		order := comparePod((*all)[end], pod.Namespace, pod.Name)
+		if order > 0 {
+			break
+		}
+		if order < 0 {
+			first++
+		}
 	}
-	return all[first:end]
+	found := (*all)[first:end]
+	*all = (*all)[end:]
+	return found
 }
 
 // isGhost reports whether an instance is of an earlier pod of the same name, or

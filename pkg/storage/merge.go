@@ -29,18 +29,32 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 		asked:    status.Endpoints[reading.Endpoint].Asked,
 		now:      now,
 	}
+	containers := min(unfinishedContainers(pods), len(reading.Instances))
+	m.series, m.usage = make([]series, containers), make([]Usage, containers+1)
+
 	next := s.WithStatus(status)
 	next.answered, next.pods, next.entries = now, pods, make([]podEntry, len(pods))
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered = now
 	}
-	next.node = m.mergeNode(s.node, reading.Node, &status, s.Node)
+	m.mergeNode(&next.node, reading.Node, &status, s.Node)
 	instances := sortInstances(reading.Instances, m.limits)
 	for i, pod := range pods {
 		previous, _ := s.entry(pod)
-		next.entries[i] = m.mergePod(previous, pod, instances.of(pod))
+		m.mergePod(&next.entries[i], previous, pod, instances.cut(pod))
 	}
 	return next, m.outcome
+}
+
+func unfinishedContainers(pods []*sample.Pod) (count int) {
+	for _, pod := range pods {
+		for i := range pod.Containers {
+			if pod.Containers[i].State != sample.Finished {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // merger carries what one call of Merge knows down to each series.
@@ -51,16 +65,18 @@ type merger struct {
 	endpoint   sample.Endpoint
 	asked, now time.Time // our clock
 
+	series  slab[series]
+	usage   slab[Usage]
 	outcome Outcome
 }
 
 // confirm makes a fresh value of series that all have a rate. The value is as
 // old as its oldest part, so one frozen container freezes its pod.
-func (m *merger) confirm(previous *Value, parts ...*series) *Value {
-	value, usage := newValue(len(parts))
+func (m *merger) confirm(previous *Value, parts ...*series) Value {
+	usage := m.usage.take(len(parts))
 	oldest, firstSeen := parts[0], m.now
-	for i, part := range parts {
-		usage[i] = part.usage
+	for _, part := range parts {
+		usage = append(usage, part.usage)
 		firstSeen = earlier(firstSeen, part.firstSeen())
 		if part.time.Before(oldest.time) {
 			oldest = part
@@ -71,7 +87,7 @@ func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 		// A restored value knows that its sample is old, where a new series does not.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
 	}
-	*value = Value{
+	return Value{
 		Timestamp: oldest.time,
 		Window:    oldest.window,
 		Usage:     usage,
@@ -80,5 +96,11 @@ func (m *merger) confirm(previous *Value, parts ...*series) *Value {
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
 	}
+}
+
+// hold carries a value over into the next snapshot.
+func (m *merger) hold(previous *Value) Value {
+	value := *previous
+	value.Usage = append(m.usage.take(len(previous.Usage)), previous.Usage...)
 	return value
 }

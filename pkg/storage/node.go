@@ -8,12 +8,12 @@ import (
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
-	value  *Value // nil until there is a good one
+	value  Value // zero until there is a good one
 	series series
 }
 
-// mergeNode returns the node's entry after the answer.
-func (m *merger) mergeNode(entry nodeEntry, point sample.Point, status *sample.Status, node *sample.Node) nodeEntry {
+// mergeNode brings the node's entry up to date with the answer.
+func (m *merger) mergeNode(entry *nodeEntry, point sample.Point, status *sample.Status, node *sample.Node) {
 	// Endpoints disagree on when a node started, and the boot ID already covers reboots.
 	point.Start = entry.series.start
 
@@ -31,12 +31,14 @@ func (m *merger) mergeNode(entry nodeEntry, point sample.Point, status *sample.S
 	}
 
 	if confirmed {
-		entry.value = m.confirm(entry.value, &entry.series)
+		entry.value = m.confirm(entry.value.orNil(), &entry.series)
 		entry.value.CPUUnreliable = unreliable
-	} else {
-		m.outcome.Incomplete = true
+		return
 	}
-	return entry
+	m.outcome.Incomplete = true
+	if held := entry.value.orNil(); held != nil {
+		entry.value = m.hold(held)
+	}
 }
 
 // advanceWindowsNode is advance for a Windows node's summary, where only the

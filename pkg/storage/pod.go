@@ -9,20 +9,16 @@ import (
 
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
-	value  *Value // nil when there is nothing to serve
+	value  Value // zero when there is nothing to serve
 	series []series
 	// lacking names the containers that kept the last answer from confirming the pod.
 	lacking []string
 }
 
-// mergePod returns the pod's entry after the answer. The pod is confirmed whole
-// or not at all, because the HPA adds up whichever containers it is given.
-func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances) podEntry {
-	next := podEntry{value: previous.value, series: make([]series, 0, max(len(reported), len(previous.series)))}
-	if next.value != nil && (next.value.expired(m.policy, m.now) || pod.Terminating || next.value.outgrownBy(pod)) {
-		next.value = nil
-	}
-
+// mergePod fills in the pod's next entry. The pod is confirmed whole or not
+// at all, because the HPA adds up whichever containers it is given.
+func (m *merger) mergePod(next, previous *podEntry, pod *sample.Pod, reported instances) {
+	next.series = m.series.take(max(len(reported), len(previous.series)))
 	parts := make([]*series, 0, 8)
 	for _, instance := range reported {
 		status, listed := statusOf(pod, instance.Container)
@@ -59,27 +55,40 @@ func (m *merger) mergePod(previous podEntry, pod *sample.Pod, reported instances
 
 	switch whole := len(next.lacking) == 0; {
 	case whole && len(parts) > 0:
-		next.value = m.confirm(previous.value, parts...)
+		next.value = m.confirm(previous.value.orNil(), parts...)
 	case whole && len(pod.Containers) > 0:
-		next.value = nil // nothing in it runs
+		// Nothing in it runs.
 	default:
 		m.outcome.Incomplete = m.outcome.Incomplete || !pod.Terminating
-		if len(parts) > 0 && (next.value == nil || next.value.Partial) {
-			next.value = m.confirmPart(next.value, parts)
-		}
+		next.value = m.fallBack(previous.value.orNil(), pod, parts)
 	}
 
 	// A container that was left out keeps its baseline for a while.
-	for _, s := range previous.series {
-		if seriesOf(next.series, s.usage.Name) == nil && m.now.Sub(s.received) <= m.policy.baselineLife() {
-			next.series = append(next.series, s)
+	for i := range previous.series {
+		if s := &previous.series[i]; seriesOf(next.series, s.usage.Name) == nil && m.now.Sub(s.received) <= m.policy.baselineLife() {
+			next.series = append(next.series, *s)
 		}
 	}
-	return next
+}
+
+// fallBack returns the value of a pod that the answer did not confirm: the last
+// whole one if that still stands, or else the parts that there are.
+func (m *merger) fallBack(previous *Value, pod *sample.Pod, parts []*series) Value {
+	if previous != nil && (previous.expired(m.policy, m.now) || pod.Terminating || previous.outgrownBy(pod)) {
+		previous = nil
+	}
+	switch {
+	case len(parts) > 0 && (previous == nil || previous.Partial):
+		return m.confirmPart(previous, parts)
+	case previous != nil:
+		return m.hold(previous)
+	default:
+		return Value{}
+	}
 }
 
 // confirmPart makes the value that people see of a pod that stays incomplete.
-func (m *merger) confirmPart(previous *Value, parts []*series) *Value {
+func (m *merger) confirmPart(previous *Value, parts []*series) Value {
 	value := m.confirm(previous, parts...)
 	value.Partial, value.StaleAt = true, m.now.Add(m.policy.incompleteAfter())
 	if previous != nil {

@@ -12,17 +12,18 @@ import (
 func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod, podValues map[string]*Value, now time.Time) {
 	fillIn := func(previous *Snapshot) *Snapshot {
 		next := *previous
-		if next.node.value == nil {
+		if next.node.value.orNil() == nil {
 			next.node.value = restored(nodeValue, now)
 		}
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
-			entry, _ := previous.entry(pod)
-			if entry.value == nil {
+			kept, _ := previous.entry(pod)
+			entry := *kept
+			if entry.value.orNil() == nil {
 				entry.value = restored(podValues[pod.UID], now)
 			}
-			if entry.value != nil && entry.value.outgrownBy(pod) {
-				entry.value = nil
+			if entry.value.outgrownBy(pod) {
+				entry.value = Value{}
 			}
 			next.entries[i] = entry
 		}
@@ -40,12 +41,12 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 
 // restored moves a saved value onto our monotonic clock, keeping its age. It
 // is stale until an answer confirms it, even if the saver's clock ran ahead.
-func restored(saved *Value, now time.Time) *Value {
+func restored(saved *Value, now time.Time) Value {
 	if saved == nil {
-		return nil
+		return Value{}
 	}
 	value := *saved
 	rebase := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
 	value.FirstSeen, value.StaleAt, value.confirmed = rebase(saved.FirstSeen), rebase(saved.StaleAt), time.Time{}
-	return &value
+	return value
 }

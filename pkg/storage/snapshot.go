@@ -41,17 +41,18 @@ func (s *Snapshot) WithStatus(status sample.Status) *Snapshot {
 
 // NodeView returns the node's own value.
 func (s *Snapshot) NodeView(now time.Time) View {
-	return s.view(s.node.value, now)
+	return s.view(s.node.value.orNil(), now)
 }
 
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 	entry, unchanged := s.entry(pod)
-	if entry.value != nil && !unchanged && entry.value.outgrownBy(pod) {
+	value := entry.value.orNil()
+	if value != nil && !unchanged && value.outgrownBy(pod) {
 		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
 	}
-	view := s.view(entry.value, now)
+	view := s.view(value, now)
 	switch {
 	case view.Value == nil:
 	case pod.Terminating && (view.State != sample.StateFresh || pod.Stopped()),
@@ -66,15 +67,15 @@ func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 
 // entry returns what is kept for this very pod, which is nothing if the name was another's.
 // Most pods are unchanged since the last answer, and found with no cache miss by their address.
-func (s *Snapshot) entry(pod *sample.Pod) (_ podEntry, unchanged bool) {
+func (s *Snapshot) entry(pod *sample.Pod) (_ *podEntry, unchanged bool) {
 	if i := slices.Index(s.pods, pod); i >= 0 {
-		return s.entries[i], true
+		return &s.entries[i], true
 	}
 	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
 	if !found || s.pods[i].UID != pod.UID {
-		return podEntry{}, false
+		return &podEntry{}, false
 	}
-	return s.entries[i], false
+	return &s.entries[i], false
 }
 
 func (s *Snapshot) view(value *Value, now time.Time) View {

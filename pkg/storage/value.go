@@ -40,25 +40,12 @@ type Value struct {
 	confirmed time.Time
 }
 
-// newValue allocates a value and its usage, in one piece for the usual pod.
-// Lists and scrapes are both bound by cache misses, and this saves them one.
-func newValue(containers int) (*Value, []Usage) {
-	switch containers {
-	case 1:
-		both := &struct {
-			Value
-			usage [1]Usage
-		}{}
-		return &both.Value, both.usage[:]
-	case 2:
-		both := &struct {
-			Value
-			usage [2]Usage
-		}{}
-		return &both.Value, both.usage[:]
-	default:
-		return &Value{}, make([]Usage, containers)
+// orNil returns nil for the zero Value, which stands for none.
+func (v *Value) orNil() *Value {
+	if v.Usage == nil {
+		return nil
 	}
+	return v
 }
 
 // Age returns how old the sample is. Its timestamp tells best, since a kubelet
