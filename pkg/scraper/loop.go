@@ -12,12 +12,22 @@ import (
 
 // loop carries out one node's plan. It shares nothing with other loops that it
 // holds while waiting, so no node can delay another.
+//
+// It has no goroutine of its own, whose stack would be a tenth of a node's
+// memory. It takes a step whenever its timer fires or one of its requests ends.
 type loop struct {
 	*Scraper
 	node    *sample.Node
 	slot    *storage.Slot
+	kubelet Kubelet
 	stop    context.CancelFunc
 	settled atomic.Bool
+
+	requests sync.WaitGroup
+	// stepping is held for a step, and guards what follows.
+	stepping sync.Mutex
+	plan     *plan
+	timer    *time.Timer
 }
 
 // answer is how one request ended: with a reading or a failure.
@@ -27,61 +37,69 @@ type answer struct {
 	failure  *sample.Failure
 }
 
-func (l *loop) run(ctx context.Context, delay time.Duration) {
-	kubelet := l.config.Connect(l.node)
-	defer kubelet.Close()
-	var requests sync.WaitGroup
-	defer requests.Wait()
+// start has the loop make first contact after delay, and run until ctx ends or it is stopped.
+func (l *loop) start(ctx context.Context, delay time.Duration) {
+	l.stepping.Lock()
+	defer l.stepping.Unlock()
 
-	p := newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name))
-	// There is one request in flight per endpoint at most, so no sender ever blocks.
-	answers := make(chan answer, sample.EndpointCount)
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
-
-	for {
-		var ended *answer
-		select {
-		case <-ctx.Done():
-		case <-timer.C:
-		case a := <-answers:
-			ended = &a
-		}
-		if ctx.Err() != nil {
-			return // an answer now is only the cancellation
-		}
-
-		now := time.Now()
-		if ended != nil {
-			l.accept(ended, p, now)
-			if ended.reading != nil {
-				kubelet.Recycle(ended.reading)
-			}
-		}
-		for _, endpoint := range p.due(now) {
-			requests.Go(func() { answers <- l.ask(ctx, kubelet, endpoint) })
-		}
-		p.status.Address = kubelet.Address()
-		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(p.status) })
-		l.settled.Store(p.settled)
-		timer.Reset(p.nextWake(now).Sub(now))
-	}
+	ctx, l.stop = context.WithCancel(ctx)
+	l.kubelet = l.config.Connect(l.node)
+	l.plan = newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name), l.congestion.allowFallback)
+	l.timer = time.AfterFunc(delay, func() { l.step(ctx, nil) })
+	l.running.Add(1)
+	context.AfterFunc(ctx, l.end)
 }
 
-func (l *loop) ask(ctx context.Context, kubelet Kubelet, endpoint sample.Endpoint) answer {
+// end runs once the loop's context has ended, after which no step does anything.
+func (l *loop) end() {
+	defer l.running.Done()
+	l.stepping.Lock()
+	l.timer.Stop()
+	l.slot = nil // the runtime may keep a stopped timer, and so the loop, until its time
+	l.stepping.Unlock()
+	l.requests.Wait()
+	l.kubelet.Close()
+}
+
+// step takes in the answer, if there is one, sends the requests that are due, and sets the timer.
+func (l *loop) step(ctx context.Context, ended *answer) {
+	l.stepping.Lock()
+	defer l.stepping.Unlock()
+	if ctx.Err() != nil {
+		return // an answer now is only the cancellation
+	}
+
+	now := time.Now()
+	if ended != nil {
+		l.accept(ended, now)
+	}
+	for _, endpoint := range l.plan.due(now) {
+		l.requests.Go(func() { l.step(ctx, new(l.ask(ctx, endpoint))) })
+	}
+	l.plan.status.Address = l.kubelet.Address()
+	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(l.plan.status) })
+	l.settled.Store(l.plan.settled)
+	l.timer.Reset(l.plan.nextWake(now).Sub(now))
+}
+
+func (l *loop) ask(ctx context.Context, endpoint sample.Endpoint) answer {
 	ctx, cancel := context.WithTimeout(ctx, l.config.GiveUpAfter)
 	defer cancel()
-	reading, failure := kubelet.Read(ctx, endpoint)
+	reading, failure := l.kubelet.Read(ctx, endpoint)
 	return answer{endpoint, reading, failure}
 }
 
 // accept records an answer, however late, and publishes its values.
-func (l *loop) accept(a *answer, p *plan, now time.Time) {
+func (l *loop) accept(a *answer, now time.Time) {
+	p := l.plan
 	p.ended(a.endpoint, a.failure, now)
-	l.metrics.observe(a.endpoint, &p.status.Endpoints[a.endpoint])
+	status := &p.status.Endpoints[a.endpoint]
+	l.metrics.observe(a.endpoint, status)
 	if a.reading == nil {
 		return
 	}
+	defer l.kubelet.Recycle(a.reading)
+	l.congestion.observe(now.Sub(status.Asked), now)
 	pods := l.cluster.PodsOn(l.node.Name)
 	l.slot.Update(func(previous *storage.Snapshot) *storage.Snapshot {
 		next, outcome := previous.Merge(a.reading, p.status, pods, now)

@@ -25,6 +25,8 @@ type plan struct {
 	parallel            bool
 	// phase is any past moment at which a regular round would have begun.
 	phase time.Time
+	// allowFallback is asked before each request that stands in for a slow or failed one.
+	allowFallback func(now time.Time) bool
 
 	status sample.Status
 	// retryAt is when an extra round begins, or zero.
@@ -48,10 +50,10 @@ type round struct {
 	complete bool
 }
 
-func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time.Time) *plan {
+func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time.Time, allowFallback func(time.Time) bool) *plan {
 	return &plan{
 		node: node, resolution: policy.Resolution, timeout: policy.RequestTimeout,
-		parallel: parallel, phase: phase, mayRetry: true,
+		parallel: parallel, phase: phase, allowFallback: allowFallback, mayRetry: true,
 	}
 }
 
@@ -61,9 +63,9 @@ func (p *plan) due(now time.Time) []sample.Endpoint {
 		p.beginRound(now)
 	}
 	var due []sample.Endpoint
-	ask := func(endpoint sample.Endpoint) {
+	ask := func(endpoint sample.Endpoint, fallback bool) {
 		status := &p.status.Endpoints[endpoint]
-		if !p.round.asked[endpoint] && status.WaitingSince.IsZero() && p.usable(endpoint, now) {
+		if !p.round.asked[endpoint] && status.WaitingSince.IsZero() && p.usable(endpoint, now) && (!fallback || p.allowFallback(now)) {
 			status.WaitingSince = now
 			due = append(due, endpoint)
 		}
@@ -72,12 +74,12 @@ func (p *plan) due(now time.Time) []sample.Endpoint {
 	}
 
 	primary := p.status.Primary
-	ask(primary)
+	ask(primary, false)
 	if p.round.wantOther || p.status.Endpoints[primary].Overdue(now, p.timeout) {
-		ask(other(primary))
+		ask(other(primary), !p.round.wantOther)
 	}
 	if p.runtimeDown(now) {
-		ask(sample.Cadvisor)
+		ask(sample.Cadvisor, !p.onlyCadvisor())
 	}
 	return due
 }
@@ -133,10 +135,15 @@ func (p *plan) usable(endpoint sample.Endpoint, now time.Time) bool {
 	if endpoint == sample.Cadvisor && p.node.Windows {
 		return false
 	}
-	if endpoint == sample.Cadvisor && p.status.Endpoints[sample.Resource].Refused() && p.status.Endpoints[sample.Summary].Refused() {
+	if endpoint == sample.Cadvisor && p.onlyCadvisor() {
 		return true // the last usable endpoint does not rest
 	}
 	return !now.Before(p.status.Endpoints[endpoint].RestingUntil)
+}
+
+// onlyCadvisor reports whether the kubelet refuses both other endpoints.
+func (p *plan) onlyCadvisor() bool {
+	return p.status.Endpoints[sample.Resource].Refused() && p.status.Endpoints[sample.Summary].Refused()
 }
 
 // runtimeDown reports whether neither endpoint that needs the container runtime is giving readings.

@@ -60,6 +60,8 @@ type Scraper struct {
 	store   *storage.Store
 	metrics *metrics
 	pace    *rate.Limiter
+	// congestion is all that one node's answers can change for another.
+	congestion *congestion
 	// epoch is the moment from which all phases count.
 	epoch time.Time
 
@@ -74,10 +76,11 @@ type Scraper struct {
 func New(config Config, cluster Cluster, store *storage.Store, registry prometheus.Registerer) *Scraper {
 	return &Scraper{
 		config: config, policy: store.Policy(), cluster: cluster, store: store,
-		metrics: newMetrics(registry),
-		pace:    rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
-		epoch:   time.Now(),
-		loops:   map[string]*loop{},
+		metrics:    newMetrics(registry),
+		pace:       rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
+		congestion: newCongestion(store.Policy().RequestTimeout),
+		epoch:      time.Now(),
+		loops:      map[string]*loop{},
 	}
 }
 
@@ -129,11 +132,9 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 		return
 	}
 
-	ctx, stop := context.WithCancel(ctx)
-	l := &loop{Scraper: s, node: node, slot: s.store.Open(node), stop: stop}
+	l := &loop{Scraper: s, node: node, slot: s.store.Open(node)}
 	s.loops[name] = l
-	delay := s.pace.Reserve().Delay()
-	s.running.Go(func() { l.run(ctx, delay) })
+	l.start(ctx, s.pace.Reserve().Delay())
 }
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
