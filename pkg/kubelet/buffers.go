@@ -10,23 +10,40 @@ import (
 )
 
 const (
-	// receiveBufferBytes holds a usual gzipped body whole. It also makes reads of a
-	// larger one few: HTTP/2 spends a system call on a window update after nearly every one.
+	// receiveBufferBytes holds a usual gzipped body whole.
 	receiveBufferBytes = 32 << 10
 	// maxSpareDecoders covers a group of nodes that wake together. A decoder is
 	// about 170 kB, and a sync.Pool would keep all those of a burst for two collections.
 	maxSpareDecoders = 32
 )
 
-// buffers are shared by all nodes. They belong to the answers being read, so an
-// idle node has none, and neither has one that keeps us waiting for its answer.
+// buffers are shared by all nodes. An idle node has none, and one that keeps us
+// waiting for its answer has only a readWriter.
 type buffers struct {
-	receivers sync.Pool // of *bufio.Reader
-	readings  sync.Pool // of *sample.Reading
+	readWriters sync.Pool // of *bufio.ReadWriter
+	receivers   sync.Pool // of *bufio.Reader
+	readings    sync.Pool // of *sample.Reading
 
 	mu sync.Mutex
 	// decoders is a stack, because the one used last is still in the CPU's cache.
 	decoders []*decoder
+}
+
+// readWriter returns small buffers for a request and the header of its response.
+func (b *buffers) readWriter(r io.Reader, w io.Writer) *bufio.ReadWriter {
+	buffered, ok := b.readWriters.Get().(*bufio.ReadWriter)
+	if !ok {
+		return bufio.NewReadWriter(bufio.NewReader(r), bufio.NewWriter(w))
+	}
+	buffered.Reader.Reset(r)
+	buffered.Writer.Reset(w)
+	return buffered
+}
+
+func (b *buffers) putReadWriter(buffered *bufio.ReadWriter) {
+	buffered.Reader.Reset(nil)
+	buffered.Writer.Reset(nil)
+	b.readWriters.Put(buffered)
 }
 
 // receiver returns a buffered reader of body, once that has begun to arrive.

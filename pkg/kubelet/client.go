@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -29,6 +30,8 @@ type Client struct {
 	connector    *Connector
 	resourcePath string
 	pool         *pool
+	// summarized is set once the summary has been asked for.
+	summarized atomic.Bool
 }
 
 // Read asks one endpoint, and returns either a reading or a failure. It waits
@@ -121,7 +124,9 @@ func (c *Client) request(ctx context.Context, endpoint sample.Endpoint) *http.Re
 		URL:    target,
 		Header: http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}, "User-Agent": {c.connector.userAgent}},
 	}
-	return request.WithContext(context.WithValue(ctx, poolKey{}, c.pool))
+	// A Linux node is asked for its summary at first contact, and then no more while it is healthy.
+	oneOff := endpoint == sample.Summary && !c.pool.node.Windows && !c.summarized.Swap(true)
+	return request.WithContext(context.WithValue(ctx, routeKey{}, route{c.pool, oneOff}))
 }
 
 func (c *Client) sizeLimit(endpoint sample.Endpoint) int64 {

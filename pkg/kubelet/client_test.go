@@ -23,12 +23,6 @@ func bubble(t *testing.T, name string, test func(*testing.T, *network)) {
 	})
 }
 
-func overBothProtocols(t *testing.T, name string, test func(t *testing.T, n *network, protocol string)) {
-	for _, protocol := range []string{"h2", "http/1.1"} {
-		bubble(t, name+" over "+protocol, func(t *testing.T, n *network) { test(t, n, protocol) })
-	}
-}
-
 func pack(text string) string {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
@@ -126,9 +120,9 @@ func TestAnswers(t *testing.T) {
 		{"stalled body", resource, flushed(nodeBody, hung), sample.CauseHung, "deadline exceeded"},
 	}
 	for _, test := range tests {
-		overBothProtocols(t, test.name, func(t *testing.T, n *network, protocol string) {
+		bubble(t, test.name, func(t *testing.T, n *network) {
 			requests := make(chan struct{}, 10)
-			client := n.kubelet(protocol, func(w http.ResponseWriter, r *http.Request) {
+			client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
 				requests <- struct{}{}
 				test.handler(w, r)
 			})
@@ -143,8 +137,8 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestLateAnswerIsAccepted(t *testing.T) {
-	overBothProtocols(t, "170 s", func(t *testing.T, n *network, protocol string) {
-		client := n.kubelet(protocol, func(w http.ResponseWriter, r *http.Request) {
+	bubble(t, "170 s", func(t *testing.T, n *network) {
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
 			<-time.After(170 * time.Second)
 			healthy(w, r)
 		})
@@ -153,9 +147,9 @@ func TestLateAnswerIsAccepted(t *testing.T) {
 }
 
 func TestHalfABodyTakesNoDecoder(t *testing.T) {
-	overBothProtocols(t, "gzip", func(t *testing.T, n *network, protocol string) {
+	bubble(t, "gzip", func(t *testing.T, n *network) {
 		body := pack(nodeBody)
-		client := n.kubelet(protocol, zipped(flushed(body[:len(body)/2], func(w http.ResponseWriter, _ *http.Request) {
+		client := n.kubelet(zipped(flushed(body[:len(body)/2], func(w http.ResponseWriter, _ *http.Request) {
 			<-time.After(time.Second)
 			_, _ = io.WriteString(w, body[len(body)/2:])
 		})))
@@ -187,16 +181,16 @@ func TestRequest(t *testing.T) {
 		{sample.Resource, "/x?a=b#c\r\nHost: y", "/x%3Fa=b%23c%0D%0AHost:%20y"},
 	}
 	for _, test := range tests {
-		overBothProtocols(t, test.want, func(t *testing.T, n *network, protocol string) {
+		bubble(t, test.want, func(t *testing.T, n *network) {
 			seen := make(chan []string, 1)
-			n.serve(nodeIP, issue(n.ca, nodeIP), protocol, func(w http.ResponseWriter, r *http.Request) {
-				seen <- []string{r.Host, r.RequestURI, r.TLS.NegotiatedProtocol, r.Header.Get("Accept-Encoding"), r.UserAgent()}
+			n.serve(nodeIP, issue(n.ca, nodeIP), func(w http.ResponseWriter, r *http.Request) {
+				seen <- []string{r.Host, r.RequestURI, r.Proto, r.Header.Get("Accept-Encoding"), r.UserAgent()}
 				healthy(w, r)
 			})
 			node := nodeAt(nodeIP)
 			node.ResourcePath = test.resourcePath
 			expect(t, n.connect(node), test.endpoint, "")
-			if diff := cmp.Diff([]string{nodeIP + ":10250", test.want, protocol, "gzip", "holdfast"}, <-seen); diff != "" {
+			if diff := cmp.Diff([]string{nodeIP + ":10250", test.want, "HTTP/1.1", "gzip", "holdfast"}, <-seen); diff != "" {
 				t.Errorf("request (-want +got):\n%s", diff)
 			}
 		})

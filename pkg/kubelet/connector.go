@@ -104,7 +104,7 @@ func (c *Connector) Connect(node *sample.Node) *Client {
 	return &Client{
 		connector:    c,
 		resourcePath: node.ResourcePath,
-		pool:         newPool(c.dialer, node, c.addressesOf(node)),
+		pool:         newPool(c.dialer, &c.buffers, node, c.addressesOf(node)),
 	}
 }
 

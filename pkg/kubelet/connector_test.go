@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -108,7 +110,7 @@ func TestServingCertificates(t *testing.T) {
 	for _, test := range tests {
 		bubble(t, test.name, func(t *testing.T, n *network) {
 			certificate := test.certificate(n)
-			n.serve(nodeIP, certificate, "h2", healthy)
+			n.serve(nodeIP, certificate, healthy)
 			n.config.IsOwnCertificate = func(c *x509.Certificate) bool { return test.own && c.Equal(certificate.Leaf) }
 			n.config.REST.Insecure = test.insecure
 			n.config.REST.Host, n.config.REST.ServerName = "https://apiserver.test/prefix", "apiserver.test"
@@ -122,7 +124,7 @@ func TestRotatedAuthorityIsPickedUp(t *testing.T) {
 	bubble(t, "file", func(t *testing.T, n *network) {
 		file := writeFile(t, filepath.Join(t.TempDir(), "ca"), certificatePEM(issue(nil)))
 		n.config.REST.CAData, n.config.REST.CAFile = nil, file
-		client := n.kubelet("http/1.1", withHeader("Connection", "close", healthy))
+		client := n.kubelet(withHeader("Connection", "close", healthy))
 		expect(t, client, sample.Resource, sample.CauseUntrustedCertificate)
 		writeFile(t, file, certificatePEM(n.ca))
 		expect(t, client, sample.Resource, "")
@@ -138,7 +140,7 @@ func TestRotatedClientCertificateIsPickedUp(t *testing.T) {
 		n.config.REST.CertFile = writeFile(t, filepath.Join(t.TempDir(), "crt"), certificatePEM(old))
 		n.config.REST.KeyFile = writeFile(t, filepath.Join(t.TempDir(), "key"), keyPEM(old))
 		shown := make(chan string, 1)
-		client := n.kubelet("http/1.1", withHeader("Connection", "close", func(_ http.ResponseWriter, r *http.Request) {
+		client := n.kubelet(withHeader("Connection", "close", func(_ http.ResponseWriter, r *http.Request) {
 			shown <- r.TLS.PeerCertificates[0].DNSNames[0]
 		}))
 		expectShown := func(want string) {
@@ -168,7 +170,7 @@ func demand(authorization string) http.HandlerFunc {
 func TestRotatedTokenIsPickedUp(t *testing.T) {
 	bubble(t, "file", func(t *testing.T, n *network) {
 		n.config.REST.BearerTokenFile = writeFile(t, filepath.Join(t.TempDir(), "token"), []byte("old"))
-		client := n.kubelet("h2", demand("Bearer renewed"))
+		client := n.kubelet(demand("Bearer renewed"))
 		expect(t, client, sample.Resource, sample.CauseUnauthenticated)
 		writeFile(t, n.config.REST.BearerTokenFile, []byte("renewed"))
 		<-time.After(time.Minute)
@@ -179,17 +181,20 @@ func TestRotatedTokenIsPickedUp(t *testing.T) {
 func TestPlainHTTPCarriesNoCredentials(t *testing.T) {
 	bubble(t, "token", func(t *testing.T, n *network) {
 		n.config.PlainHTTP, n.config.REST.BearerToken = true, "secret"
-		n.serve(nodeIP, nil, "", demand(""))
+		n.serve(nodeIP, nil, demand(""))
 		expect(t, n.connect(nodeAt(nodeIP)), sample.Resource, "")
 	})
 }
 
 // loopback starts a kubelet on a real socket, and returns it with the configuration and the node for it.
-func loopback(tb testing.TB, handler http.HandlerFunc) (*httptest.Server, Config, *sample.Node) {
+func loopback(tb testing.TB, handler http.HandlerFunc, adjustments ...func(*httptest.Server)) (*httptest.Server, Config, *sample.Node) {
 	ca := issue(nil)
 	server := httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2 = true
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{*issue(ca, "node-1")}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*issue(ca, "node-1")}, NextProtos: []string{"h2", "http/1.1"}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	for _, adjust := range adjustments {
+		adjust(server)
+	}
 	server.StartTLS()
 	tb.Cleanup(server.Close)
 	address := server.Listener.Addr().(*net.TCPAddr)
@@ -209,6 +214,18 @@ func TestRealSocket(t *testing.T) {
 	expect(t, client, sample.Resource, "")
 	server.Close()
 	expect(t, client, sample.Resource, sample.CauseConnectionRefused)
+}
+
+// In TLS 1.3 the verdict comes after the handshake, and races with the request.
+func TestRejectedClientCertificate(t *testing.T) {
+	_, config, node := loopback(t, healthy, func(s *httptest.Server) { s.TLS.ClientAuth = tls.RequireAnyClientCert })
+	client := must(NewConnector(config)).Connect(node)
+	defer client.Close()
+	for range 20 {
+		if detail := expect(t, client, sample.Resource, sample.CauseHandshake); !strings.Contains(detail, "certificate required") {
+			t.Fatalf("detail is %q", detail)
+		}
+	}
 }
 
 func TestCredentialPlugin(t *testing.T) {

@@ -213,7 +213,7 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
-// BenchmarkRead is a whole scrape over HTTP/2 and TLS. It includes the server's
+// BenchmarkRead is a whole scrape over TLS. It includes the server's
 // side, but not the packing.
 func BenchmarkRead(b *testing.B) {
 	handlers := []http.HandlerFunc{

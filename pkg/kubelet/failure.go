@@ -10,8 +10,6 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/net/http2"
-
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -89,7 +87,7 @@ func exchangeError(ctx context.Context, err error, answered bool) *causedError {
 	if ctx.Err() != nil {
 		return because(sample.CauseHung, fmt.Errorf("gave up waiting for an answer: %w", ctx.Err()))
 	}
-	if _, reset := errors.AsType[http2.StreamError](err); reset || answered {
+	if answered {
 		return because(sample.CauseBadResponse, err)
 	}
 	// In TLS 1.3 the alert for a rejected client certificate comes after the

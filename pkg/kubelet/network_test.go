@@ -146,7 +146,7 @@ func (n *network) accept(host string, handle func(net.Conn)) {
 }
 
 // serve starts a kubelet at host. With no certificate it speaks plain HTTP.
-func (n *network) serve(host string, certificate *tls.Certificate, protocol string, handler http.HandlerFunc) {
+func (n *network) serve(host string, certificate *tls.Certificate, handler http.HandlerFunc) {
 	accepted := &listener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(accepted) }()
@@ -155,7 +155,7 @@ func (n *network) serve(host string, certificate *tls.Certificate, protocol stri
 		if certificate != nil {
 			conn = tls.Server(conn, &tls.Config{
 				Certificates: []tls.Certificate{*certificate},
-				NextProtos:   []string{protocol},
+				NextProtos:   []string{"h2", "http/1.1"},
 				ClientAuth:   tls.RequestClientCert,
 			})
 		}
@@ -182,8 +182,8 @@ func (n *network) connect(node *sample.Node) *Client {
 }
 
 // kubelet starts a trusted kubelet at nodeIP, and returns its client.
-func (n *network) kubelet(protocol string, handler http.HandlerFunc) *Client {
-	n.serve(nodeIP, issue(n.ca, nodeIP), protocol, handler)
+func (n *network) kubelet(handler http.HandlerFunc) *Client {
+	n.serve(nodeIP, issue(n.ca, nodeIP), handler)
 	return n.connect(nodeAt(nodeIP))
 }
 
@@ -195,10 +195,10 @@ func nodeAt(hosts ...string) *sample.Node {
 	return node
 }
 
-// wire is one connection. Once it is cut, it swallows what is sent and tells nobody.
+// wire is one connection.
 type wire struct {
-	cut, closed atomic.Bool
-	sent        atomic.Int64 // bytes from the client
+	closed atomic.Bool
+	sent   atomic.Int64 // bytes from the client
 }
 
 func (w *wire) start() (near, far net.Conn) {
@@ -219,9 +219,7 @@ func (w *wire) relay(to, from net.Conn, count *atomic.Int64) {
 			return
 		}
 		count.Add(int64(size))
-		if !w.cut.Load() {
-			_, _ = to.Write(buffer[:size])
-		}
+		_, _ = to.Write(buffer[:size])
 	}
 }
 

@@ -5,27 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// pool is one node's connections: one over HTTP/2, and one per concurrent
-// request over HTTP/1.1. It stands in for http.Transport, whose dials outlive
-// their request and which cannot fall back from one address to the next.
+// pool is one node's connections, one for each concurrent request. It stands in
+// for http.Transport, whose dials outlive their request and which cannot fall
+// back from one address to the next.
 type pool struct {
 	dialer    *dialer
+	buffers   *buffers
 	node      *sample.Node
 	addresses []string // host:port, in preferred order
 
-	// turn is held while dialling, so that concurrent requests share a connection.
+	// turn is held while dialling, so that concurrent requests share a failure.
 	turn chan struct{}
 
 	mu      sync.Mutex
-	conns   []conn
+	conns   []*conn // oldest first
 	closed  bool
 	working string // the address that last gave a connection
 	shown   string // what address returns
@@ -34,124 +34,118 @@ type pool struct {
 	failed *causedError
 }
 
-type conn struct {
-	*http.ClientConn
-	address string
+func newPool(dialer *dialer, buffers *buffers, node *sample.Node, addresses []string) *pool {
+	return &pool{dialer: dialer, buffers: buffers, node: node, addresses: addresses, turn: make(chan struct{}, 1)}
 }
 
-func newPool(dialer *dialer, node *sample.Node, addresses []string) *pool {
-	return &pool{dialer: dialer, node: node, addresses: addresses, turn: make(chan struct{}, 1)}
+// route says how a request is to be carried. It travels in the request's context.
+type route struct {
+	pool *pool
+	// oneOff is set if a connection that is made for the request is not worth keeping.
+	oneOff bool
 }
 
-// poolKey is the context key of the pool that is to carry a request.
-type poolKey struct{}
+type routeKey struct{}
 
 // contextTransport lets the requests of all nodes pass through one chain of
 // credential wrappers.
 type contextTransport struct{}
 
 func (contextTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := request.Context().Value(poolKey{}).(*pool).roundTrip(request)
+	r := request.Context().Value(routeKey{}).(route)
+	response, err := r.pool.roundTrip(request, r.oneOff)
 	if err != nil {
 		return nil, err
 	}
 	return response, nil
 }
 
-func (p *pool) roundTrip(request *http.Request) (*http.Response, *causedError) {
+func (p *pool) roundTrip(request *http.Request, oneOff bool) (*http.Response, *causedError) {
 	// A connection may have died since its last use, which says nothing about
 	// the kubelet as it is now. So losing one earns a second try.
-	if idle, ok := p.reserve(); ok {
-		response, err := idle.send(request)
-		if err == nil || err.cause != sample.CauseUnreachable {
+	if idle := p.reserve(); idle != nil {
+		response, err := p.send(idle, request, true)
+		switch {
+		case err == nil && response.StatusCode == http.StatusRequestTimeout:
+			_ = response.Body.Close() // a proxy's farewell to an idle connection
+		case err == nil || err.cause != sample.CauseUnreachable:
 			return response, err
 		}
-		p.dropIdle()
+		// Whatever killed one connection has most likely killed its siblings.
+		p.drop(func(c *conn) bool { return !c.idleSince.IsZero() })
 	}
 	fresh, err := p.connect(request.Context())
 	if err != nil {
 		return nil, err
 	}
-	return fresh.send(request)
+	return p.send(fresh, request, !oneOff)
 }
 
-// send uses up the caller's reservation.
-func (c conn) send(request *http.Request) (*http.Response, *causedError) {
-	var answered atomic.Bool
-	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
-		GotFirstResponseByte: func() { answered.Store(true) },
+// send uses a connection that the caller has reserved, which afterwards is idle or closed.
+func (p *pool) send(c *conn, request *http.Request, keep bool) (*http.Response, *causedError) {
+	e := &exchange{conn: c, buffers: p.buffers, done: func(reusable bool) {
+		if !reusable || !keep {
+			p.drop(func(other *conn) bool { return other == c })
+			return
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		c.idleSince = time.Now()
+	}}
+	return e.send(request)
+}
+
+// reserve returns the oldest idle connection, or nil. Spare ones thus go unused, and are closed here.
+func (p *pool) reserve() (oldest *conn) {
+	p.drop(func(c *conn) bool {
+		if oldest == nil && !c.idleSince.IsZero() {
+			oldest, c.idleSince = c, time.Time{}
+		}
+		return !c.idleSince.IsZero() && time.Since(c.idleSince) > p.dialer.health.spareLife()
 	})
-	target := *request.URL
-	target.Host = c.address
-	request = request.WithContext(ctx)
-	request.URL = &target
-
-	response, err := c.RoundTrip(request)
-	if err != nil {
-		return nil, exchangeError(ctx, err, answered.Load())
-	}
-	return response, nil
+	return oldest
 }
 
-// reserve returns an open connection with room for one more request.
-func (p *pool) reserve() (conn, bool) {
+// drop closes the connections for which unwanted, called under the lock and in order, is true.
+func (p *pool) drop(unwanted func(*conn) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.conns = slices.DeleteFunc(p.conns, func(c conn) bool { return c.Err() != nil })
-	for _, c := range p.conns {
-		if c.Reserve() == nil {
-			return c, true
-		}
-	}
-	return conn{}, false
-}
-
-// dropIdle closes the connections that carry no request. Whatever killed one
-// connection has most likely killed its siblings.
-func (p *pool) dropIdle() {
-	var idle []conn
-	p.mu.Lock()
-	p.conns = slices.DeleteFunc(p.conns, func(c conn) bool {
-		if c.InFlight() > 0 {
+	p.conns = slices.DeleteFunc(p.conns, func(c *conn) bool {
+		if !unwanted(c) {
 			return false
 		}
-		idle = append(idle, c)
+		c.close()
 		return true
 	})
-	p.mu.Unlock()
-	closeAll(idle)
 }
 
 // connect returns a new, reserved connection. A caller that had to wait for
-// another's dial shares its outcome, good or bad.
-func (p *pool) connect(ctx context.Context) (conn, *causedError) {
+// another's dial shares its failure.
+func (p *pool) connect(ctx context.Context) (*conn, *causedError) {
 	before := p.lastFailure()
 	select {
 	case p.turn <- struct{}{}:
 		defer func() { <-p.turn }()
 	case <-ctx.Done():
-		return conn{}, because(sample.CauseUnreachable, fmt.Errorf("gave up waiting for a connection: %w", ctx.Err()))
-	}
-	if shared, ok := p.reserve(); ok {
-		return shared, nil
+		return nil, because(sample.CauseUnreachable, fmt.Errorf("gave up waiting for a connection: %w", ctx.Err()))
 	}
 	if failed := p.lastFailure(); failed != nil && failed != before {
-		return conn{}, failed
+		return nil, failed
 	}
 	return p.dialInOrder(ctx)
 }
 
-func (p *pool) dialInOrder(ctx context.Context) (conn, *causedError) {
+func (p *pool) dialInOrder(ctx context.Context) (*conn, *causedError) {
 	addresses, err := p.candidates()
 	if err != nil {
-		return conn{}, err
+		return nil, err
 	}
 	var telling *causedError
 	var tellingAddress string
 	for _, address := range addresses {
 		opened, err := p.dialer.open(ctx, p.node, address)
 		if err == nil {
-			return p.adopt(conn{opened, address})
+			return p.adopt(opened)
 		}
 		if telling == nil || err.progress() > telling.progress() {
 			telling, tellingAddress = err, address
@@ -167,7 +161,7 @@ func (p *pool) dialInOrder(ctx context.Context) (conn, *causedError) {
 	if ctx.Err() == nil { // A pass that was cut short is no verdict for other callers.
 		p.failed = telling
 	}
-	return conn{}, telling
+	return nil, telling
 }
 
 // candidates returns the addresses to try: the one that last worked, then the
@@ -191,19 +185,16 @@ func (p *pool) candidates() ([]string, *causedError) {
 	return addresses, nil
 }
 
-// adopt adds a connection that the caller has reserved.
-func (p *pool) adopt(c conn) (conn, *causedError) {
+// adopt adds a new connection, reserved for the caller.
+func (p *pool) adopt(c *conn) (*conn, *causedError) {
 	p.mu.Lock()
-	closed := p.closed
-	if !closed {
-		p.conns = append(p.conns, c)
-		p.working, p.shown, p.failed = c.address, c.address, nil
+	defer p.mu.Unlock()
+	if p.closed {
+		c.close()
+		return nil, closedError()
 	}
-	p.mu.Unlock()
-	if closed {
-		closeAll([]conn{c})
-		return conn{}, closedError()
-	}
+	p.conns = append(p.conns, c)
+	p.working, p.shown, p.failed = c.address, c.address, nil
 	return c, nil
 }
 
@@ -221,17 +212,9 @@ func (p *pool) address() string {
 
 func (p *pool) close() {
 	p.mu.Lock()
-	conns := p.conns
-	p.conns, p.closed = nil, true
+	p.closed = true
 	p.mu.Unlock()
-	closeAll(conns)
-}
-
-// closeAll can block on TLS's farewell message, so no lock is held around it.
-func closeAll(conns []conn) {
-	for _, c := range conns {
-		_ = c.Close()
-	}
+	p.drop(func(*conn) bool { return true })
 }
 
 func closedError() *causedError {

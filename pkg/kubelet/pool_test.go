@@ -34,8 +34,8 @@ func (n *network) addBrokenHosts() {
 	n.route("unresolved", unresolved)
 	n.accept("stalls", silent)
 	n.accept("hangs-up", func(conn net.Conn) { _ = conn.Close() })
-	n.serve("plain", nil, "", healthy)
-	n.serve("untrusted", issue(issue(nil), "untrusted"), "h2", healthy)
+	n.serve("plain", nil, healthy)
+	n.serve("untrusted", issue(issue(nil), "untrusted"), healthy)
 }
 
 func (n *network) expectDials(hosts ...string) {
@@ -83,7 +83,7 @@ func TestWorkingAddressIsRemembered(t *testing.T) {
 	bubble(t, "IPv6 behind four broken ones", func(t *testing.T, n *network) {
 		const ipv6 = "2001:db8::1"
 		n.addBrokenHosts()
-		n.serve(ipv6, issue(n.ca, ipv6), "h2", withHeader("Connection", "close", healthy))
+		n.serve(ipv6, issue(n.ca, ipv6), withHeader("Connection", "close", healthy))
 		client := n.connect(nodeAt("refuses", "black-hole", "stalls", "untrusted", ipv6))
 		expect(t, client, sample.Resource, "")
 		n.expectDials("refuses", "black-hole", "stalls", "untrusted", ipv6)
@@ -97,15 +97,15 @@ func TestWorkingAddressIsRemembered(t *testing.T) {
 
 		<-time.After(resolution)
 		n.route(ipv6, nil)
-		n.serve("stalls", issue(n.ca, "stalls"), "h2", healthy)
+		n.serve("stalls", issue(n.ca, "stalls"), healthy)
 		expect(t, client, sample.Resource, "")
 		n.expectDials(ipv6, "refuses", "black-hole", "stalls")
 	})
 }
 
-func TestHealthyConnectionIsReusedAndNeverProbed(t *testing.T) {
-	overBothProtocols(t, "ten rounds", func(t *testing.T, n *network, protocol string) {
-		client := n.kubelet(protocol, func(w http.ResponseWriter, r *http.Request) {
+func TestHealthyConnectionIsReused(t *testing.T) {
+	bubble(t, "ten rounds", func(t *testing.T, n *network) {
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == sample.Summary.Path() {
 				http.Error(w, "Forbidden", http.StatusForbidden)
 				return
@@ -130,63 +130,68 @@ func TestHealthyConnectionIsReusedAndNeverProbed(t *testing.T) {
 	})
 }
 
-func TestSilentlyDeadConnectionIsReplacedWithinTheRound(t *testing.T) {
-	for _, every := range []time.Duration{2 * time.Second, resolution, time.Minute} {
-		bubble(t, every.String(), func(t *testing.T, n *network) {
-			n.config.Resolution = every
-			client := n.kubelet("h2", healthy)
-			expect(t, client, sample.Resource, "")
-			n.eachWire(func(w *wire) { w.cut.Store(true) })
-			<-time.After(every)
-
-			start := time.Now()
-			expect(t, client, sample.Resource, "")
-			if took, most := time.Since(start), min(5*time.Second, every+time.Second); took > most {
-				t.Errorf("took %v, want at most %v", took, most)
-			}
-			n.expectDials(nodeIP, nodeIP)
-		})
+func TestSpareConnections(t *testing.T) {
+	// Each round asks its endpoints at once, and then so many connections are open.
+	type round struct {
+		endpoints []sample.Endpoint
+		open      int
 	}
-}
-
-func TestDeadKubeletIsNotTakenForAHungOne(t *testing.T) {
-	bubble(t, "h2", func(t *testing.T, n *network) {
-		client := n.kubelet("h2", hung)
-		time.AfterFunc(time.Minute, func() { n.eachWire(func(w *wire) { w.cut.Store(true) }) })
-		expect(t, client, sample.Resource, sample.CauseUnreachable)
-	})
-}
-
-func TestAbortedRequest(t *testing.T) {
-	tests := []struct {
-		protocol string
-		cause    sample.Cause
-		requests int64
+	both, one := []sample.Endpoint{sample.Resource, sample.Summary}, []sample.Endpoint{sample.Resource}
+	for name, test := range map[string]struct {
+		windows bool
+		rounds  []round
+		dials   int
 	}{
-		{"h2", sample.CauseBadResponse, 2},       // The connection lives, so the reset is the kubelet's answer.
-		{"http/1.1", sample.CauseUnreachable, 3}, // It looks like a dead connection, which earns one more try.
-	}
-	for _, test := range tests {
-		bubble(t, test.protocol, func(t *testing.T, n *network) {
-			var requests atomic.Int64
-			client := n.kubelet(test.protocol, func(w http.ResponseWriter, r *http.Request) {
-				if requests.Add(1) > 1 {
-					abort(w, r)
-				}
+		"first contact's is closed at once": {rounds: []round{{both, 1}, {one, 1}}, dials: 2},
+		"one in use every round stays":      {rounds: []round{{both, 1}, {both, 2}, {both, 2}, {both, 2}, {both, 2}}, dials: 3},
+		"one no longer in use goes":         {rounds: []round{{both, 1}, {both, 2}, {one, 2}, {one, 2}, {one, 1}}, dials: 3},
+		"a Windows summary's is no spare":   {windows: true, rounds: []round{{both[1:], 1}, {both[1:], 1}}, dials: 1},
+	} {
+		bubble(t, name, func(t *testing.T, n *network) {
+			n.serve(nodeIP, issue(n.ca, nodeIP), func(w http.ResponseWriter, r *http.Request) {
+				<-time.After(time.Second)
+				healthy(w, r)
 			})
-			expect(t, client, sample.Resource, "")
-			expect(t, client, sample.Resource, test.cause)
-			if got := requests.Load(); got != test.requests {
-				t.Errorf("the kubelet got %d requests, want %d", got, test.requests)
+			node := nodeAt(nodeIP)
+			node.Windows = test.windows
+			client := n.connect(node)
+			for i, round := range test.rounds {
+				for _, endpoint := range round.endpoints {
+					go expect(t, client, endpoint, "")
+				}
+				<-time.After(resolution)
+				if open := n.openWires(); open != round.open {
+					t.Errorf("after round %d, %d connections are open, want %d", i, open, round.open)
+				}
+			}
+			if dials := len(n.takeDials()); dials != test.dials {
+				t.Errorf("%d dials, want %d", dials, test.dials)
 			}
 		})
 	}
+}
+
+// An abort looks like a dead connection, which earns one more try.
+func TestAbortedRequest(t *testing.T) {
+	bubble(t, "on a used connection", func(t *testing.T, n *network) {
+		var requests atomic.Int64
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
+			if requests.Add(1) > 1 {
+				abort(w, r)
+			}
+		})
+		expect(t, client, sample.Resource, "")
+		expect(t, client, sample.Resource, sample.CauseUnreachable)
+		if got := requests.Load(); got != 3 {
+			t.Errorf("the kubelet got %d requests, want 3", got)
+		}
+	})
 }
 
 func TestSecondTryIsOnANewConnection(t *testing.T) {
 	bubble(t, "two idle ones", func(t *testing.T, n *network) {
 		var rebooted atomic.Bool
-		client := n.kubelet("http/1.1", func(w http.ResponseWriter, r *http.Request) {
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
 			<-time.After(time.Second)
 			if rebooted.Load() {
 				abort(w, r)
@@ -198,7 +203,7 @@ func TestSecondTryIsOnANewConnection(t *testing.T) {
 		reads.Wait()
 
 		rebooted.Store(true)
-		n.serve(nodeIP, issue(n.ca, nodeIP), "http/1.1", healthy)
+		n.serve(nodeIP, issue(n.ca, nodeIP), healthy)
 		expect(t, client, sample.Resource, "")
 		n.expectDials(nodeIP, nodeIP, nodeIP)
 	})
@@ -216,9 +221,8 @@ func TestPeerThatSpeaksNoHTTP(t *testing.T) {
 }
 
 func TestHungEndpointDelaysNoOther(t *testing.T) {
-	dials := map[string][]string{"h2": {nodeIP}, "http/1.1": {nodeIP, nodeIP, nodeIP}}
-	overBothProtocols(t, "three at once", func(t *testing.T, n *network, protocol string) {
-		client := n.kubelet(protocol, func(w http.ResponseWriter, r *http.Request) {
+	bubble(t, "three at once", func(t *testing.T, n *network) {
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != sample.Cadvisor.Path() {
 				hung(w, r)
 			}
@@ -233,7 +237,7 @@ func TestHungEndpointDelaysNoOther(t *testing.T) {
 			t.Errorf("cAdvisor waited %v", waited)
 		}
 		reads.Wait()
-		n.expectDials(dials[protocol]...)
+		n.expectDials(nodeIP, nodeIP, nodeIP)
 	})
 }
 
@@ -253,7 +257,7 @@ func TestConcurrentReadsShareAFailedDial(t *testing.T) {
 }
 
 func TestCancelledDialIsNoVerdictForOthers(t *testing.T) {
-	bubble(t, "h2", func(t *testing.T, n *network) {
+	bubble(t, "dial", func(t *testing.T, n *network) {
 		n.route(nodeIP, blackHole)
 		client := n.connect(nodeAt(nodeIP))
 		ctx, cancel := context.WithCancel(t.Context())
@@ -262,7 +266,7 @@ func TestCancelledDialIsNoVerdictForOthers(t *testing.T) {
 		synctest.Wait()
 		reads.Go(func() { expect(t, client, sample.Summary, "") })
 		synctest.Wait()
-		n.serve(nodeIP, issue(n.ca, nodeIP), "h2", healthy)
+		n.serve(nodeIP, issue(n.ca, nodeIP), healthy)
 		cancel()
 		reads.Wait()
 	})
@@ -270,9 +274,9 @@ func TestCancelledDialIsNoVerdictForOthers(t *testing.T) {
 
 func TestNothingOutlivesTheClient(t *testing.T) {
 	for _, host := range []string{nodeIP, "black-hole", "stalls"} {
-		overBothProtocols(t, host, func(t *testing.T, n *network, protocol string) {
+		bubble(t, host, func(t *testing.T, n *network) {
 			n.addBrokenHosts()
-			n.serve(nodeIP, issue(n.ca, nodeIP), protocol, hung)
+			n.serve(nodeIP, issue(n.ca, nodeIP), hung)
 			client := n.connect(nodeAt(host))
 			ctx, cancel := context.WithCancel(t.Context())
 			var reading atomic.Int64
@@ -300,23 +304,30 @@ func TestNothingOutlivesTheClient(t *testing.T) {
 }
 
 func TestConnectionMadeDuringCloseIsClosed(t *testing.T) {
-	bubble(t, "h2", func(t *testing.T, n *network) {
+	bubble(t, "dial", func(t *testing.T, n *network) {
 		var client *Client
 		n.config.REST.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			client.Close()
 			return n.dial(ctx, network, address)
 		}
-		client = n.kubelet("h2", healthy)
+		client = n.kubelet(healthy)
 		expect(t, client, sample.Resource, sample.CauseUnreachable)
 		n.expectAllClosed()
 	})
 }
 
 func (n *network) expectAllClosed() {
+	if open := n.openWires(); open != 0 {
+		n.t.Errorf("%d connections are still open", open)
+	}
+}
+
+func (n *network) openWires() (open int) {
 	synctest.Wait()
 	n.eachWire(func(w *wire) {
 		if !w.closed.Load() {
-			n.t.Error("a connection is still open")
+			open++
 		}
 	})
+	return open
 }

@@ -57,7 +57,7 @@ func (t *trust) configFor(node, address string) *tls.Config {
 	host, _, _ := net.SplitHostPort(address) // It has just been dialled, so it splits.
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
-		NextProtos: []string{"h2", "http/1.1"},
+		NextProtos: []string{"http/1.1"},
 		ServerName: host,
 		// The built-in check knows one name only, so verify takes its place.
 		InsecureSkipVerify:   true,

@@ -12,6 +12,7 @@ import (
 	"math/big"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -29,6 +30,7 @@ type network struct {
 	t         *testing.T
 	authority *x509.Certificate
 	key       ed25519.PrivateKey
+	dials     atomic.Int64
 
 	mu        sync.Mutex
 	listeners map[string]*bufconn.Listener
@@ -83,7 +85,7 @@ func (n *network) serve(address, node string, handler http.Handler) (stop func()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.listeners[address] = listener
-	go func() { _ = server.ServeTLS(listener, "", "") }()
+	go func() { _ = server.ServeTLS(socketListener{listener}, "", "") }()
 	return func() {
 		n.mu.Lock()
 		delete(n.listeners, address)
@@ -94,6 +96,7 @@ func (n *network) serve(address, node string, handler http.Handler) (stop func()
 }
 
 func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	n.dials.Add(1)
 	n.mu.Lock()
 	listener := n.listeners[address]
 	n.mu.Unlock()
@@ -111,12 +114,39 @@ func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error)
 	return l, nil
 }
 
+// socketListener's connections time out as sockets do. TLS takes bufconn's own
+// timeout for fatal, and the server would hang up after every answer.
+type socketListener struct{ net.Listener }
+
+type socket struct{ net.Conn }
+
+func (l socketListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return socket{conn}, err
+}
+
+func (s socket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if os.IsTimeout(err) {
+		err = os.ErrDeadlineExceeded
+	}
+	return n, err
+}
+
+// How long a write to a dead connection takes to end it.
+const (
+	// tcpTimeout is the kernel's, which pkg/kubelet sets, and tests on real sockets.
+	tcpTimeout = 4 * time.Second
+	// proxyTimeout is for a proxy that acknowledges for a dead peer, until Linux's default retries run out.
+	proxyTimeout = 15 * time.Minute
+)
+
 // cutSilently makes every open connection lose what is sent on it, as when a NAT forgets it.
-func (n *network) cutSilently() {
+func (n *network) cutSilently(timeout time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for l := range n.open {
-		l.cut.Store(true)
+		l.timeout.Store(int64(timeout))
 	}
 }
 
@@ -130,11 +160,12 @@ func (n *network) connections() int {
 type link struct {
 	net.Conn
 	network *network
-	cut     atomic.Bool
+	timeout atomic.Int64 // a time.Duration, or 0 until the link is cut
 }
 
 func (l *link) Write(p []byte) (int, error) {
-	if l.cut.Load() {
+	if timeout := time.Duration(l.timeout.Load()); timeout != 0 {
+		time.AfterFunc(timeout, func() { _ = l.Conn.Close() })
 		return len(p), nil
 	}
 	return l.Conn.Write(p)

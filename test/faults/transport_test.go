@@ -74,14 +74,47 @@ func TestSilentlyDeadConnection(t *testing.T) {
 		onBoth(t, fmt.Sprintf("%s into a round", offset), func(r *rig) {
 			r.warmUp()
 			r.wait(offset)
-			r.network.cutSilently()
-			r.expect(2*round, nodeRight, podRight)
-			r.expect(time.Minute, nodeFresh, podFresh)
+			r.network.cutSilently(tcpTimeout)
+			r.expect(2*round+time.Minute, nodeFresh, podFresh)
 			if open := r.network.connections(); open != 1 {
 				r.Errorf("%d connections are open, want the replacement alone", open)
 			}
 		})
 	}
+}
+
+func TestConnectionThatDiesBehindAProxy(t *testing.T) {
+	recovers := func(r *rig) {
+		r.wait(3 * round)
+		r.expect(time.Minute, nodeFresh, podFresh, diagnosed(""))
+		if open := r.network.connections(); open != 1 {
+			r.Errorf("%d connections are open, want the replacement alone", open)
+		}
+	}
+	run(t, "linux stays live on its other endpoints", func(r *rig) {
+		r.warmUp()
+		r.network.cutSilently(proxyTimeout)
+		r.expect(3*time.Minute, nodeFresh, podFresh)
+		recovers(r)
+	})
+	run(t, "a windows node is held until the request is given up", func(r *rig) {
+		r.warmUp()
+		r.network.cutSilently(proxyTimeout)
+		r.expect(2*round, nodeRight, podRight)
+		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podFresh)
+		recovers(r)
+	}, windows)
+}
+
+func TestHealthyNodeKeepsOneConnection(t *testing.T) {
+	onBoth(t, "for ten rounds", func(r *rig) {
+		r.warmUp()
+		before := r.network.dials.Load()
+		r.expect(10*round, nodeFresh, podFresh)
+		if open, dials := r.network.connections(), r.network.dials.Load()-before; open != 1 || dials != 0 {
+			r.Errorf("%d connections are open after %d more dials, want 1 and 0", open, dials)
+		}
+	})
 }
 
 func TestNodesDoNotWaitForEachOther(t *testing.T) {
