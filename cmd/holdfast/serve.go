@@ -48,9 +48,9 @@ func newServeCommand(subcommand *cobra.Command) *cobra.Command {
 // tuneGarbageCollector sets what GOGC and GOMEMLIMIT would, unless they are set.
 func tuneGarbageCollector() {
 	// Scraping makes little garbage, so collecting sooner costs a few millicores
-	// and saves a quarter of the memory.
+	// and saves a seventh of the heap.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(70)
 	}
 	// Near the container's limit, working harder beats being killed.
 	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {

@@ -4,24 +4,21 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
 	"net/http"
+	"os"
 	"time"
 )
 
-const (
-	maxHeaderBytes = 64 << 10
-	// maxInterimResponses bounds the 1xx responses that may precede an answer.
-	maxInterimResponses = 5
-)
+const maxHeaderBytes = 64 << 10
 
 // conn is an HTTP/1.1 connection, driven by the goroutine that asks. net/http
 // writes the requests and reads the responses, but its Transport is left out:
-// that gives every connection goroutines and buffers, which for thousands of
-// idle ones are a third of holdfast's memory.
+// that gives every connection goroutines and buffers, and there are thousands, nearly all idle.
 type conn struct {
 	// stream is socket, with TLS unless that is turned off. Closing socket never blocks, where TLS's farewell can.
 	stream, socket net.Conn
@@ -31,7 +28,19 @@ type conn struct {
 	idleSince time.Time
 }
 
+func (c *conn) idle() bool { return !c.idleSince.IsZero() }
+
 func (c *conn) close() { _ = c.socket.Close() }
+
+// quiet reports whether nothing has come since the last answer. Anything would be
+// a farewell, or else put every later answer one request behind.
+func (c *conn) quiet() bool {
+	// With its deadline past, a read gives what TLS holds, and never reaches the kernel.
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	_, err := c.stream.Read(make([]byte, 1))
+	_ = c.socket.SetReadDeadline(time.Time{})
+	return errors.Is(err, os.ErrDeadlineExceeded) && !readable(c.socket)
+}
 
 // exchange is one request's use of a connection, and is the body of its response.
 type exchange struct {
@@ -40,8 +49,8 @@ type exchange struct {
 	done func(reusable bool)
 
 	buffers  *buffers
-	buffered *bufio.ReadWriter
-	limited  io.LimitedReader // of the stream, to bound the header
+	buffered *bufio.ReadWriter // nil once the exchange is over
+	limited  io.LimitedReader  // of the stream, to bound the header
 	// detach stops the request's context from closing the connection, and reports whether it was in time.
 	detach func() bool
 
@@ -57,41 +66,49 @@ func (e *exchange) send(request *http.Request) (*http.Response, *causedError) {
 	e.limited = io.LimitedReader{R: e.conn.stream, N: maxHeaderBytes}
 	e.buffered = e.buffers.readWriter(&e.limited, e.conn.stream)
 
-	response, err := e.roundTrip(request)
+	if err := e.ask(request); err != nil {
+		_ = e.Close()
+		return nil, exchangeError(ctx, err, false)
+	}
+	response, err := e.readHeader(request)
 	if err != nil {
 		_ = e.Close()
-		return nil, exchangeError(ctx, err, e.limited.N < maxHeaderBytes)
+		return nil, exchangeError(ctx, err, true)
 	}
 	e.limited.N = math.MaxInt64
-	e.body, e.keepAlive, response.Body = response.Body, !response.Close, e
+	e.body, e.keepAlive, response.Body = response.Body, !response.Close && response.StatusCode >= http.StatusOK, e
 	return response, nil
 }
 
-func (e *exchange) roundTrip(request *http.Request) (*http.Response, error) {
+// ask writes the request, and waits for the first byte of an answer.
+func (e *exchange) ask(request *http.Request) error {
 	addressed, target := *request, *request.URL
 	addressed.URL, target.Host = &target, e.conn.address
 	if err := addressed.Write(e.buffered.Writer); err != nil {
-		return nil, err
+		return err
 	}
-	// A peer that has hung up may have said why, in a TLS alert, so reading is tried even
-	// when writing failed. ReadResponse would report every end as an unexpected EOF.
+	// A peer that has hung up may have said why, in a TLS alert, so reading is tried even when writing failed.
 	writeErr := e.buffered.Flush()
-	if _, err := e.buffered.Peek(1); err != nil || writeErr != nil {
-		return nil, cmp.Or(err, writeErr)
-	}
-	for range maxInterimResponses + 1 {
+	_, readErr := e.buffered.Peek(1)
+	return cmp.Or(readErr, writeErr)
+}
+
+func (e *exchange) readHeader(request *http.Request) (*http.Response, error) {
+	for {
 		response, err := http.ReadResponse(e.buffered.Reader, request)
 		switch {
-		case err != nil && e.limited.N == 0:
+		case err != nil && e.limited.N == 0: // which also ends an endless run of interim responses
 			return nil, fmt.Errorf("the response header is over %d bytes", maxHeaderBytes)
-		case err != nil || response.StatusCode >= http.StatusOK:
+		case err != nil || response.StatusCode >= http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
 			return response, err
 		}
 	}
-	return nil, fmt.Errorf("over %d interim responses", maxInterimResponses)
 }
 
 func (e *exchange) Read(buffer []byte) (int, error) {
+	if e.buffered == nil {
+		return 0, http.ErrBodyReadAfterClose
+	}
 	n, err := e.body.Read(buffer)
 	e.finished = err == io.EOF
 	return n, err
@@ -105,7 +122,7 @@ func (e *exchange) Close() error {
 	// Bytes past the end of the body would pass for the next answer.
 	reusable := e.detach() && e.keepAlive && e.finished && e.buffered.Reader.Buffered() == 0
 	e.buffers.putReadWriter(e.buffered)
-	e.buffered, e.body = nil, http.NoBody
+	e.buffered = nil
 	e.done(reusable)
 	return nil
 }

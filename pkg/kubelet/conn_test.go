@@ -60,6 +60,7 @@ func TestExchangeMatchesTransport(t *testing.T) {
 		"to be closed":           "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nfirst",
 		"closed unannounced":     ok + hangUp,
 		"after interim ones":     "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n" + ok,
+		"switching protocols":    "HTTP/1.1 101 Switching Protocols\r\n\r\n",
 		"endless interim ones":   strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", maxHeaderBytes),
 		"with one more, unasked": ok + sized("200 OK", "stray"),
 		"a large header":         "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", maxHeaderBytes/2) + "\r\nContent-Length: 0\r\n\r\n",
@@ -114,21 +115,6 @@ func TestHalfReadAnswerIsNotTakenForTheNext(t *testing.T) {
 		n.script(nodeIP, whole[:len(whole)-maxErrorBodyBytes])
 		client := n.connect(nodeAt(nodeIP))
 		expect(t, client, sample.Resource, sample.CauseKubeletError)
-		expect(t, client, sample.Resource, "")
-		n.expectDials(nodeIP, nodeIP)
-	})
-}
-
-func TestProxysFarewellIsNoAnswer(t *testing.T) {
-	bubble(t, "408", func(t *testing.T, n *network) {
-		var requests atomic.Int64
-		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
-			if requests.Add(1) == 2 {
-				w.WriteHeader(http.StatusRequestTimeout)
-			}
-			healthy(w, r)
-		})
-		expect(t, client, sample.Resource, "")
 		expect(t, client, sample.Resource, "")
 		n.expectDials(nodeIP, nodeIP)
 	})

@@ -38,8 +38,8 @@ type Config struct {
 
 	// MaxResponseBytes bounds a body after decompression. cAdvisor gets four times as much.
 	MaxResponseBytes int64
-	// Resolution is the time between two scrapes of a node. A connection that
-	// dies silently is noticed within about that long.
+	// Resolution is the time between two scrapes of a node. TCP is set to notice
+	// a dead peer within about that long, unless REST brings its own Dial.
 	Resolution time.Duration
 
 	// IsOwnCertificate, when set, recognises this process's serving certificate.

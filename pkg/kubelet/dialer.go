@@ -10,7 +10,7 @@ import (
 )
 
 // A kubelet accepts connections even while its runtime hangs, so these can be
-// short. Together they stay under the default request timeout.
+// short. Together they keep one attempt under the default request timeout.
 const (
 	dialTimeout      = 3 * time.Second
 	handshakeTimeout = 5 * time.Second

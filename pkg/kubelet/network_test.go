@@ -198,18 +198,17 @@ func nodeAt(hosts ...string) *sample.Node {
 // wire is one connection.
 type wire struct {
 	closed atomic.Bool
-	sent   atomic.Int64 // bytes from the client
 }
 
 func (w *wire) start() (near, far net.Conn) {
 	near, nearSide := net.Pipe()
 	far, farSide := net.Pipe()
-	go w.relay(farSide, nearSide, &w.sent)
-	go w.relay(nearSide, farSide, new(atomic.Int64))
+	go w.relay(farSide, nearSide)
+	go w.relay(nearSide, farSide)
 	return near, far
 }
 
-func (w *wire) relay(to, from net.Conn, count *atomic.Int64) {
+func (w *wire) relay(to, from net.Conn) {
 	defer to.Close()
 	defer w.closed.Store(true)
 	buffer := make([]byte, 64<<10)
@@ -218,7 +217,6 @@ func (w *wire) relay(to, from net.Conn, count *atomic.Int64) {
 		if err != nil {
 			return
 		}
-		count.Add(int64(size))
 		_, _ = to.Write(buffer[:size])
 	}
 }

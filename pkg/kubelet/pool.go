@@ -64,15 +64,14 @@ func (p *pool) roundTrip(request *http.Request, oneOff bool) (*http.Response, *c
 	// A connection may have died since its last use, which says nothing about
 	// the kubelet as it is now. So losing one earns a second try.
 	if idle := p.reserve(); idle != nil {
-		response, err := p.send(idle, request, true)
-		switch {
-		case err == nil && response.StatusCode == http.StatusRequestTimeout:
-			_ = response.Body.Close() // a proxy's farewell to an idle connection
-		case err == nil || err.cause != sample.CauseUnreachable:
-			return response, err
+		p.drop(func(c *conn) bool { return c.idle() && time.Since(c.idleSince) > p.dialer.health.spareLife() })
+		if idle.quiet() {
+			if response, err := p.send(idle, request, true); err == nil || err.cause != sample.CauseUnreachable {
+				return response, err
+			}
 		}
 		// Whatever killed one connection has most likely killed its siblings.
-		p.drop(func(c *conn) bool { return !c.idleSince.IsZero() })
+		p.drop(func(c *conn) bool { return c == idle || c.idle() })
 	}
 	fresh, err := p.connect(request.Context())
 	if err != nil {
@@ -95,18 +94,19 @@ func (p *pool) send(c *conn, request *http.Request, keep bool) (*http.Response, 
 	return e.send(request)
 }
 
-// reserve returns the oldest idle connection, or nil. Spare ones thus go unused, and are closed here.
-func (p *pool) reserve() (oldest *conn) {
-	p.drop(func(c *conn) bool {
-		if oldest == nil && !c.idleSince.IsZero() {
-			oldest, c.idleSince = c, time.Time{}
-		}
-		return !c.idleSince.IsZero() && time.Since(c.idleSince) > p.dialer.health.spareLife()
-	})
-	return oldest
+// reserve returns the oldest idle connection, or nil. Spare ones thus go unused.
+func (p *pool) reserve() *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.conns, (*conn).idle)
+	if i < 0 {
+		return nil
+	}
+	p.conns[i].idleSince = time.Time{}
+	return p.conns[i]
 }
 
-// drop closes the connections for which unwanted, called under the lock and in order, is true.
+// drop closes the connections that are unwanted, which is asked under the lock.
 func (p *pool) drop(unwanted func(*conn) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

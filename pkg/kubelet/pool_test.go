@@ -112,19 +112,10 @@ func TestHealthyConnectionIsReused(t *testing.T) {
 			}
 			zipped(answer(200, pack(nodeBody)))(w, r)
 		})
-		sent := func() (bytes int64) {
-			synctest.Wait()
-			n.eachWire(func(w *wire) { bytes += w.sent.Load() })
-			return bytes
-		}
 		for range 10 {
 			expect(t, client, sample.Resource, "")
 			expect(t, client, sample.Summary, sample.CauseForbidden)
-			before := sent()
 			<-time.After(resolution + 500*time.Millisecond)
-			if idle := sent() - before; idle != 0 {
-				t.Errorf("%d bytes were sent between rounds", idle)
-			}
 		}
 		n.expectDials(nodeIP)
 	})
@@ -206,6 +197,9 @@ func TestSecondTryIsOnANewConnection(t *testing.T) {
 		n.serve(nodeIP, issue(n.ca, nodeIP), healthy)
 		expect(t, client, sample.Resource, "")
 		n.expectDials(nodeIP, nodeIP, nodeIP)
+		if open := n.openWires(); open != 1 {
+			t.Errorf("%d connections are open, want the new one alone", open)
+		}
 	})
 }
 

@@ -1,6 +1,8 @@
 package kubelet
 
 import (
+	"errors"
+	"net"
 	"syscall"
 	"time"
 
@@ -17,4 +19,19 @@ func limitUnacknowledged(limit time.Duration) func(network, address string, sock
 			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
 		})
 	}
+}
+
+// readable reports whether the kernel holds bytes for the socket, or its end. It never waits.
+func readable(socket net.Conn) bool {
+	tcp, ok := socket.(*net.TCPConn)
+	if !ok {
+		return false
+	}
+	raw, err := tcp.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_, _, err = unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
+		})
+	}
+	return !errors.Is(err, unix.EAGAIN)
 }

@@ -2,9 +2,11 @@ package kubelet
 
 import (
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,28 +18,31 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// At a resolution of 15 s, a dead peer is noticed 4 s into a request, or after 20 s of silence.
+// A dead peer is noticed TCP_USER_TIMEOUT into a request, or after a probe has gone unanswered for its interval.
 func TestSocketTimeouts(t *testing.T) {
 	server, _, _ := loopback(t, healthy)
-	conn := must(healthFor(resolution).netDialer().DialContext(t.Context(), "tcp", server.Listener.Addr().String()))
-	defer conn.Close()
-
-	want := map[int]int{unix.TCP_KEEPIDLE: 16, unix.TCP_KEEPINTVL: 4, unix.TCP_KEEPCNT: 1, unix.TCP_USER_TIMEOUT: 4000}
-	got := map[int]int{}
-	err := must(conn.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) {
-		for option := range want {
-			got[option] = must(unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, option))
+	for every, want := range map[time.Duration]map[int]int{
+		2 * time.Second: {unix.TCP_KEEPIDLE: 3, unix.TCP_KEEPINTVL: 2, unix.TCP_KEEPCNT: 1, unix.TCP_USER_TIMEOUT: 3000},
+		resolution:      {unix.TCP_KEEPIDLE: 16, unix.TCP_KEEPINTVL: 4, unix.TCP_KEEPCNT: 1, unix.TCP_USER_TIMEOUT: 4000},
+		time.Minute:     {unix.TCP_KEEPIDLE: 61, unix.TCP_KEEPINTVL: 4, unix.TCP_KEEPCNT: 1, unix.TCP_USER_TIMEOUT: 4000},
+	} {
+		conn := must(healthFor(every).netDialer().DialContext(t.Context(), "tcp", server.Listener.Addr().String()))
+		got := map[int]int{}
+		err := must(conn.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) {
+			for option := range want {
+				got[option] = must(unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, option))
+			}
+		})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("TCP options at %s: %v (-want +got):\n%s", every, err, diff)
 		}
-	})
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("TCP options: %v (-want +got):\n%s", err, diff)
+		_ = conn.Close()
 	}
 }
 
-// The tests below run on the wall clock, since it is the kernel that keeps TCP's.
-
 // lossyKubelet is a kubelet on a real socket, whose connections can be made to
-// drop every packet, as when a node loses power or a NAT forgets it.
+// drop every packet, as when a node loses power or a NAT forgets it. Its tests
+// run on the wall clock, since it is the kernel that keeps TCP's.
 type lossyKubelet struct {
 	*Client
 	dials  atomic.Int64
@@ -107,4 +112,38 @@ func TestHungKubeletIsNotTakenForADeadOne(t *testing.T) {
 		healthy(w, r)
 	})
 	expect(t, k.Client, sample.Resource, "")
+}
+
+func TestStrayBytesAreNotTakenForAnAnswer(t *testing.T) {
+	// This answer ends where bufio's first read does, and its TLS record goes on.
+	padding := 4096 - len(sized("200 OK", nodeBody+strings.Repeat("\n", 1000))) + 1000
+	filling := sized("200 OK", nodeBody+strings.Repeat("\n", padding))
+	stray := sized("503 Going Away", "")
+
+	for name, test := range map[string]struct{ answer, whileIdle string }{
+		"held by TLS":        {answer: filling + stray},
+		"held by the kernel": {answer: filling, whileIdle: stray},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var requests atomic.Int64
+			hijacked := make(chan net.Conn, 1)
+			_, config, node := loopback(t, func(w http.ResponseWriter, r *http.Request) {
+				if requests.Add(1) > 1 {
+					healthy(w, r)
+					return
+				}
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				_, _ = io.WriteString(conn, test.answer)
+				hijacked <- conn
+			}, func(server *httptest.Server) { server.TLS.DynamicRecordSizingDisabled = true })
+			client := must(NewConnector(config)).Connect(node)
+			defer client.Close()
+
+			expect(t, client, sample.Resource, "")
+			conn := <-hijacked
+			defer conn.Close()
+			_, _ = io.WriteString(conn, test.whileIdle) // on loopback, it has arrived when this returns
+			expect(t, client, sample.Resource, "")
+		})
+	}
 }

@@ -3,6 +3,7 @@
 package kubelet
 
 import (
+	"net"
 	"syscall"
 	"time"
 )
@@ -11,3 +12,6 @@ import (
 func limitUnacknowledged(time.Duration) func(network, address string, socket syscall.RawConn) error {
 	return nil
 }
+
+// readable does not ask the kernel. holdfast is deployed only on Linux.
+func readable(net.Conn) bool { return false }

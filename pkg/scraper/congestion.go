@@ -37,7 +37,7 @@ type congestion struct {
 
 func newCongestion(requestTimeout time.Duration) *congestion {
 	// The first fallback is due at half the timeout, and this must know before then.
-	return &congestion{slow: requestTimeout / 4, ration: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
+	return &congestion{slow: requestTimeout / 3, ration: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
 }
 
 // observe takes note of how long a reading took to come.
@@ -46,13 +46,14 @@ func (c *congestion) observe(latency time.Duration, now time.Time) {
 	defer c.mu.Unlock()
 
 	c.slowShare -= c.slowShare / recentAnswers
-	if latency > c.slow {
+	slow := latency > c.slow
+	if slow {
 		c.slowShare += 1.0 / recentAnswers
 	}
 	switch {
-	case c.slowShare > 0.5:
+	case slow && c.slowShare > 0.5:
 		if c.until.IsZero() {
-			klog.ErrorS(nil, "Most kubelets answer slowly, so fallback requests are rationed", "slowerThan", c.slow,
+			klog.ErrorS(nil, "Most kubelets answer slowly, so fallback requests are rationed", "slowerThan", c.slow.Round(100*time.Millisecond),
 				"fix", "Give holdfast more CPU, or check its network. If the kubelets are slow, raise --kubelet-request-timeout.")
 		}
 		c.until = now.Add(congestionHold)

@@ -11,14 +11,13 @@ import (
 )
 
 // loop carries out one node's plan. It shares nothing with other loops that it
-// holds while waiting, so no node can delay another.
+// holds while waiting, so no node can delay another's round.
 //
 // It has no goroutine of its own, whose stack would be a tenth of a node's
 // memory. It takes a step whenever its timer fires or one of its requests ends.
 type loop struct {
 	*Scraper
 	node    *sample.Node
-	slot    *storage.Slot
 	kubelet Kubelet
 	stop    context.CancelFunc
 	settled atomic.Bool
@@ -26,6 +25,7 @@ type loop struct {
 	requests sync.WaitGroup
 	// stepping is held for a step, and guards what follows.
 	stepping sync.Mutex
+	slot     *storage.Slot
 	plan     *plan
 	timer    *time.Timer
 }
@@ -74,7 +74,10 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 		l.accept(ended, now)
 	}
 	for _, endpoint := range l.plan.due(now) {
-		l.requests.Go(func() { l.step(ctx, new(l.ask(ctx, endpoint))) })
+		l.requests.Go(func() {
+			a := l.ask(ctx, endpoint)
+			l.step(ctx, &a)
+		})
 	}
 	l.plan.status.Address = l.kubelet.Address()
 	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(l.plan.status) })
@@ -99,7 +102,9 @@ func (l *loop) accept(a *answer, now time.Time) {
 		return
 	}
 	defer l.kubelet.Recycle(a.reading)
-	l.congestion.observe(now.Sub(status.Asked), now)
+	if a.endpoint != sample.Cadvisor { // which is slow by nature
+		l.congestion.observe(now.Sub(status.Asked), now)
+	}
 	pods := l.cluster.PodsOn(l.node.Name)
 	l.slot.Update(func(previous *storage.Snapshot) *storage.Snapshot {
 		next, outcome := previous.Merge(a.reading, p.status, pods, now)

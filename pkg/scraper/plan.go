@@ -16,8 +16,8 @@ const (
 
 // plan decides what one node is asked, and when. It does no I/O and reads no clock.
 //
-// Its only back-off is that an endpoint with a request in flight is not asked
-// again. The resource endpoint ignores a hang-up, so each retry would leave one
+// A failing node's only back-off is that an endpoint with a request in flight is not
+// asked again. The resource endpoint ignores a hang-up, so each retry would leave one
 // more call waiting in a runtime that such pile-ups have been seen to wedge.
 type plan struct {
 	node                *sample.Node
@@ -25,7 +25,7 @@ type plan struct {
 	parallel            bool
 	// phase is any past moment at which a regular round would have begun.
 	phase time.Time
-	// allowFallback is asked before each request that stands in for a slow or failed one.
+	// allowFallback is asked before each request that stands in for a slow one.
 	allowFallback func(now time.Time) bool
 
 	status sample.Status
@@ -79,7 +79,7 @@ func (p *plan) due(now time.Time) []sample.Endpoint {
 		ask(other(primary), !p.round.wantOther)
 	}
 	if p.runtimeDown(now) {
-		ask(sample.Cadvisor, !p.onlyCadvisor())
+		ask(sample.Cadvisor, p.perhapsOnlySlow(now))
 	}
 	return due
 }
@@ -135,15 +135,18 @@ func (p *plan) usable(endpoint sample.Endpoint, now time.Time) bool {
 	if endpoint == sample.Cadvisor && p.node.Windows {
 		return false
 	}
-	if endpoint == sample.Cadvisor && p.onlyCadvisor() {
+	if endpoint == sample.Cadvisor && p.status.Endpoints[sample.Resource].Refused() && p.status.Endpoints[sample.Summary].Refused() {
 		return true // the last usable endpoint does not rest
 	}
 	return !now.Before(p.status.Endpoints[endpoint].RestingUntil)
 }
 
-// onlyCadvisor reports whether the kubelet refuses both other endpoints.
-func (p *plan) onlyCadvisor() bool {
-	return p.status.Endpoints[sample.Resource].Refused() && p.status.Endpoints[sample.Summary].Refused()
+// perhapsOnlySlow reports whether the primary endpoint's trouble is a timeout,
+// which may be our doing, and not the kubelet's own word.
+func (p *plan) perhapsOnlySlow(now time.Time) bool {
+	primary := &p.status.Endpoints[p.status.Primary]
+	return primary.Overdue(now, p.timeout/2) ||
+		primary.Failure != nil && (primary.Failure.Cause == sample.CauseHung || primary.Failure.Cause == sample.CauseUnreachable)
 }
 
 // runtimeDown reports whether neither endpoint that needs the container runtime is giving readings.

@@ -20,7 +20,7 @@ const (
 	// phaseStep spaces the moments at which loops wake. Waking in groups costs
 	// half the CPU of an even spread, and no kubelet can tell the difference.
 	phaseStep = 500 * time.Millisecond
-	// First contact is a TLS handshake and two requests. Thousands at once would
+	// First contact is two TLS handshakes and two requests. Thousands at once would
 	// be the memory peak, and miss their own deadlines for want of CPU.
 	firstContactsPerSecond = 200
 	firstContactBurst      = 100

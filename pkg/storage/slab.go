@@ -6,7 +6,7 @@ package storage
 // must be copied, not shared, into the next snapshot.
 type slab[T any] []T
 
-// take returns an empty slice with room for n. A slab that has run out makes a new one.
+// take returns an empty slice with room for n. Once the slab has run out, that is allocated by itself.
 func (s *slab[T]) take(n int) []T {
 	if n > len(*s) {
 		return make([]T, 0, n)

@@ -48,6 +48,15 @@ func TestFallbacksInALargeCluster(t *testing.T) {
 			r.Errorf("resource, summary and cAdvisor are asked %v times a round, want every node's first and %d fallbacks", got, ration)
 		}
 
+		// The kubelet's own word that its runtime is down needs no ration.
+		r.SetFaults(sim.Faults{Runtime: sim.Crashed})
+		r.wait(3 * round)
+		before := r.Counts().Requests[sim.Cadvisor]
+		r.expect(4*round, nodeFresh, podFresh)
+		if got := r.Counts().Requests[sim.Cadvisor] - before; got != 4 {
+			r.Errorf("a crashed node's cAdvisor was asked %d times in 4 rounds", got)
+		}
+
 		r.Heal()
 		set(kubelets, sim.Faults{Runtime: sim.Hung})
 		r.wait(2 * round)
@@ -56,12 +65,13 @@ func TestFallbacksInALargeCluster(t *testing.T) {
 		}
 	})
 
-	run(t, "are not rationed beside a slow minority", func(r *rig) {
-		kubelets := crowd(r)
-		set(kubelets[:others/4], sim.Faults{Replies: []sim.ReplyFault{{Delay: 4 * time.Second}}})
-		set(kubelets[others/4:], sim.Faults{Runtime: sim.Hung})
-		if got := perRound(r); got[sim.Cadvisor] != others*3/4 {
-			r.Errorf("cAdvisor is asked %d times a round, want %d", got[sim.Cadvisor], others*3/4)
+	run(t, "are not rationed for a slow minority, nor for slow cAdvisors", func(r *rig) {
+		const slow, hung = 15, 125
+		kubelets, delayed := crowd(r), []sim.ReplyFault{{Delay: 4 * time.Second}}
+		set(kubelets[:slow], sim.Faults{Replies: delayed})
+		set(kubelets[slow:slow+hung], sim.Faults{Runtime: sim.Hung, Replies: delayed})
+		if got := perRound(r); got[sim.Cadvisor] != hung {
+			r.Errorf("cAdvisor is asked %d times a round, want %d", got[sim.Cadvisor], hung)
 		}
 	})
 }

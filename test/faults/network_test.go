@@ -107,18 +107,18 @@ func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: conn, network: n}
+	l := &link{Conn: socket{conn}, network: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.open[l] = true
 	return l, nil
 }
 
-// socketListener's connections time out as sockets do. TLS takes bufconn's own
-// timeout for fatal, and the server would hang up after every answer.
-type socketListener struct{ net.Listener }
-
+// socket times out as a real one does. TLS takes bufconn's own timeout for
+// fatal, and no connection would last past one answer.
 type socket struct{ net.Conn }
+
+type socketListener struct{ net.Listener }
 
 func (l socketListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()

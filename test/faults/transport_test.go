@@ -104,6 +104,13 @@ func TestConnectionThatDiesBehindAProxy(t *testing.T) {
 		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podFresh)
 		recovers(r)
 	}, windows)
+	run(t, "so is all of a node with one endpoint", func(r *rig) {
+		r.warmUp()
+		r.network.cutSilently(proxyTimeout)
+		r.wait(2 * round)
+		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout))
+		recovers(r)
+	}, func(node *sim.Node, _ *scraper.Config) { node.ResourcePath = "/custom/usage" })
 }
 
 func TestHealthyNodeKeepsOneConnection(t *testing.T) {
