@@ -98,6 +98,7 @@ func FuzzTextMatchesExpfmt(f *testing.F) {
 		"#TYPE\t\"MEMORY\"  Histo\\gram\nMEMORY 1\nMEMORY_bucket{le=\"1\"} 1",
 		"# TYPE scrape_error GAUGE\nscrape_error 1\n# TYPE other summary\nother_count 1",
 		`CPU{__name__="x"} 1`, `CPU{pod="a",pod="b"} 1`, `CPU{a:b="c"} 1`, "CPU{pod=\"\xff\"} 1",
+		"CPU{APP} 1.5e+07 1\nCPU{pod=\"q\"} 2\nMEMORY{APP} 3\nMEMORY{pod=\"q\"} 4 5\nm{APP}6",
 		"CPU 0x1p3", "CPU 1_0", "CPU 1 ", "CPU 1 2 ", "CPU 1\r",
 	} {
 		f.Add(expand(seed))
