@@ -17,11 +17,11 @@ func writeJSONList(out *chunks, l *list, apiVersion string) error {
 	out.b = appendJSONString(append(out.b, `,"apiVersion":`...), apiVersion)
 	out.b = append(append(out.b, `,"metadata":`...), meta...)
 	out.b = append(out.b, `,"items":[`...)
-	for i := range l.Items {
+	for it := range l.all() {
 		if err := out.sendIfFull(); err != nil {
 			return err
 		}
-		out.b = appendJSONItem(appendComma(out.b), &l.Items[i])
+		out.b = appendJSONItem(appendComma(out.b), it)
 	}
 	out.b = append(out.b, "]}\n"...)
 	return nil

@@ -21,19 +21,19 @@ func writeProtobufList(out *chunks, l *list, apiVersion string) error {
 		return err
 	}
 	size := fieldSize(len(meta))
-	for i := range l.Items {
-		size += itemSize(&l.Items[i])
+	for it := range l.all() {
+		size += itemSize(it)
 	}
 
 	b, typeMeta := openMessage(append(out.b, "k8s\x00"...), 1)
 	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, l.itemKind+"List"), typeMeta)
 	b = protowire.AppendVarint(protowire.AppendTag(b, 2, protowire.BytesType), uint64(size)) // raw
 	out.b = appendString(b, 1, string(meta))
-	for i := range l.Items {
+	for it := range l.all() {
 		if err := out.sendIfFull(); err != nil {
 			return err
 		}
-		out.b = appendProtobufItem(out.b, &l.Items[i])
+		out.b = appendProtobufItem(out.b, it)
 	}
 	out.b = appendString(appendString(out.b, 3, ""), 4, "") // contentEncoding, contentType
 	return nil

@@ -8,7 +8,7 @@ import (
 )
 
 // Each function here returns how many bytes its counterpart in protobuf.go
-// appends. None reads a string's bytes, which is where the cache misses are.
+// appends.
 
 func itemSize(it *item) int {
 	size := metaSize(it) + timeSize(it.value.Timestamp.Unix()) + fieldSize(intSize(int64(it.value.Window)))
