@@ -46,6 +46,12 @@ func (p *pods) List(ctx context.Context, options *metainternalversion.ListOption
 	if err != nil {
 		return nil, err
 	}
+	// Growing to the size of a full list would take three times its memory.
+	room := int64(p.api.cluster.PodCount(selected.query))
+	if options.Limit > 0 {
+		room = min(room, options.Limit)
+	}
+	r.items = make([]item, 0, room)
 	return r.page(ctx, podKind, func(yield func(candidate) bool) {
 		for pod := range p.api.cluster.Pods(selected.query) {
 			if selected.matches(&pod.Meta, pod.Node) && !yield(r.pod(pod)) {

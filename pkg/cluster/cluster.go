@@ -90,6 +90,10 @@ func (c *Cluster) Nodes(query Query) iter.Seq[*sample.Node] { return c.nodes.sea
 // Pods yields the pods that match, in list order.
 func (c *Cluster) Pods(query Query) iter.Seq[*sample.Pod] { return c.pods.search(query) }
 
+// PodCount returns how many pods match a query that selects by namespace and
+// position alone. For any other it returns 0, since only a search can tell.
+func (c *Cluster) PodCount(query Query) int { return c.pods.count(&query) }
+
 // PodsOn returns the pods bound to a node, in list order.
 func (c *Cluster) PodsOn(node string) []*sample.Pod { return c.pods.on(node) }
 

@@ -37,6 +37,15 @@ func (x *index[T]) search(query Query) iter.Seq[T] {
 	}
 }
 
+func (x *index[T]) count(query *Query) int {
+	if query.Name != "" || query.Node != "" || query.Labels != nil && !query.Labels.Empty() {
+		return 0
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return len(x.all.within(query))
+}
+
 func (x *index[T]) matches(item T, query *Query) bool {
 	meta := item.Metadata()
 	return (query.Name == "" || meta.Name == query.Name) &&

@@ -57,6 +57,13 @@ func TestSearchEqualsAScan(t *testing.T) {
 			if got := slices.Collect(c.Pods(query)); !slices.Equal(got, want) {
 				t.Errorf("%+v gives %d pods, want %d", query, len(got), len(want))
 			}
+			count := len(want)
+			if selector != "" || query.Name != "" || query.Node != "" {
+				count = 0
+			}
+			if got := c.PodCount(query); got != count {
+				t.Errorf("%+v counts %d pods, want %d", query, got, count)
+			}
 		}
 	}
 
