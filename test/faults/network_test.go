@@ -12,14 +12,12 @@ import (
 	"math/big"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
-	"google.golang.org/grpc/test/bufconn"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
@@ -33,12 +31,12 @@ type network struct {
 	dials     atomic.Int64
 
 	mu        sync.Mutex
-	listeners map[string]*bufconn.Listener
+	listeners map[string]*port
 	open      map[*link]bool
 }
 
 func newNetwork(t *testing.T) *network {
-	n := &network{t: t, listeners: map[string]*bufconn.Listener{}, open: map[*link]bool{}}
+	n := &network{t: t, listeners: map[string]*port{}, open: map[*link]bool{}}
 	n.key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	n.authority = n.sign(&x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
 	return n
@@ -81,11 +79,11 @@ func (n *network) serve(address, node string, handler http.Handler) (stop func()
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{leaf.Raw}, PrivateKey: n.key}}},
 		ErrorLog:  log.New(io.Discard, "", 0),
 	}
-	listener := bufconn.Listen(1 << 16)
+	listener := newPort()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.listeners[address] = listener
-	go func() { _ = server.ServeTLS(socketListener{listener}, "", "") }()
+	go func() { _ = server.ServeTLS(listener, "", "") }()
 	return func() {
 		n.mu.Lock()
 		delete(n.listeners, address)
@@ -95,7 +93,7 @@ func (n *network) serve(address, node string, handler http.Handler) (stop func()
 	}
 }
 
-func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
+func (n *network) dial(_ context.Context, _, address string) (net.Conn, error) {
 	n.dials.Add(1)
 	n.mu.Lock()
 	listener := n.listeners[address]
@@ -103,35 +101,59 @@ func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error)
 	if listener == nil {
 		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 	}
-	conn, err := listener.DialContext(ctx)
+	conn, err := listener.dial()
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: socket{conn}, network: n}
+	l := &link{Conn: conn, network: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.open[l] = true
 	return l, nil
 }
 
-// socket times out as a real one does. TLS takes bufconn's own timeout for
-// fatal, and no connection would last past one answer.
-type socket struct{ net.Conn }
-
-type socketListener struct{ net.Listener }
-
-func (l socketListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return socket{conn}, err
+// port is a net.Listener in memory. gRPC's bufconn will not do: TLS takes its timeouts
+// for fatal, and its timers of zero, started at once in a bubble, crash the race detector.
+type port struct {
+	arrivals chan net.Conn
+	open     context.Context
+	shut     context.CancelFunc
 }
 
-func (s socket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
-	if os.IsTimeout(err) {
-		err = os.ErrDeadlineExceeded
+func newPort() *port {
+	open, shut := context.WithCancel(context.Background())
+	return &port{make(chan net.Conn), open, shut}
+}
+
+// dial joins two pipes, so that one write needs no reader, as on a socket.
+func (p *port) dial() (net.Conn, error) {
+	client, clientSide := net.Pipe()
+	server, serverSide := net.Pipe()
+	select {
+	case p.arrivals <- server:
+	case <-p.open.Done():
+		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 	}
-	return n, err
+	relay := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go relay(serverSide, clientSide)
+	go relay(clientSide, serverSide)
+	return client, nil
 }
+
+func (p *port) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.arrivals:
+		return conn, nil
+	case <-p.open.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *port) Close() error   { p.shut(); return nil }
+func (p *port) Addr() net.Addr { return &net.TCPAddr{} }
 
 // How long a write to a dead connection takes to end it.
 const (
