@@ -33,9 +33,10 @@ lint: ## Run go vet and golangci-lint on all code, tests included
 generate: ## Regenerate the OpenAPI definitions and the flag reference
 	hack/generate.sh
 
-verify: ## Check that go.mod and the generated files are current
+verify: ## Check go.mod, the generated files, and that the Go API is compatible with each release
 	go mod tidy -diff
 	hack/generate.sh --check
+	hack/check-api.sh
 
 clean: ## Remove what was built or fetched
 	rm -rf bin dist .tools

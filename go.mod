@@ -121,4 +121,7 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 )
 
-tool k8s.io/kube-openapi/cmd/openapi-gen
+tool (
+	golang.org/x/exp/cmd/apidiff
+	k8s.io/kube-openapi/cmd/openapi-gen
+)
