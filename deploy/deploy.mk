@@ -52,8 +52,8 @@ verify-deploy: ## Check the manifests, the chart and the alert rules (needs prom
 	$(PROMTOOL) check rules deploy/chart/alerts.yaml
 	$(PROMTOOL) test rules deploy/testdata/alerts_test.yaml
 
-test-cluster: build ## Test bin/holdfast.tar on the throwaway cluster in KUBECONFIG (see docs/install.md)
+test-cluster: build ## Test bin/holdfast.tar on the throwaway cluster in KUBECONFIG (see docs/testing.md)
 	$(cluster_test) '^TestCluster$$'
 
-test-switch: ## Run docs/switching.md there, against bin/metrics-server.tar
+test-switch: ## Run docs/switching.md there, against bin/metrics-server.tar (METRICS_SERVER_SOURCE)
 	PEER_IMAGE=$(PEER_IMAGE) $(cluster_test) '^TestSwitch$$'

@@ -2,7 +2,7 @@
 
 // Package cluster tests the built image on a real kubelet, with the helm and kubectl commands that
 // an operator would type. It takes over the one-node cluster that KUBECONFIG names.
-// docs/install.md lists its settings.
+// docs/testing.md lists its settings.
 package cluster
 
 import (

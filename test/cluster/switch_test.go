@@ -12,16 +12,11 @@ import (
 	"time"
 )
 
-// peerModule carries metrics-server's chart and manifests.
-const peerModule = "sigs.k8s.io/metrics-server@v0.8.1"
-
 // TestSwitch runs the commands of docs/switching.md as they are written there.
 func TestSwitch(t *testing.T) {
+	source := peerSource(t)
 	c := connect(t)
 	peer := c.load(t, "PEER_IMAGE", "peer-archive", "bin/metrics-server.tar")
-	// Outside any module, so that go.sum is left alone.
-	c.run(t, "", "go", "-C", t.TempDir(), "mod", "download", peerModule)
-	source := filepath.Join(c.run(t, "", "go", "env", "GOMODCACHE"), peerModule)
 
 	c.startWorkloads(t)
 	dir := t.TempDir()
@@ -62,6 +57,21 @@ func TestSwitch(t *testing.T) {
 		c.follow(t, dir, "To holdfast with kubectl", "holdfast", "metrics-server")
 		c.follow(t, dir, "Back with kubectl", "metrics-server", "holdfast")
 	})
+}
+
+// peerSource returns the folder that has metrics-server's chart and manifests.
+func peerSource(t *testing.T) string {
+	t.Helper()
+	source := setting(t, "METRICS_SERVER_SOURCE", "a checkout of metrics-server v0.8.1, whose chart and manifests this test installs")
+	if !filepath.IsAbs(source) {
+		source = filepath.Join("../..", source) // make runs in the repository's root, and the test in its own folder
+	}
+	for _, part := range []string{"charts/metrics-server", "manifests"} {
+		if _, err := os.Stat(filepath.Join(source, part)); err != nil {
+			t.Fatalf("METRICS_SERVER_SOURCE is not a checkout of metrics-server: %v", err)
+		}
+	}
+	return source
 }
 
 // peerManifests renders metrics-server's released manifests for this cluster.
