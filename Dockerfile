@@ -8,6 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY LICENSE ./
 COPY cmd cmd
+COPY internal internal
 COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=unknown

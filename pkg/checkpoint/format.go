@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -77,7 +78,7 @@ func (v *savedValue) load() *storage.Value {
 		Window:        time.Duration(v.WindowMillis) * time.Millisecond,
 		CPUUnreliable: v.CPUUnreliable,
 	}
-	for endpoint := range sample.EndpointCount {
+	for endpoint := range sample.Endpoint(source.Count) {
 		if endpoint.String() == v.Source {
 			value.Source = endpoint
 		}

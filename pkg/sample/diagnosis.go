@@ -9,7 +9,7 @@ type State string
 const (
 	StateFresh State = "Fresh"
 	StateStale State = "Stale"
-	// StateWithheld is a stale pod that people still see and controllers do not.
+	// StateWithheld is a stale pod that interactive clients still get, and controllers do not.
 	StateWithheld State = "Withheld"
 	// StateMissing means that nothing is served to anyone.
 	StateMissing State = "Missing"
@@ -74,4 +74,6 @@ type PodDiagnosis struct {
 	Reason     Reason    `json:"reason,omitempty"`
 	// MissingContainers are the containers for which the last answer gave no value.
 	MissingContainers []string `json:"missingContainers,omitempty"`
+	// Detail says in words why each of those has none. It is made safe by Printable.
+	Detail string `json:"detail,omitempty"`
 }

@@ -2,43 +2,39 @@
 // kubelet said, what the cluster expects, and how a scrape went.
 package sample
 
-import "time"
+import (
+	"time"
 
-// Endpoint is one of the kubelet's sources of usage.
+	"github.com/holdfast-metrics/holdfast/internal/source"
+)
+
+// Endpoint identifies a source of usage.
 type Endpoint uint8
 
+// The kubelet's endpoints.
 const (
 	// Resource is /metrics/resource. It has millisecond times and no pod UIDs.
-	Resource Endpoint = iota
+	Resource Endpoint = source.Resource
 	// Summary is /stats/summary. It has whole-second times, pod UIDs and CPU gauges.
-	Summary
+	Summary Endpoint = source.Summary
 	// Cadvisor is /metrics/cadvisor. It is large, and answers without the container runtime.
-	Cadvisor
+	Cadvisor Endpoint = source.Cadvisor
 
-	// EndpointCount sizes arrays that are indexed by Endpoint.
-	EndpointCount
+	// EndpointCount is the number of the endpoints above. It does not grow when a source is added.
+	EndpointCount Endpoint = 3
 )
 
 // String is the endpoint's name in metric labels, tables and the diagnosis.
-func (e Endpoint) String() string {
-	return [...]string{"resource", "summary", "cadvisor"}[e]
-}
+func (e Endpoint) String() string { return source.Of(e).Name }
 
 // Path is the endpoint's usual URL path, without a query.
-func (e Endpoint) Path() string {
-	return [...]string{"/metrics/resource", "/stats/summary", "/metrics/cadvisor"}[e]
-}
+func (e Endpoint) Path() string { return source.Of(e).Path }
 
 // Permission is the RBAC resource on which the kubelet demands "get".
-func (e Endpoint) Permission() string {
-	if e == Summary {
-		return "nodes/stats"
-	}
-	return "nodes/metrics"
-}
+func (e Endpoint) Permission() string { return source.Of(e).Permission }
 
 // Reading is one answer of one endpoint, as the kubelet gave it. Nothing in it
-// has been judged: it may hold zeros, NaN, ghosts and duplicates.
+// has been judged: it may hold zeros, NaN, dead containers and duplicates.
 type Reading struct {
 	Endpoint Endpoint
 	Node     Point

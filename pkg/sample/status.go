@@ -1,6 +1,10 @@
 package sample
 
-import "time"
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+)
 
 // Status is how the scraping of one node stands. Times are on holdfast's clock.
 type Status struct {
@@ -9,7 +13,17 @@ type Status struct {
 	// Primary is the endpoint that a round asks first.
 	Primary   Endpoint
 	Endpoints [EndpointCount]EndpointStatus
+	// added continues Endpoints, whose length is part of the API, for any sources past EndpointCount.
+	added     [source.Count - EndpointCount]EndpointStatus
 	NextRound time.Time
+}
+
+// Of returns the status of any source.
+func (s *Status) Of(endpoint Endpoint) *EndpointStatus {
+	if endpoint < EndpointCount {
+		return &s.Endpoints[endpoint]
+	}
+	return &s.added[endpoint-EndpointCount]
 }
 
 // EndpointStatus is how one endpoint of one node stands.
@@ -19,7 +33,7 @@ type EndpointStatus struct {
 	Failure      *Failure
 	// WaitingSince is the start of the request in flight, or zero.
 	WaitingSince time.Time
-	// RestingUntil is when an endpoint that refused us is next worth asking.
+	// RestingUntil is the end of the back-off that follows a refusal, or zero.
 	RestingUntil time.Time
 }
 

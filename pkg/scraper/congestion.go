@@ -6,6 +6,9 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 const (
@@ -14,20 +17,20 @@ const (
 	// congestionHold is how long congestion outlasts its last sign. A backlog
 	// drains in bursts, between which answers are prompt.
 	congestionHold = 30 * time.Second
-	// The ration of fallbacks, for all nodes together. It keeps a small cluster whole.
+	// The rate limit is for all nodes together. A small cluster stays under it.
 	fallbacksPerSecond, fallbackBurst = 5, 50
 )
 
-// congestion notices when most kubelets answer slowly, and then rations fallbacks.
+// congestion notices when most kubelets answer slowly, and then puts a rate limit on fallback requests.
 //
-// Runtimes hang one by one, and a hung one gives no answers to count. So slow
-// answers all round have a common cause: holdfast is short of CPU, or the network
-// is. Every node would then be asked for cAdvisor's body, fifty times the usual
-// one, and that load would outlast its cause.
+// Runtimes hang one by one, and a hung one gives no answers to count. So when most answers
+// are slow, there is a common cause: holdfast is short of CPU, or the network is congested.
+// Without a limit, every node would then be asked for cAdvisor's body, which is fifty times
+// the usual size. That load would keep the answers slow after the cause had gone.
 type congestion struct {
 	// slow is the latency past which an answer counts as slow.
-	slow   time.Duration
-	ration *rate.Limiter
+	slow    time.Duration
+	limiter *rate.Limiter
 
 	mu        sync.Mutex
 	slowShare float64
@@ -37,11 +40,16 @@ type congestion struct {
 
 func newCongestion(requestTimeout time.Duration) *congestion {
 	// The first fallback is due at half the timeout, and this must know before then.
-	return &congestion{slow: requestTimeout / 3, ration: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
+	return &congestion{slow: requestTimeout / 3, limiter: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
 }
 
-// observe takes note of how long a reading took to come.
-func (c *congestion) observe(latency time.Duration, now time.Time) {
+// observe takes note of how long a reading took to come. It leaves out fallbacks, which are large and so always slow.
+func (c *congestion) observe(endpoint sample.Endpoint, status *sample.EndpointStatus) {
+	if status.Failure != nil || !source.Of(endpoint).NeedsRuntime {
+		return
+	}
+	latency, now := status.Ended.Sub(status.Asked), status.Ended
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -53,7 +61,7 @@ func (c *congestion) observe(latency time.Duration, now time.Time) {
 	switch {
 	case slow && c.slowShare > 0.5:
 		if c.until.IsZero() {
-			klog.ErrorS(nil, "Most kubelets answer slowly, so fallback requests are rationed", "slowerThan", c.slow.Round(100*time.Millisecond),
+			klog.ErrorS(nil, "Most kubelets answer slowly, so fallback requests are rate-limited", "slowerThan", c.slow.Round(100*time.Millisecond),
 				"fix", "Give holdfast more CPU, or check its network. If the kubelets are slow, raise --kubelet-request-timeout.")
 		}
 		c.until = now.Add(congestionHold)
@@ -63,9 +71,10 @@ func (c *congestion) observe(latency time.Duration, now time.Time) {
 	}
 }
 
-// allowFallback reports whether a node may be sent one more request on account of a slow one. It never waits.
-func (c *congestion) allowFallback(now time.Time) bool {
+// takeTurn counts one request against the rate limit, and returns false if that is used up.
+// There is no limit without congestion. It never waits.
+func (c *congestion) takeTurn(now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !now.Before(c.until) || c.ration.AllowN(now, 1)
+	return !now.Before(c.until) || c.limiter.AllowN(now, 1)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// loop carries out one node's plan. It shares nothing with other loops that it
-// holds while waiting, so no node can delay another's round.
+// loop carries out one node's plan. While it waits for a kubelet it holds nothing
+// that other loops need, so no node can delay another's round.
 //
 // It has no goroutine of its own, whose stack would be a tenth of a node's
 // memory. It takes a step whenever its timer fires or one of its requests ends.
@@ -20,6 +20,7 @@ type loop struct {
 	node    *sample.Node
 	kubelet Kubelet
 	stop    context.CancelFunc
+	// settled is set once the node has answered in full or has failed. It then stays set.
 	settled atomic.Bool
 
 	requests sync.WaitGroup
@@ -44,7 +45,7 @@ func (l *loop) start(ctx context.Context, delay time.Duration) {
 
 	ctx, l.stop = context.WithCancel(ctx)
 	l.kubelet = l.config.Connect(l.node)
-	l.plan = newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name), l.congestion.allowFallback)
+	l.plan = newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name))
 	l.timer = time.AfterFunc(delay, func() { l.step(ctx, nil) })
 	l.running.Add(1)
 	context.AfterFunc(ctx, l.end)
@@ -55,7 +56,7 @@ func (l *loop) end() {
 	defer l.running.Done()
 	l.stepping.Lock()
 	l.timer.Stop()
-	l.slot = nil // the runtime may keep a stopped timer, and so the loop, until its time
+	l.slot = nil // Go may keep a stopped timer, and so the loop, in memory until the timer's time
 	l.stepping.Unlock()
 	l.requests.Wait()
 	l.kubelet.Close()
@@ -66,49 +67,60 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	l.stepping.Lock()
 	defer l.stepping.Unlock()
 	if ctx.Err() != nil {
-		return // an answer now is only the cancellation
+		return // the loop has been stopped, so an answer now only reports the cancellation
 	}
 
 	now := time.Now()
 	if ended != nil {
 		l.accept(ended, now)
 	}
-	for _, endpoint := range l.plan.due(now) {
-		l.requests.Go(func() {
-			a := l.ask(ctx, endpoint)
-			l.step(ctx, &a)
-		})
+	answeredOrFailed := l.plan.isSettled() // asked before a new round forgets this one's results
+	l.plan.beginRoundIfDue(now)
+	for _, r := range l.plan.due(now) {
+		if !r.rateLimited || l.congestion.takeTurn(now) {
+			l.send(ctx, r.endpoint, now)
+		}
 	}
-	l.plan.status.Address = l.kubelet.Address()
-	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(l.plan.status) })
-	l.settled.Store(l.plan.settled)
-	l.timer.Reset(l.plan.nextWake(now).Sub(now))
+
+	status := l.plan.currentStatus(l.kubelet.Address())
+	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
+	if answeredOrFailed {
+		l.settled.Store(true)
+	}
+	l.timer.Reset(l.plan.nextDeadline(now).Sub(now))
 }
 
-func (l *loop) ask(ctx context.Context, endpoint sample.Endpoint) answer {
-	ctx, cancel := context.WithTimeout(ctx, l.config.GiveUpAfter)
-	defer cancel()
-	reading, failure := l.kubelet.Read(ctx, endpoint)
-	return answer{endpoint, reading, failure}
+// send starts a request. Its end is the loop's next step.
+func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time) {
+	l.plan.recordStart(endpoint, now)
+	l.requests.Go(func() {
+		requestCtx, cancel := context.WithTimeout(ctx, l.config.GiveUpAfter)
+		defer cancel()
+		reading, failure := l.kubelet.Read(requestCtx, endpoint)
+		l.step(ctx, &answer{endpoint, reading, failure})
+	})
 }
 
-// accept records an answer, however late, and publishes its values.
+// accept records an answer, however late it is, and publishes its values.
 func (l *loop) accept(a *answer, now time.Time) {
-	p := l.plan
-	p.ended(a.endpoint, a.failure, now)
-	status := &p.status.Endpoints[a.endpoint]
+	if a.failure != nil {
+		l.plan.recordFailure(a.endpoint, a.failure, now)
+	} else {
+		l.plan.recordReading(a.endpoint, now)
+		l.plan.recordOutcome(a.endpoint, l.merge(a.reading, now), now)
+		l.kubelet.Recycle(a.reading)
+	}
+	status := l.plan.status.Of(a.endpoint)
 	l.metrics.observe(a.endpoint, status)
-	if a.reading == nil {
-		return
-	}
-	defer l.kubelet.Recycle(a.reading)
-	if a.endpoint != sample.Cadvisor { // which is slow by nature
-		l.congestion.observe(now.Sub(status.Asked), now)
-	}
-	pods := l.cluster.PodsOn(l.node.Name)
-	l.slot.Update(func(previous *storage.Snapshot) *storage.Snapshot {
-		next, outcome := previous.Merge(a.reading, p.status, pods, now)
-		p.merged(a.endpoint, outcome, now)
+	l.congestion.observe(a.endpoint, status)
+}
+
+// merge replaces the node's snapshot with one that has the reading's values.
+func (l *loop) merge(reading *sample.Reading, now time.Time) (outcome storage.Outcome) {
+	pods, status := l.cluster.PodsOn(l.node.Name), l.plan.currentStatus(l.kubelet.Address())
+	l.slot.Update(func(previous *storage.Snapshot) (next *storage.Snapshot) {
+		next, outcome = previous.Merge(reading, status, pods, now)
 		return next
 	})
+	return outcome
 }

@@ -1,5 +1,9 @@
 // Package scraper runs one loop per node, which decides which kubelet endpoint
 // to ask and when, and merges the answers into storage.
+//
+// rules.go has the table that decides what is asked. It reads a node's plan (plan.go), which
+// records what has been asked and how that ended. loop.go sends the requests.
+// docs/glossary.md defines the terms.
 package scraper
 
 import (
@@ -60,7 +64,7 @@ type Scraper struct {
 	store   *storage.Store
 	metrics *metrics
 	pace    *rate.Limiter
-	// congestion is all that one node's answers can change for another.
+	// congestion is the only way in which one node's answers can affect another node.
 	congestion *congestion
 	// epoch is the moment from which all phases count.
 	epoch time.Time

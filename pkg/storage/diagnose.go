@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"strings"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -23,7 +25,7 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		d.Timestamp, d.CPUUnreliable = node.Value.Timestamp, node.Value.CPUUnreliable
 	}
 	d.StaleSince, d.Reason = node.marks()
-	for endpoint := range sample.EndpointCount {
+	for endpoint := range sample.Endpoint(source.Count) {
 		d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
 	}
 
@@ -35,8 +37,8 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 			d.FreshPods++
 			continue
 		}
-		entry, _ := s.entry(pod)
-		p := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, MissingContainers: entry.lacking}
+		p := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State}
+		p.MissingContainers, p.Detail = describeLacking(s.entry(pod).lacking)
 		p.StaleSince, p.Reason = view.marks()
 		d.Pods = append(d.Pods, p)
 		if cause == "" && view.Value != nil {
@@ -58,6 +60,16 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 	return d
 }
 
+// describeLacking returns the containers' names, and the verdict against each in words.
+func describeLacking(lacking []*container) (names []string, detail string) {
+	var reasons []string
+	for _, c := range lacking {
+		names = append(names, c.name)
+		reasons = append(reasons, c.name+": "+string(c.verdict))
+	}
+	return names, sample.Printable(strings.Join(reasons, "; "))
+}
+
 // marks returns since when and why a view is not fresh.
 func (v View) marks() (since time.Time, reason sample.Reason) {
 	if v.State == sample.StateFresh {
@@ -70,7 +82,7 @@ func (v View) marks() (since time.Time, reason sample.Reason) {
 }
 
 func (s *Snapshot) diagnoseEndpoint(endpoint sample.Endpoint, now time.Time) sample.EndpointDiagnosis {
-	status := &s.Status.Endpoints[endpoint]
+	status := s.Status.Of(endpoint)
 	d := sample.EndpointDiagnosis{
 		Name:           endpoint.String(),
 		Path:           s.path(endpoint),

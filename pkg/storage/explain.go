@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -64,7 +66,7 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 		return finding("Scraping has only just begun, and has not given a value yet.", "Ask again in a few seconds.")
 	case sample.CauseCPUUnreliable:
 		const explanation = "Without /stats/summary, a Windows node's CPU comes from a counter that most kubelets run at a tenth of the true rate."
-		if failure := s.Status.Endpoints[sample.Summary].Failure; failure != nil && failure.Cause == sample.CauseForbidden {
+		if s.forbidden(sample.Summary) {
 			return finding(explanation, "Grant holdfast's service account get on "+sample.Summary.Permission()+".")
 		}
 		return finding(explanation, "Have the kubelet serve /stats/summary, and remove any metrics.k8s.io/resource-metrics-path annotation.")
@@ -73,10 +75,16 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 	}
 }
 
+func (s *Snapshot) forbidden(endpoint sample.Endpoint) bool {
+	failure := s.Status.Of(endpoint).Failure
+	return failure != nil && failure.Cause == sample.CauseForbidden
+}
+
+// missingPermissions names what the kubelet has refused with status 403.
 func (s *Snapshot) missingPermissions() string {
 	var missing []string
-	for _, endpoint := range []sample.Endpoint{sample.Resource, sample.Summary} {
-		if failure := s.Status.Endpoints[endpoint].Failure; failure != nil && failure.Cause == sample.CauseForbidden {
+	for endpoint := range sample.Endpoint(source.Count) {
+		if s.forbidden(endpoint) && !slices.Contains(missing, endpoint.Permission()) {
 			missing = append(missing, endpoint.Permission())
 		}
 	}

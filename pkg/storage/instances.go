@@ -2,17 +2,15 @@ package storage
 
 import (
 	"slices"
+	"sort"
 	"strings"
-	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// statusSlack is how far a container's start time may precede the times in its
-// pod's status: those are rounded to seconds, and taken after its creation.
-const statusSlack = 5 * time.Second
-
-// instances is sorted by namespace, pod and container, and then newest first.
+// instances are the containers that one answer lists, sorted by namespace, pod and container, and then newest first.
 type instances []*sample.Instance
 
 func sortInstances(unsorted []sample.Instance, l limits) instances {
@@ -27,7 +25,7 @@ func sortInstances(unsorted []sample.Instance, l limits) instances {
 		if order := strings.Compare(a.Container, b.Container); order != 0 {
 			return order
 		}
-		return compareAge(&a.Point, &b.Point, l)
+		return newestFirst(&a.Point, &b.Point, l)
 	})
 	return sorted
 }
@@ -39,53 +37,39 @@ func comparePod(instance *sample.Instance, namespace, name string) int {
 	return strings.Compare(instance.Pod, name)
 }
 
-// compareAge puts the newer instance of a container first. The start time
-// decides even against an instance with no stats, since the other one is dead.
-func compareAge(a, b *sample.Point, l limits) int {
-	if realTime(a.Start) && realTime(b.Start) && !a.Start.Equal(b.Start) {
+// newestFirst orders two instances of one container. The one that started later comes first even
+// if it has no valid figures, because the other is dead. Without start times, valid figures decide.
+func newestFirst(a, b *sample.Point, l limits) int {
+	if rate.IsDate(a.Start) && rate.IsDate(b.Start) && !a.Start.Equal(b.Start) {
 		return b.Start.Compare(a.Start)
 	}
-	if usable := l.usable(a); usable != l.usable(b) {
-		if usable {
-			return -1
-		}
+	aValid, bValid := validate(a, l) == verdict.Valid, validate(b, l) == verdict.Valid
+	switch {
+	case aValid == bValid:
+		return b.Time.Compare(a.Time)
+	case aValid:
+		return -1
+	default:
 		return 1
 	}
-	return b.Time.Compare(a.Time)
 }
 
-// cut returns the instances that carry the pod's name, and leaves those that come after it.
-func (all *instances) cut(pod *sample.Pod) instances {
-	var first, end int
-	for ; end < len(*all); end++ {
-		order := comparePod((*all)[end], pod.Namespace, pod.Name)
-		if order > 0 {
-			break
-		}
-		if order < 0 {
-			first++
-		}
-	}
-	found := (*all)[first:end]
-	*all = (*all)[end:]
-	return found
+// ofPod returns the instances that carry the pod's namespace and name.
+func (all instances) ofPod(pod *sample.Pod) instances {
+	return all.matching(func(instance *sample.Instance) int { return comparePod(instance, pod.Namespace, pod.Name) })
 }
 
-// isGhost reports whether an instance is of an earlier pod of the same name, or
-// is a run that the container's status shows to be over.
-func isGhost(instance *sample.Instance, pod *sample.Pod, status sample.Container) bool {
-	dated := realTime(instance.Start)
-	if status.State == sample.Finished {
-		// The status lags a restart, so a run that began after the last one ended is live.
-		if !dated || status.Since.IsZero() || instance.Start.Sub(status.Since) <= time.Second {
-			return true
-		}
+// ofContainer returns, out of one pod's instances, those of the named container.
+func (all instances) ofContainer(name string) instances {
+	return all.matching(func(instance *sample.Instance) int { return strings.Compare(instance.Container, name) })
+}
+
+// matching returns the run of instances for which compare gives 0. It must agree with the sort order.
+func (all instances) matching(compare func(*sample.Instance) int) instances {
+	first := sort.Search(len(all), func(i int) bool { return compare(all[i]) >= 0 })
+	end := first
+	for end < len(all) && compare(all[end]) == 0 {
+		end++
 	}
-	if instance.PodUID != "" {
-		return instance.PodUID != pod.UID && instance.PodUID != pod.StaticUID
-	}
-	// Neither time is enough alone. A static pod's startTime is reset when the
-	// kubelet restarts, and a container can start long after it was created.
-	clearlyBefore := func(t time.Time) bool { return t.Sub(instance.Start) > statusSlack }
-	return dated && clearlyBefore(pod.Started) && (status.State != sample.Running || clearlyBefore(status.Since))
+	return all[first:end]
 }

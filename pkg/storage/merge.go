@@ -3,15 +3,22 @@ package storage
 import (
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // Outcome tells the scraper what an answer left open.
 type Outcome struct {
-	// Incomplete is set if the node or a running pod went unconfirmed.
+	// Incomplete is set if the answer gave no current value for the node or for a running pod.
 	Incomplete bool
 	// Pending is set if a second reading, a few seconds on, may give a rate that is still lacking.
 	Pending bool
+}
+
+func (o Outcome) plus(other Outcome) Outcome {
+	return Outcome{Incomplete: o.Incomplete || other.Incomplete, Pending: o.Pending || other.Pending}
 }
 
 // Merge returns the snapshot that follows s once a reading has arrived. It is
@@ -21,86 +28,60 @@ type Outcome struct {
 // are those bound to the node, in list order, and the snapshot keeps the slice.
 // Of the reading it keeps only strings.
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
-	m := &merger{
-		policy:   s.policy,
-		limits:   limitsOf(s.Node),
-		windows:  s.Node.Windows,
-		endpoint: reading.Endpoint,
-		asked:    status.Endpoints[reading.Endpoint].Asked,
-		now:      now,
-	}
-	containers := min(unfinishedContainers(pods), len(reading.Instances))
-	m.series, m.usage = make([]series, containers), make([]Usage, containers+1)
-
 	next := s.WithStatus(status)
-	next.answered, next.pods, next.entries = now, pods, make([]podEntry, len(pods))
+	next.answered = now
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered = now
 	}
-	m.mergeNode(&next.node, reading.Node, &status, s.Node)
-	instances := sortInstances(reading.Instances, m.limits)
-	for i, pod := range pods {
-		previous, _ := s.entry(pod)
-		m.mergePod(&next.entries[i], previous, pod, instances.cut(pod))
+	m := &merger{
+		policy: s.policy, node: s.Node, status: &next.Status, limits: limitsOf(s.Node),
+		source: source.Of(reading.Endpoint), asked: status.Of(reading.Endpoint).Asked, now: now,
 	}
-	return next, m.outcome
-}
 
-func unfinishedContainers(pods []*sample.Pod) (count int) {
-	for _, pod := range pods {
-		for i := range pod.Containers {
-			if pod.Containers[i].State != sample.Finished {
-				count++
-			}
+	var outcome Outcome
+	if m.source.GivesNode {
+		next.node, outcome = m.mergeNode(s.node, reading.Node)
+	}
+	if m.source.GivesPods {
+		reported := sortInstances(reading.Instances, m.limits)
+		next.pods, next.entries = pods, make([]podEntry, len(pods))
+		for i, pod := range pods {
+			entry, podOutcome := m.mergePod(s.entry(pod), pod, reported.ofPod(pod))
+			next.entries[i], outcome = entry, outcome.plus(podOutcome)
 		}
 	}
-	return count
+	return next, outcome
 }
 
-// merger carries what one call of Merge knows down to each series.
+// merger is what one call of Merge knows of the node and the request. Nothing changes it.
 type merger struct {
-	policy     *Policy
-	limits     limits
-	windows    bool
-	endpoint   sample.Endpoint
-	asked, now time.Time // our clock
-
-	series  slab[series]
-	usage   slab[Usage]
-	outcome Outcome
+	policy *Policy
+	node   *sample.Node
+	status *sample.Status
+	limits limits
+	source *source.Source
+	// asked and now are when the request began and ended, on our clock.
+	asked, now time.Time
 }
 
-// confirm makes a fresh value of series that all have a rate. The value is as
-// old as its oldest part, so one frozen container freezes its pod.
-func (m *merger) confirm(previous *Value, parts ...*series) Value {
-	usage := m.usage.take(len(parts))
-	oldest, firstSeen := parts[0], m.now
-	for _, part := range parts {
-		usage = append(usage, part.usage)
-		firstSeen = earlier(firstSeen, part.firstSeen())
-		if part.time.Before(oldest.time) {
-			oldest = part
-		}
+// followCounter takes a point through the validate, classify and apply steps. It returns the next
+// baseline and the last verdict. statusSince is the time in the container's status, or zero.
+func (m *merger) followCounter(baseline *rate.Baseline, point *sample.Point, statusSince time.Time) (rate.Baseline, verdict.Verdict) {
+	if v := validate(point, m.limits); v != verdict.Valid {
+		return *baseline, v
 	}
-
-	if previous != nil && sameInstant(previous.Timestamp, oldest.time) {
-		// A restored value knows that its sample is old, where a new series does not.
-		firstSeen = earlier(firstSeen, previous.FirstSeen)
+	s := m.sampleOf(point, statusSince)
+	if !m.gaugeIsTrusted(point) {
+		s.CPUCores = sample.Number{}
 	}
-	return Value{
-		Timestamp: oldest.time,
-		Window:    oldest.window,
-		Usage:     usage,
-		Source:    oldest.source,
-		FirstSeen: firstSeen,
-		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
-		confirmed: m.now,
-	}
+	v := rate.Classify(baseline, &s, m.rateLimits())
+	return rate.Apply(*baseline, &s, v, m.rateLimits()), v
 }
 
-// hold carries a value over into the next snapshot.
-func (m *merger) hold(previous *Value) Value {
-	value := *previous
-	value.Usage = append(m.usage.take(len(previous.Usage)), previous.Usage...)
-	return value
+func (m *merger) sampleOf(point *sample.Point, statusSince time.Time) rate.Sample {
+	return rate.Sample{Point: *point, Source: m.source, Asked: m.asked, Received: m.now, StatusSince: statusSince}
+}
+
+func (m *merger) rateLimits() rate.Limits {
+	return rate.Limits{Cores: m.limits.cores, BaselineLife: m.policy.baselineLife(), YoungAge: 2 * m.policy.Resolution}
 }

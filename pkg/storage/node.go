@@ -3,75 +3,40 @@ package storage
 import (
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
-	value  Value // zero until there is a good one
-	series series
+	value     Value // zero until there is a good one
+	baselines [source.CounterGroups]rate.Baseline
 }
 
-// mergeNode brings the node's entry up to date with the answer.
-func (m *merger) mergeNode(entry *nodeEntry, point sample.Point, status *sample.Status, node *sample.Node) {
-	// Endpoints disagree on when a node started, and the boot ID already covers reboots.
-	point.Start = entry.series.start
+// mergeNode returns the node's next entry. If the point gives no current value, the last one is held.
+func (m *merger) mergeNode(entry nodeEntry, point sample.Point) (nodeEntry, Outcome) {
+	baseline, v := m.followNode(&entry.baselines[m.source.Counters], point)
+	entry.baselines[m.source.Counters] = baseline
+	if !baseline.Confirms(v) {
+		return entry, Outcome{Incomplete: true, Pending: baseline.AwaitsSecondSample(v)}
+	}
+	entry.value = m.valueOf([]*container{{baseline: baseline}}, entry.value.orNil())
+	entry.value.CPUUnreliable = m.nodeCPUIsUnreliable()
+	return entry, Outcome{}
+}
 
-	var confirmed, unreliable bool
+// followNode returns the node's next baseline, and the verdict on its point.
+func (m *merger) followNode(baseline *rate.Baseline, point sample.Point) (rate.Baseline, verdict.Verdict) {
+	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
+	point.Start = time.Time{}
 	switch {
 	case point.Memory.Value == 0:
-	case !m.windows:
-		confirmed = entry.series.advance(&point, m, time.Time{})
-	case m.endpoint == sample.Summary:
-		confirmed = entry.series.advanceWindowsNode(&point, m, node.Cores)
-	case node.ResourcePath != "" || status.Endpoints[sample.Summary].Refused():
-		// The counter runs at a tenth of the truth on most versions and at the
-		// full rate on others, so it can be marked but not corrected.
-		confirmed, unreliable = entry.series.advance(&point, m, time.Time{}), true
+		return *baseline, verdict.Placeholder // a container can have no memory in use, but a node cannot
+	case m.node.Windows:
+		return m.followWindowsNode(baseline, &point)
+	default:
+		return m.followCounter(baseline, &point, time.Time{})
 	}
-
-	if confirmed {
-		entry.value = m.confirm(entry.value.orNil(), &entry.series)
-		entry.value.CPUUnreliable = unreliable
-		return
-	}
-	m.outcome.Incomplete = true
-	if held := entry.value.orNil(); held != nil {
-		entry.value = m.hold(held)
-	}
-}
-
-// advanceWindowsNode is advance for a Windows node's summary, where only the
-// gauge is right. The counter serves to catch a gauge that wrongly reads 0.
-func (s *series) advanceWindowsNode(p *sample.Point, m *merger, cores float64) bool {
-	if !realTime(p.Time) || !within(p.Memory, m.limits.bytes) || !within(p.CPUCores, m.limits.cores) {
-		return false
-	}
-	zero := p.CPUCores.Value == 0 && p.CPUSeconds.Reported
-	switch {
-	case zero && !m.limits.usable(p):
-		return false
-	case !sameInstant(p.Time, s.time):
-		if p.Time.Before(s.time) && !s.clockWentBack(p) {
-			return false
-		}
-	case s.source == sample.Summary && s.window > 0:
-		return true
-	case zero:
-		return false
-	}
-
-	previous := *s
-	s.rebase(p, m)
-	if zero && s.counter != previous.counter {
-		// The gauge counts whole percents, so a node under 1% does read 0, round
-		// after round. Even a counter that runs at a tenth can disprove that.
-		counterCores := (s.counter - previous.counter) / p.Time.Sub(previous.time).Seconds()
-		s.readZero = true
-		if idle := previous.readZero && counterCores < max(cores, 1)/1000; !idle {
-			m.outcome.Pending = m.outcome.Pending || !previous.readZero
-			return false
-		}
-	}
-	return s.rate(p, m, p.CPUCores.Value, gaugeWindow)
 }

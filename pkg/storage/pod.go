@@ -2,111 +2,101 @@ package storage
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
-	value  Value // zero when there is nothing to serve
-	series []series
-	// lacking names the containers that kept the last answer from confirming the pod.
-	lacking []string
+	value Value // zero when there is nothing to serve
+	// containers has a list, sorted by name, for each group of sources that share counters.
+	containers [source.CounterGroups][]container
+	// lacking are the containers that kept the last answer from giving the pod a whole value.
+	lacking []*container
 }
 
-// mergePod fills in the pod's next entry. The pod is confirmed whole or not
-// at all, because the HPA adds up whichever containers it is given.
-func (m *merger) mergePod(next, previous *podEntry, pod *sample.Pod, reported instances) {
-	next.series = m.series.take(max(len(reported), len(previous.series)))
-	parts := make([]*series, 0, 8)
-	for _, instance := range reported {
-		status, listed := statusOf(pod, instance.Container)
-		if seriesOf(next.series, instance.Container) != nil || isGhost(instance, pod, status) {
-			continue
-		}
-		next.series = append(next.series, series{usage: Usage{Name: instance.Container}})
-		s := &next.series[len(next.series)-1] // stays valid: the slice has room for every instance
-		if before := seriesOf(previous.series, instance.Container); before != nil {
-			*s = *before
-		}
-		if listed {
-			s.usage.Name = status.Name // the same text, next to the pod's others in memory
-		}
+// container is what is remembered of one container from one answer to the next.
+type container struct {
+	name     string
+	baseline rate.Baseline
+	// verdict is from the last step that the container's last sample reached.
+	verdict verdict.Verdict
+}
 
-		vouched := s.advance(&instance.Point, m, status.Since)
-		switch {
-		case listed && !required(status) && m.now.Sub(s.received) >= m.policy.lingerLimit():
-			// What lingers of a container that need not be there must not hold its pod back.
-		case vouched:
-			parts = append(parts, s)
-		case status.Ephemeral:
-		case m.limits.usable(&instance.Point), !listed && !blank(&instance.Point):
-			// It is alive, whatever its status says, so the pod is short without it.
-			next.lacking = append(next.lacking, instance.Container)
-		}
+// mergePod returns the pod's next entry, given the instances that the answer lists under its name.
+func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instances) (podEntry, Outcome) {
+	var outcome Outcome
+	before := previous.containers[m.source.Counters]
+	names := m.containerNames(pod, reported, before)
+	containers := make([]container, len(names))
+	for i, name := range names {
+		c := m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name))
+		containers[i] = c
+		outcome.Pending = outcome.Pending || c.baseline.AwaitsSecondSample(c.verdict)
 	}
+
+	next := *previous
+	next.containers[m.source.Counters] = containers
+	var v verdict.Verdict
+	next.value, next.lacking, v = m.assemble(pod, containers, previous.value.orNil())
+	outcome.Incomplete = v != verdict.Whole && v != verdict.NothingRuns && !pod.Terminating
+	return next, outcome
+}
+
+// containerNames returns, sorted, the containers to keep track of: those that the pod needs,
+// those that the answer lists, and those whose baseline may still be of use.
+func (m *merger) containerNames(pod *sample.Pod, reported instances, before []container) []string {
+	names := make([]string, 0, len(pod.Containers)+len(reported)+len(before))
 	for _, status := range pod.Containers {
-		if required(status) && !slices.Contains(next.lacking, status.Name) &&
-			!slices.ContainsFunc(parts, func(s *series) bool { return s.usage.Name == status.Name }) {
-			next.lacking = append(next.lacking, status.Name)
+		if required(status) {
+			names = append(names, status.Name)
 		}
 	}
-
-	switch whole := len(next.lacking) == 0; {
-	case whole && len(parts) > 0:
-		next.value = m.confirm(previous.value.orNil(), parts...)
-	case whole && len(pod.Containers) > 0:
-		// Nothing in it runs.
-	default:
-		m.outcome.Incomplete = m.outcome.Incomplete || !pod.Terminating
-		next.value = m.fallBack(previous.value.orNil(), pod, parts)
+	for _, instance := range reported {
+		names = append(names, instance.Container)
 	}
-
-	// A container that was left out keeps its baseline for a while.
-	for i := range previous.series {
-		if s := &previous.series[i]; seriesOf(next.series, s.usage.Name) == nil && m.now.Sub(s.received) <= m.policy.baselineLife() {
-			next.series = append(next.series, *s)
+	for i := range before {
+		if !m.isTooOld(&before[i].baseline) {
+			names = append(names, before[i].name)
 		}
 	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
-// fallBack returns the value of a pod that the answer did not confirm: the last
-// whole one if that still stands, or else the parts that there are.
-func (m *merger) fallBack(previous *Value, pod *sample.Pod, parts []*series) Value {
-	if previous != nil && (previous.expired(m.policy, m.now) || pod.Terminating || previous.outgrownBy(pod)) {
-		previous = nil
+// followContainer takes one container through the identify, validate, classify and apply steps.
+func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances) container {
+	status, _ := statusOf(pod, c.name)
+	instance, whose := identify(candidates, pod, status)
+	if whose == verdict.ThisPod {
+		c.baseline, c.verdict = m.followCounter(&c.baseline, &instance.Point, status.Since)
+		return c
 	}
-	switch {
-	case len(parts) > 0 && (previous == nil || previous.Partial):
-		return m.confirmPart(previous, parts)
-	case previous != nil:
-		return m.hold(previous)
-	default:
-		return Value{}
+
+	// A container that an answer leaves out keeps its baseline for a while.
+	if m.isTooOld(&c.baseline) {
+		c.baseline = rate.Baseline{}
 	}
+	c.verdict = whose
+	return c
 }
 
-// confirmPart makes the value that people see of a pod that stays incomplete.
-func (m *merger) confirmPart(previous *Value, parts []*series) Value {
-	value := m.confirm(previous, parts...)
-	value.Partial, value.StaleAt = true, m.now.Add(m.policy.incompleteAfter())
-	if previous != nil {
-		value.StaleAt = previous.StaleAt
+func (m *merger) isTooOld(baseline *rate.Baseline) bool {
+	return m.now.Sub(baseline.Received()) > m.policy.baselineLife()
+}
+
+// containerNamed finds a container in a sorted list, or returns a new one with no baseline.
+func containerNamed(sorted []container, name string) container {
+	i, found := sort.Find(len(sorted), func(i int) int { return strings.Compare(name, sorted[i].name) })
+	if !found {
+		return container{name: name}
 	}
-	return value
-}
-
-// required reports whether a pod is short without this container.
-func required(status sample.Container) bool {
-	return status.State == sample.Running && !status.Ephemeral
-}
-
-// outgrownBy reports whether a value that was whole no longer is, because a container has started since.
-func (v *Value) outgrownBy(pod *sample.Pod) bool {
-	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status sample.Container) bool {
-		return required(status) && !slices.ContainsFunc(v.Usage, func(u Usage) bool { return u.Name == status.Name })
-	})
+	return sorted[i]
 }
 
 // statusOf returns a container's status, and whether the pod lists one.
@@ -120,11 +110,7 @@ func statusOf(pod *sample.Pod, name string) (sample.Container, bool) {
 	return pod.Containers[i], true
 }
 
-func seriesOf(all []series, name string) *series {
-	for i := range all {
-		if all[i].usage.Name == name {
-			return &all[i]
-		}
-	}
-	return nil
+// required reports whether a pod's value is incomplete without this container.
+func required(status sample.Container) bool {
+	return status.State == sample.Running && !status.Ephemeral
 }

@@ -6,7 +6,7 @@ import "time"
 type Policy struct {
 	Resolution     time.Duration
 	RequestTimeout time.Duration
-	// StaleHold is how long nodes, and pods shown to people, are served once stale.
+	// StaleHold is how long nodes, and pods shown to interactive clients, are served once stale.
 	StaleHold time.Duration
 	// ControllerHold is how long stale pods are served to everyone else. StaleHold caps it.
 	ControllerHold time.Duration
@@ -23,19 +23,19 @@ func (p *Policy) frozenAfter() time.Duration {
 	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
 }
 
-// lingerLimit is how long a container that need not be there stays in its pod
-// with an unmoved sample. It goes a good round before it would freeze the pod.
+// lingerLimit is how long a container that is not required stays in its pod's value while its
+// sample does not move. It is dropped more than a round before it would make the whole pod stale.
 func (p *Policy) lingerLimit() time.Duration {
 	return p.frozenAfter() - p.Resolution*5/4
 }
 
-// baselineLife is how long a counter reading can anchor a rate. An average over
-// more than five minutes says little about now, but a slow resolution asks for one.
+// baselineLife is how long a baseline can serve as the start of a rate. An average over more
+// than five minutes says little about now, so it is longer only when the resolution demands it.
 func (p *Policy) baselineLife() time.Duration {
 	return max(5*time.Minute, p.frozenAfter())
 }
 
-// incompleteAfter is how long a pod with no whole value stays absent before people see a part of it.
+// incompleteAfter is how long a pod with no whole value stays absent before interactive clients get a part of it.
 func (p *Policy) incompleteAfter() time.Duration {
 	return 3 * p.Resolution
 }

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -133,7 +134,7 @@ func (w *world) check(t *rapid.T) {
 		if !w.reported[view.Value.Timestamp] {
 			t.Fatalf("restamped: no sample had the time of %+v", view.Value)
 		}
-		if view.Value.Window < minWindow {
+		if view.Value.Window < rate.MinWindow {
 			t.Fatalf("the window is too short: %+v", view.Value)
 		}
 		if view.State == sample.StateFresh && at(w.now).Sub(view.Value.FirstSeen) > time.Minute {

@@ -17,12 +17,11 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 		}
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
-			kept, _ := previous.entry(pod)
-			entry := *kept
+			entry := *previous.entry(pod)
 			if entry.value.orNil() == nil {
 				entry.value = restored(podValues[pod.UID], now)
 			}
-			if entry.value.outgrownBy(pod) {
+			if entry.value.lacksContainerOf(pod) {
 				entry.value = Value{}
 			}
 			next.entries[i] = entry
@@ -46,7 +45,7 @@ func restored(saved *Value, now time.Time) Value {
 		return Value{}
 	}
 	value := *saved
-	rebase := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
-	value.FirstSeen, value.StaleAt, value.confirmed = rebase(saved.FirstSeen), rebase(saved.StaleAt), time.Time{}
+	toOurClock := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
+	value.FirstSeen, value.StaleAt, value.confirmed = toOurClock(saved.FirstSeen), toOurClock(saved.StaleAt), time.Time{}
 	return value
 }

@@ -47,45 +47,50 @@ func (s *Snapshot) NodeView(now time.Time) View {
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
-	entry, unchanged := s.entry(pod)
-	value := entry.value.orNil()
-	if value != nil && !unchanged && value.outgrownBy(pod) {
-		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
+	incomplete := View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
+	value := s.entry(pod).value.orNil()
+	if value != nil && value.lacksContainerOf(pod) {
+		return incomplete
 	}
+
 	view := s.view(value, now)
-	switch {
-	case view.Value == nil:
-	case pod.Terminating && (view.State != sample.StateFresh || pod.Stopped()),
-		view.State != sample.StateFresh && pod.Stopped():
-		// Holding a value presumes that the pod still runs as it did.
-		return View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
-	case view.State == sample.StateStale && (view.Value.Partial || now.Sub(view.Value.StaleAt) >= s.policy.ControllerHold):
-		view.State = sample.StateWithheld
+	switch view.State {
+	case sample.StateFresh:
+		// A pod that has stopped may be about to restart, unless it is being deleted.
+		if pod.Terminating && pod.Stopped() {
+			return incomplete
+		}
+	case sample.StateStale:
+		// An old value is worth serving only if the pod still runs as it did.
+		if pod.Terminating || pod.Stopped() {
+			return incomplete
+		}
+		if value.Partial || now.Sub(value.StaleAt) >= s.policy.ControllerHold {
+			view.State = sample.StateWithheld
+		}
 	}
 	return view
 }
 
-// entry returns what is kept for this very pod, which is nothing if the name was another's.
-// Most pods are unchanged since the last answer, and found with no cache miss by their address.
-func (s *Snapshot) entry(pod *sample.Pod) (_ *podEntry, unchanged bool) {
-	if i := slices.Index(s.pods, pod); i >= 0 {
-		return &s.entries[i], true
-	}
+// entry returns what is kept for the pod. That is nothing if its name belonged to another pod at the last answer.
+func (s *Snapshot) entry(pod *sample.Pod) *podEntry {
 	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
 	if !found || s.pods[i].UID != pod.UID {
-		return &podEntry{}, false
+		return &podEntry{}
 	}
-	return &s.entries[i], false
+	return &s.entries[i]
 }
 
+// view works out whether a value, which may be nil, is fresh, stale or missing.
 func (s *Snapshot) view(value *Value, now time.Time) View {
 	switch {
 	case value != nil && !value.Partial && now.Before(value.StaleAt):
 		return View{Value: value, State: sample.StateFresh}
-	case value == nil || now.Before(value.StaleAt) || value.expired(s.policy, now):
-		return View{State: sample.StateMissing, Cause: s.whyNotFresh(value, now)}
-	default:
+	case value != nil && !now.Before(value.StaleAt) && !value.expired(s.policy, now):
 		return View{Value: value, State: sample.StateStale, Cause: s.whyNotFresh(value, now)}
+	default:
+		// There is no value, or it is past its hold, or it is a partial one that is not shown yet.
+		return View{State: sample.StateMissing, Cause: s.whyNotFresh(value, now)}
 	}
 }
 
@@ -96,7 +101,8 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 		return sample.CauseIncomplete
 	}
 	if value != nil && recent(value.confirmed) {
-		if last := &s.Status.Endpoints[value.Source]; last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
+		// Answers keep coming, so it is the sample in them that is old.
+		if last := s.Status.Of(value.Source); last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
 			return sample.CauseHung // the sample was already old when it arrived
 		}
 		return sample.CauseFrozen
@@ -113,13 +119,13 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	case value != nil && value.confirmed.IsZero():
 		return sample.CauseRestored
 	default:
-		return sample.CauseHung
+		return sample.CauseHung // no request has failed, and none has been answered lately
 	}
 }
 
 // Trouble returns what is wrong with the endpoint that the node relies on, or nil.
 func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
-	primary := &s.Status.Endpoints[s.Status.Primary]
+	primary := s.Status.Of(s.Status.Primary)
 	if primary.Overdue(now, s.policy.RequestTimeout) && (primary.Failure == nil || primary.Failure.Cause != sample.CauseHung) {
 		return &sample.Failure{Cause: sample.CauseHung}
 	}

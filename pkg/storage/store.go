@@ -1,5 +1,17 @@
 // Package storage turns kubelet readings into the values that are served, and
 // keeps the last good ones. It does no I/O and reads no clock.
+//
+// Snapshot.Merge takes each container's sample through five steps. Each step but
+// apply returns a verdict, and internal/verdict lists them all.
+//
+//	identify  Whose sample is it?                    identify.go
+//	validate  Is it a measurement at all?            validate.go
+//	classify  How does it follow from the baseline?  internal/rate
+//	apply     Change the baseline accordingly.       internal/rate
+//	assemble  Is the pod whole?                      assemble.go
+//
+// pod.go and node.go run the steps, and windows.go has what differs on Windows.
+// docs/glossary.md defines the terms.
 package storage
 
 import (

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -82,7 +83,7 @@ func TestAHoldOfZeroServesNothingStale(t *testing.T) {
 }
 
 func TestRestoredValuesKeepTheirAge(t *testing.T) {
-	saved := &Value{Timestamp: at(100), Window: gaugeWindow, Usage: []Usage{{}}, FirstSeen: at(100), StaleAt: at(125)}
+	saved := &Value{Timestamp: at(100), Window: rate.GaugeWindow, Usage: []Usage{{}}, FirstSeen: at(100), StaleAt: at(125)}
 	store := NewStore(testPolicy())
 	store.Restore(testNode(), saved, nil, nil, at(500))
 	snapshot := store.Open(testNode()).Load()

@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"slices"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -35,8 +37,9 @@ type Value struct {
 	// FirstSeen is when the part that has gone longest unchanged first arrived.
 	FirstSeen time.Time
 	// StaleAt is when the value goes or went stale, if nothing confirms it first.
+	// A partial value is served to nobody before then.
 	StaleAt time.Time
-	// confirmed is when an answer last vouched for the value. It is zero for a restored one.
+	// confirmed is when an answer last showed the value to be current. It is zero for a restored one.
 	confirmed time.Time
 }
 
@@ -51,7 +54,7 @@ func (v *Value) orNil() *Value {
 // Age returns how old the sample is. Its timestamp tells best, since a kubelet
 // hands out samples that are up to 30 s old, unless the kubelet's clock is off.
 func (v *Value) Age(now time.Time) time.Duration {
-	if lag := v.FirstSeen.Sub(v.Timestamp); lag > 0 && lag <= clockStep {
+	if lag := v.FirstSeen.Sub(v.Timestamp); lag > 0 && lag <= rate.ClockStep {
 		return now.Sub(v.FirstSeen) + lag
 	}
 	return now.Sub(v.FirstSeen)
@@ -65,6 +68,13 @@ func (v *Value) expired(policy *Policy, now time.Time) bool {
 		from = earlier(v.confirmed, v.FirstSeen.Add(policy.frozenAfter()))
 	}
 	return now.Sub(from) >= policy.StaleHold
+}
+
+// lacksContainerOf reports whether a value that was whole no longer is, because a container has started since.
+func (v *Value) lacksContainerOf(pod *sample.Pod) bool {
+	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status sample.Container) bool {
+		return required(status) && !slices.ContainsFunc(v.Usage, func(u Usage) bool { return u.Name == status.Name })
+	})
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -1,0 +1,137 @@
+package scraper
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// rule says which sources to ask in one situation. Its functions change nothing.
+type rule struct {
+	when func(p *plan, now time.Time) bool
+	ask  func(p *plan, endpoint sample.Endpoint) bool
+	// rateLimited is for a rule that reacts to slowness, which may be holdfast's own. See congestion.
+	rateLimited bool
+}
+
+// rules is the scrape plan, and the table in docs/architecture.md follows it row by row.
+// They are looked at whenever a round begins, a request ends or a request becomes overdue.
+// A source is asked at most once in a round, by the first rule that calls for it.
+var rules = []rule{
+	{when: always, ask: thePrimary},
+	{when: firstContactWithLinux, ask: theSecondary},
+	{when: parallelMode, ask: theSecondary},
+	{when: primaryFailed, ask: theSecondary},
+	{when: primaryIncomplete, ask: theSecondary},
+	{when: primaryOverdue, ask: theSecondary, rateLimited: true},
+	{when: runtimeFails, ask: only(source.Cadvisor)},
+	{when: runtimeHangs, ask: only(source.Cadvisor), rateLimited: true},
+}
+
+// request is a source to ask now.
+type request struct {
+	endpoint    sample.Endpoint
+	rateLimited bool
+}
+
+// due returns the requests that the rules call for and that this round has not made yet.
+func (p *plan) due(now time.Time) []request {
+	var due []request
+	for _, endpoint := range p.sources {
+		if p.round.results[endpoint] != notAsked || p.backedOff(endpoint, now) {
+			continue
+		}
+		if i := slices.IndexFunc(rules, func(r rule) bool { return r.ask(p, endpoint) && r.when(p, now) }); i >= 0 {
+			due = append(due, request{endpoint, rules[i].rateLimited})
+		}
+	}
+	return due
+}
+
+// nextDeadline returns when a rule may next apply if no answer comes first: at the
+// next round, or when a request has waited for half the timeout or for all of it.
+func (p *plan) nextDeadline(now time.Time) time.Time {
+	next := p.schedule.next
+	for _, endpoint := range p.runtimeSources {
+		since := p.status.Of(endpoint).WaitingSince // if it is zero, its deadlines are long past
+		for _, deadline := range []time.Time{since.Add(p.timeout / 2), since.Add(p.timeout)} {
+			if deadline.After(now) && deadline.Before(next) {
+				next = deadline
+			}
+		}
+	}
+	return next
+}
+
+// thePrimary is the source that a healthy node is asked for.
+func thePrimary(p *plan, endpoint sample.Endpoint) bool { return endpoint == p.status.Primary }
+
+// theSecondary is any other source that gets its figures from the container runtime, as the primary does.
+func theSecondary(p *plan, endpoint sample.Endpoint) bool {
+	return endpoint != p.status.Primary && source.Of(endpoint).NeedsRuntime
+}
+
+func only(wanted sample.Endpoint) func(*plan, sample.Endpoint) bool {
+	return func(_ *plan, endpoint sample.Endpoint) bool { return endpoint == wanted }
+}
+
+func always(*plan, time.Time) bool { return true }
+
+// firstContactWithLinux holds in the first round. The summary's gauges give values
+// at once, where the resource endpoint's counters need a second sample.
+func firstContactWithLinux(p *plan, _ time.Time) bool { return p.round.number == 1 && !p.node.Windows }
+
+func parallelMode(p *plan, _ time.Time) bool { return p.parallel }
+
+func primaryFailed(p *plan, _ time.Time) bool { return p.round.results[p.status.Primary] == failed }
+
+// primaryIncomplete holds if the primary's answer left something without a value, and another source may have it.
+func primaryIncomplete(p *plan, _ time.Time) bool {
+	if p.round.hasCompleteAnswer() {
+		return false
+	}
+	result := p.round.results[p.status.Primary]
+	// Only time or a gauge can give a rate that is pending. If the primary has the gauges, no other source will help.
+	return result == incomplete || result == ratePending && !source.Of(p.status.Primary).HasGauges
+}
+
+func primaryOverdue(p *plan, now time.Time) bool {
+	return p.status.Of(p.status.Primary).Overdue(now, p.timeout)
+}
+
+// runtimeFails holds if the runtime gives no readings, and the primary's trouble is an error and not a timeout.
+func runtimeFails(p *plan, now time.Time) bool {
+	return runtimeIsDown(p, now) && !primaryTimesOut(p, now)
+}
+
+// runtimeHangs holds if the runtime gives no readings, and the primary's trouble is a timeout.
+func runtimeHangs(p *plan, now time.Time) bool {
+	return runtimeIsDown(p, now) && primaryTimesOut(p, now)
+}
+
+// runtimeIsDown reports whether no source that needs the container runtime is giving readings.
+// It waits for only half the timeout, so that a fallback can answer before the values go stale.
+func runtimeIsDown(p *plan, now time.Time) bool {
+	primary := p.status.Of(p.status.Primary)
+	if primary.Overdue(now, p.timeout/2) && !p.lastRuntimeReading.After(primary.WaitingSince) {
+		return true // nothing at all has come since the primary was asked
+	}
+	for _, endpoint := range p.runtimeSources {
+		status := p.status.Of(endpoint)
+		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.lastRuntimeReading)
+		refusedSecondary := endpoint != p.status.Primary && status.Refused()
+		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.timeout/2) {
+			return false
+		}
+	}
+	return true
+}
+
+// primaryTimesOut reports whether the primary is slow now, or last failed in a way that slowness can cause.
+func primaryTimesOut(p *plan, now time.Time) bool {
+	primary := p.status.Of(p.status.Primary)
+	return primary.Overdue(now, p.timeout/2) ||
+		primary.Failure != nil && (primary.Failure.Cause == sample.CauseHung || primary.Failure.Cause == sample.CauseUnreachable)
+}

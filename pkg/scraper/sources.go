@@ -1,0 +1,55 @@
+package scraper
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// refusalBackOff is how long a source that gave 403 or 404 is left alone.
+const refusalBackOff = 3 * time.Minute
+
+// sourcesOf returns the sources that a node has, the preferred one first.
+func sourcesOf(node *sample.Node) []sample.Endpoint {
+	if node.ResourcePath != "" {
+		return []sample.Endpoint{sample.Resource}
+	}
+	preferred := sample.Resource // it has the finest times
+	if node.Windows {
+		preferred = sample.Summary // it has the only correct node CPU
+	}
+
+	sources := []sample.Endpoint{preferred}
+	for endpoint := range sample.Endpoint(source.Count) {
+		s := source.Of(endpoint)
+		if endpoint != preferred && (node.Windows && s.OnWindows || !node.Windows && s.OnLinux) {
+			sources = append(sources, endpoint)
+		}
+	}
+	return sources
+}
+
+// bestPrimary returns the most preferred runtime source that is not backed off.
+// There always is one, because recordRefusal never backs off the last.
+func (p *plan) bestPrimary(now time.Time) sample.Endpoint {
+	i := slices.IndexFunc(p.runtimeSources, func(endpoint sample.Endpoint) bool { return !p.backedOff(endpoint, now) })
+	return p.runtimeSources[i]
+}
+
+func (p *plan) backedOff(endpoint sample.Endpoint, now time.Time) bool {
+	return now.Before(p.status.Of(endpoint).RestingUntil)
+}
+
+// recordRefusal backs off from a source that is forbidden or absent, and lets another be the primary.
+func (p *plan) recordRefusal(refused sample.Endpoint, now time.Time) {
+	p.status.Of(refused).RestingUntil = now.Add(refusalBackOff)
+	if p.everyRuntimeSource((*sample.EndpointStatus).Refused) {
+		// The node has nothing else to turn to, so a permission that is granted must show in the next round.
+		for _, endpoint := range p.sources {
+			p.status.Of(endpoint).RestingUntil = time.Time{}
+		}
+	}
+	p.status.Primary = p.bestPrimary(now)
+}

@@ -1,0 +1,53 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// On Windows, a node's gauge is right and its counter is not. For containers it is the other way round.
+
+// gaugeIsTrusted reports whether a point's gauge may stand in for a rate from its counter. A Windows
+// container's covers the time since anyone last asked, and reads anything from 0 to many times capacity.
+func (m *merger) gaugeIsTrusted(point *sample.Point) bool {
+	return !m.node.Windows && validateFigure(point.CPUCores, m.limits.cores) == verdict.Valid
+}
+
+// followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
+func (m *merger) followWindowsNode(baseline *rate.Baseline, point *sample.Point) (rate.Baseline, verdict.Verdict) {
+	if !m.source.HasGauges {
+		if m.node.ResourcePath != "" || m.status.Of(sample.Summary).Refused() {
+			return m.followCounter(baseline, point, time.Time{})
+		}
+		// The summary is only failing for now, and a held value is better than a wrong one.
+		return *baseline, verdict.NoNodeGauge
+	}
+
+	if v := validateWindowsNode(point, m.limits); v != verdict.Valid {
+		return *baseline, v
+	}
+	s := m.sampleOf(point, time.Time{})
+	v := rate.ClassifyWindowsNode(baseline, &s, m.node.Cores)
+	return rate.Apply(*baseline, &s, v, m.rateLimits()), v
+}
+
+// validateWindowsNode demands a valid gauge. The counter matters only when it has to check a gauge of 0.
+func validateWindowsNode(point *sample.Point, l limits) verdict.Verdict {
+	if !rate.IsDate(point.Time) {
+		return verdict.NoTime
+	}
+	v := firstInvalid(validateFigure(point.CPUCores, l.cores), validateFigure(point.Memory, l.bytes))
+	if v == verdict.Valid && point.CPUCores.Value == 0 {
+		return validate(point, l)
+	}
+	return v
+}
+
+// nodeCPUIsUnreliable reports whether the node's CPU came from a Windows counter. That runs at a tenth
+// of the true rate on most versions and at the full rate on others, so it can be marked but not corrected.
+func (m *merger) nodeCPUIsUnreliable() bool {
+	return m.node.Windows && !m.source.HasGauges
+}
