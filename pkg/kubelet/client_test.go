@@ -6,14 +6,15 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/holdfast-metrics/holdfast/internal/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/captures"
 )
 
 // bubble runs a subtest in virtual time, on a network of its own.
@@ -88,20 +89,20 @@ func TestAnswers(t *testing.T) {
 		{"403", summary, answer(403, "Forbidden (user=x)"), sample.CauseForbidden, "status 403: Forbidden (user=x)"},
 		{"404", resource, http.NotFound, sample.CauseNotFound, "status 404: 404 page not found"},
 		{"429", resource, answer(429, ""), sample.CauseKubeletError, "status 429:"},
-		{"500", summary, answer(500, readCapture("wedged-summary.txt")), sample.CauseKubeletError, "status 500: Internal Error: failed to list pod stats"},
+		{"500", summary, answer(500, captures.Text(t, "wedged-summary.txt")), sample.CauseKubeletError, "status 500: Internal Error: failed to list pod stats"},
 		{"500 packed", resource, zipped(answer(500, pack("sorry"))), sample.CauseKubeletError, "status 500: sorry"},
 		{"500 badly packed", resource, zipped(answer(500, "sorry")), sample.CauseKubeletError, "status 500:"},
 		{"500 with escapes", resource, answer(500, "a\x1b[2J\r\nb"), sample.CauseKubeletError, "status 500: a [2J b"},
 		{"204", resource, answer(204, ""), sample.CauseBadResponse, "status 204"},
 		{"redirect", resource, withHeader("Location", "/moved", answer(307, "")), sample.CauseBadResponse, "status 307"},
-		{"error gauge", resource, answer(200, readCapture("wedged-resource.txt")), sample.CauseKubeletError, "gauge is 1"},
+		{"error gauge", resource, answer(200, captures.Text(t, "wedged-resource.txt")), sample.CauseKubeletError, "gauge is 1"},
 		{"old error gauge", resource, answer(200, nodeBody+"scrape_error 1\n"), sample.CauseKubeletError, "gauge is 1"},
 		{"cAdvisor's error gauge", cadvisor, answer(200, "container_scrape_error 1\n"), sample.CauseKubeletError, "gauge is 1"},
 		{"HTML for text", resource, answer(200, "<html>\nwidth 100\n</html>\n"), sample.CauseBadResponse, "not Prometheus text: <html>"},
 		{"prose for text", resource, answer(200, "please log in\n"), sample.CauseBadResponse, "not Prometheus text"},
 		{"HTML for JSON", summary, answer(200, "<html>"), sample.CauseBadResponse, "'<'"},
 		{"no final newline", resource, answer(200, nodeBody+"node_memory_working_set_bytes 12"), sample.CauseBadResponse, "middle of a line"},
-		{"long last line", resource, answer(200, nodeBody+strings.Repeat("x", maxLineBytes+1)), sample.CauseBadResponse, "unexpected EOF"},
+		{"long last line", resource, answer(200, nodeBody+strings.Repeat("x", promtext.MaxLineBytes+1)), sample.CauseBadResponse, "unexpected EOF"},
 		{"JSON cut off", summary, answer(200, `{"node":{},"pods":[`), sample.CauseBadResponse, "unexpected EOF"},
 		{"gzip cut off", resource, zipped(answer(200, packed[:len(packed)-4])), sample.CauseBadResponse, "unexpected EOF"},
 		{"gzip with a wrong sum", summary, zipped(answer(200, pack("{}")[:len(pack("{}"))-1]+"\x01")), sample.CauseBadResponse, "checksum"},
@@ -153,14 +154,15 @@ func TestHalfABodyTakesNoDecoder(t *testing.T) {
 			<-time.After(time.Second)
 			_, _ = io.WriteString(w, body[len(body)/2:])
 		})))
-		var reads sync.WaitGroup
-		for range 3 {
-			reads.Go(func() { expect(t, client, sample.Resource, "") })
-			<-time.After(100 * time.Millisecond)
+		start := time.Now()
+		var takenAfter time.Duration
+		client.connector.decoders.New = func() any {
+			takenAfter = time.Since(start)
+			return &decoder{}
 		}
-		reads.Wait()
-		if made := len(client.connector.buffers.decoders); made != 1 {
-			t.Errorf("three bodies that ended one after another took %d decoders", made)
+		expect(t, client, sample.Resource, "")
+		if takenAfter != time.Second {
+			t.Errorf("a decoder was taken after %s, and the body ended after 1s", takenAfter)
 		}
 	})
 }
@@ -183,7 +185,7 @@ func TestRequest(t *testing.T) {
 	for _, test := range tests {
 		bubble(t, test.want, func(t *testing.T, n *network) {
 			seen := make(chan []string, 1)
-			n.serve(nodeIP, issue(n.ca, nodeIP), func(w http.ResponseWriter, r *http.Request) {
+			n.serve(nodeIP, n.ca.Server(nodeIP), func(w http.ResponseWriter, r *http.Request) {
 				seen <- []string{r.Host, r.RequestURI, r.Proto, r.Header.Get("Accept-Encoding"), r.UserAgent()}
 				healthy(w, r)
 			})

@@ -3,17 +3,18 @@ package kubelet
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -21,6 +22,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 func writeFile(t *testing.T, path string, content []byte) string {
@@ -46,11 +48,14 @@ func TestAddressOrder(t *testing.T) {
 		{true, 0, "a:1 [::1]:1 name:1"},
 	}
 	for _, test := range tests {
-		config := Config{AddressTypes: []string{"InternalIP", "ExternalIP", "Hostname"}, Port: 1, UseNodeStatusPort: test.useStatus}
-		got := (&Connector{config: config}).addressesOf(&sample.Node{Addresses: addresses, KubeletPort: test.statusPort})
-		if diff := cmp.Diff(strings.Fields(test.want), got); diff != "" {
-			t.Errorf("%+v (-want +got):\n%s", test, diff)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			n := newNetwork(t)
+			n.config.AddressTypes, n.config.Port, n.config.UseNodeStatusPort = []string{"InternalIP", "ExternalIP", "Hostname"}, 1, test.useStatus
+			expect(t, n.connect(&sample.Node{Addresses: addresses, KubeletPort: test.statusPort}), sample.Resource, sample.CauseConnectionRefused)
+			if diff := cmp.Diff(strings.Fields(test.want), n.TakeDials()); diff != "" {
+				t.Errorf("%+v (-want +got):\n%s", test, diff)
+			}
+		})
 	}
 }
 
@@ -80,19 +85,19 @@ func TestBadConfigurationNamesItsCause(t *testing.T) {
 
 func TestServingCertificates(t *testing.T) {
 	const untrusted = sample.CauseUntrustedCertificate
-	trusted := func(name string) func(*network) *tls.Certificate {
-		return func(n *network) *tls.Certificate { return issue(n.ca, name) }
+	trusted := func(name string) func(*network) *pki.Pair {
+		return func(n *network) *pki.Pair { return n.ca.Server(name) }
 	}
-	foreign := func(*network) *tls.Certificate { return issue(issue(nil), nodeIP, "node-1") }
-	intermediate := func(n *network) *tls.Certificate { return issue(issue(n.ca), nodeIP) }
-	expired := func(n *network) *tls.Certificate {
-		certificate := issue(n.ca, nodeIP)
-		<-time.After(25 * time.Hour)
+	foreign := func(*network) *pki.Pair { return stranger().Server(nodeIP, "node-1") }
+	intermediate := func(n *network) *pki.Pair { return n.ca.Intermediate("intermediate").Server(nodeIP) }
+	expired := func(n *network) *pki.Pair {
+		certificate := n.ca.Server(nodeIP)
+		<-time.After(pki.Validity + time.Hour)
 		return certificate
 	}
 	tests := []struct {
 		name          string
-		certificate   func(*network) *tls.Certificate
+		certificate   func(*network) *pki.Pair
 		insecure, own bool
 		want          sample.Cause
 	}{
@@ -111,10 +116,9 @@ func TestServingCertificates(t *testing.T) {
 		bubble(t, test.name, func(t *testing.T, n *network) {
 			certificate := test.certificate(n)
 			n.serve(nodeIP, certificate, healthy)
-			n.config.IsOwnCertificate = func(c *x509.Certificate) bool { return test.own && c.Equal(certificate.Leaf) }
+			n.config.IsOwnCertificate = func(c *x509.Certificate) bool { return test.own && c.Equal(certificate.Certificate) }
 			n.config.REST.Insecure = test.insecure
 			n.config.REST.Host, n.config.REST.ServerName = "https://apiserver.test/prefix", "apiserver.test"
-			n.config.REST.Proxy = func(*http.Request) (*url.URL, error) { return nil, errors.New("kube-apiserver's proxy") }
 			expect(t, n.connect(nodeAt(nodeIP)), sample.Resource, test.want)
 		})
 	}
@@ -122,11 +126,11 @@ func TestServingCertificates(t *testing.T) {
 
 func TestRotatedAuthorityIsPickedUp(t *testing.T) {
 	bubble(t, "file", func(t *testing.T, n *network) {
-		file := writeFile(t, filepath.Join(t.TempDir(), "ca"), certificatePEM(issue(nil)))
+		file := writeFile(t, filepath.Join(t.TempDir(), "ca"), stranger().CertificatePEM())
 		n.config.REST.CAData, n.config.REST.CAFile = nil, file
 		client := n.kubelet(withHeader("Connection", "close", healthy))
 		expect(t, client, sample.Resource, sample.CauseUntrustedCertificate)
-		writeFile(t, file, certificatePEM(n.ca))
+		writeFile(t, file, n.ca.CertificatePEM())
 		expect(t, client, sample.Resource, "")
 		writeFile(t, file, []byte("half written"))
 		expect(t, client, sample.Resource, "")
@@ -134,27 +138,75 @@ func TestRotatedAuthorityIsPickedUp(t *testing.T) {
 	})
 }
 
-func TestRotatedClientCertificateIsPickedUp(t *testing.T) {
+// useClientCertificate saves a pair where the configuration names it.
+func (n *network) useClientCertificate(pair *pki.Pair) {
+	config := n.config.REST
+	if config.CertFile == "" {
+		config.CertFile, config.KeyFile = filepath.Join(n.t.TempDir(), "crt"), filepath.Join(n.t.TempDir(), "key")
+	}
+	writeFile(n.t, config.CertFile, pair.CertificatePEM())
+	writeFile(n.t, config.KeyFile, pair.KeyPEM())
+}
+
+// The connection stays open throughout, and the kubelet checks its certificate at every request.
+func TestRenewedClientCertificateLeavesNoGap(t *testing.T) {
 	bubble(t, "files", func(t *testing.T, n *network) {
-		old, renewed := issue(n.ca, "old"), issue(n.ca, "renewed")
-		n.config.REST.CertFile = writeFile(t, filepath.Join(t.TempDir(), "crt"), certificatePEM(old))
-		n.config.REST.KeyFile = writeFile(t, filepath.Join(t.TempDir(), "key"), keyPEM(old))
+		old := n.ca.Client("old")
+		n.useClientCertificate(old)
+		<-time.After(pki.Validity - 5*resolution)
 		shown := make(chan string, 1)
-		client := n.kubelet(withHeader("Connection", "close", func(_ http.ResponseWriter, r *http.Request) {
-			shown <- r.TLS.PeerCertificates[0].DNSNames[0]
-		}))
-		expectShown := func(want string) {
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
+			certificate := r.TLS.PeerCertificates[0]
+			if time.Now().After(certificate.NotAfter) {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			shown <- certificate.Subject.CommonName
+		})
+		expectInNextRound := func(want string) {
 			t.Helper()
+			<-time.After(resolution)
 			expect(t, client, sample.Resource, "")
 			if got := <-shown; got != want {
 				t.Errorf("the kubelet was shown %q, want %q", got, want)
 			}
 		}
-		expectShown("old")
-		writeFile(t, n.config.REST.CertFile, certificatePEM(renewed))
-		expectShown("old")
-		writeFile(t, n.config.REST.KeyFile, keyPEM(renewed))
-		expectShown("renewed")
+
+		expectInNextRound("old")
+		renewed := n.ca.Client("renewed")
+		writeFile(t, n.config.REST.CertFile, renewed.CertificatePEM())
+		expectInNextRound("old") // the key is not there yet
+		n.useClientCertificate(renewed)
+		for range 10 {
+			expectInNextRound("renewed")
+		}
+		n.expectDials(nodeIP, nodeIP)
+		n.expectConnections(1)
+	})
+}
+
+// Ending a hung request would have it sent again, and leave one more call waiting in the runtime.
+func TestRenewalLetsRequestsInFlightFinish(t *testing.T) {
+	bubble(t, "hung", func(t *testing.T, n *network) {
+		n.useClientCertificate(n.ca.Client("old"))
+		var slowRequests atomic.Int64
+		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == sample.Resource.Path() {
+				slowRequests.Add(1)
+				<-time.After(2 * resolution)
+			}
+			healthy(w, r)
+		})
+		var slow sync.WaitGroup
+		slow.Go(func() { expect(t, client, sample.Resource, "") })
+		synctest.Wait()
+		n.useClientCertificate(n.ca.Client("renewed"))
+		<-time.After(resolution)
+		expect(t, client, sample.Cadvisor, "")
+		slow.Wait()
+		if got := slowRequests.Load(); got != 1 {
+			t.Errorf("the slow request was sent %d times", got)
+		}
+		n.expectConnections(1) // the one with the old certificate is not used again
 	})
 }
 
@@ -188,9 +240,9 @@ func TestPlainHTTPCarriesNoCredentials(t *testing.T) {
 
 // loopback starts a kubelet on a real socket, and returns it with the configuration and the node for it.
 func loopback(tb testing.TB, handler http.HandlerFunc, adjustments ...func(*httptest.Server)) (*httptest.Server, Config, *sample.Node) {
-	ca := issue(nil)
+	ca := pki.NewAuthority("cluster")
 	server := httptest.NewUnstartedServer(handler)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{*issue(ca, "node-1")}, NextProtos: []string{"h2", "http/1.1"}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*ca.Server("node-1").TLS()}, NextProtos: []string{"h2", "http/1.1"}}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	for _, adjust := range adjustments {
 		adjust(server)
@@ -199,7 +251,7 @@ func loopback(tb testing.TB, handler http.HandlerFunc, adjustments ...func(*http
 	tb.Cleanup(server.Close)
 	address := server.Listener.Addr().(*net.TCPAddr)
 	return server, Config{
-		REST:             &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: certificatePEM(ca)}},
+		REST:             &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: ca.CertificatePEM()}},
 		AddressTypes:     []string{"InternalIP"},
 		Port:             address.Port,
 		MaxResponseBytes: 16 << 20,

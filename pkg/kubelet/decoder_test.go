@@ -1,12 +1,9 @@
 package kubelet
 
 import (
-	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -17,22 +14,15 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/captures"
 )
 
-// readCapture returns a body captured from a real kubelet.
-func readCapture(name string) string {
-	body := string(must(os.ReadFile(filepath.Join("testdata", "linux-1.34", name))))
-	if strings.HasSuffix(name, ".gz") {
-		return string(must(io.ReadAll(must(gzip.NewReader(strings.NewReader(body))))))
-	}
-	return body
-}
-
-func captures() map[sample.Endpoint]string {
+// captured returns a real kubelet's answer from each endpoint.
+func captured(t testing.TB) map[sample.Endpoint]string {
 	return map[sample.Endpoint]string{
-		sample.Resource: readCapture("t0-resource.txt"),
-		sample.Summary:  readCapture("t0-summary.json"),
-		sample.Cadvisor: readCapture("t0-cadvisor.txt.gz"),
+		sample.Resource: captures.Text(t, "t0-resource.txt"),
+		sample.Summary:  captures.Text(t, "t0-summary.json"),
+		sample.Cadvisor: captures.Text(t, "t0-cadvisor.txt.gz"),
 	}
 }
 
@@ -61,10 +51,10 @@ func expectReading(t *testing.T, body string, want *sample.Reading) {
 
 func TestCapturesAgree(t *testing.T) {
 	uids := map[string]string{}
-	for _, instance := range must(decode(sample.Summary, captures()[sample.Summary])).Instances {
+	for _, instance := range must(decode(sample.Summary, captured(t)[sample.Summary])).Instances {
 		uids[instance.Pod] = instance.PodUID
 	}
-	for endpoint, body := range captures() {
+	for endpoint, body := range captured(t) {
 		reading := must(decode(endpoint, body))
 		if node := reading.Node; node.CPUSeconds != sample.Reported(36.086967292) ||
 			node.Time.Unix() != 1798167338 || node.Memory != sample.Reported(572993536) || node.Swap != sample.Reported(0) {
@@ -86,7 +76,7 @@ func TestCapturesAgree(t *testing.T) {
 }
 
 func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
-	for endpoint, body := range captures() {
+	for endpoint, body := range captured(t) {
 		reused := &decoder{}
 		first := must(decodeWith(reused, endpoint, strings.NewReader(body)))
 		other := strings.NewReplacer("burn", "BURN", "default", "DEFAULT", "scrape_error 0", "scrape_error 1").Replace(body)
@@ -101,9 +91,9 @@ func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
 }
 
 func TestRecycledReadingKeepsNothing(t *testing.T) {
-	for endpoint, body := range captures() {
+	for endpoint, body := range captured(t) {
 		for other := range sample.EndpointCount {
-			reading := must(decodeWith(&decoder{}, other, strings.NewReader(crowded(other))))
+			reading := must(decodeWith(&decoder{}, other, strings.NewReader(crowded(t, other))))
 			if err := (&decoder{}).decode(endpoint, strings.NewReader(body), reading); err != nil {
 				t.Fatal(err)
 			}
@@ -170,9 +160,9 @@ func TestOversizedBodiesFailInBoundedMemory(t *testing.T) {
 }
 
 // crowded returns a capture grown to about 45 containers, by repeating its pods in other namespaces.
-func crowded(endpoint sample.Endpoint) string {
+func crowded(t testing.TB, endpoint sample.Endpoint) string {
 	const copies = 7
-	body := captures()[endpoint]
+	body := captured(t)[endpoint]
 	rename := func(text string, i int) string {
 		return strings.ReplaceAll(text, `"default"`, fmt.Sprintf(`"team-%d"`, i))
 	}
@@ -198,7 +188,7 @@ func crowded(endpoint sample.Endpoint) string {
 func BenchmarkDecode(b *testing.B) {
 	for endpoint := range sample.EndpointCount {
 		b.Run(endpoint.String(), func(b *testing.B) {
-			body, decoder := crowded(endpoint), &decoder{}
+			body, decoder := crowded(b, endpoint), &decoder{}
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			var reading sample.Reading
@@ -217,8 +207,8 @@ func BenchmarkDecode(b *testing.B) {
 // side, but not the packing.
 func BenchmarkRead(b *testing.B) {
 	handlers := []http.HandlerFunc{
-		sample.Resource: zipped(answer(200, pack(crowded(sample.Resource)))),
-		sample.Summary:  answer(200, crowded(sample.Summary)),
+		sample.Resource: zipped(answer(200, pack(crowded(b, sample.Resource)))),
+		sample.Summary:  answer(200, crowded(b, sample.Summary)),
 	}
 	for i, handler := range handlers {
 		endpoint := sample.Endpoint(i)

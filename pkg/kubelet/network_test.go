@@ -2,28 +2,20 @@ package kubelet
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"io"
-	"log"
 	"net"
 	"net/http"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/memnet"
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 func TestMain(m *testing.M) {
@@ -33,7 +25,7 @@ func TestMain(m *testing.M) {
 const (
 	resolution = 15 * time.Second
 	giveUp     = 3 * time.Minute
-	nodeIP     = "192.0.2.1"
+	nodeIP     = "127.0.0.1"
 	nodeBody   = "node_cpu_usage_seconds_total 5 1000\n"
 )
 
@@ -44,59 +36,21 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// issue returns a certificate for names, valid for a day. With no parent it is an authority.
-func issue(parent *tls.Certificate, names ...string) *tls.Certificate {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: rand.Text()},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().Add(24 * time.Hour),
-		IsCA:                  len(names) == 0,
-		BasicConstraintsValid: true,
-	}
-	for _, name := range names {
-		if ip := net.ParseIP(name); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, name)
-		}
-	}
-	if parent == nil {
-		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
-	}
-	der := must(x509.CreateCertificate(rand.Reader, template, parent.Leaf, key.Public(), parent.PrivateKey))
-	return &tls.Certificate{
-		Certificate: slices.Concat([][]byte{der}, parent.Certificate),
-		Leaf:        must(x509.ParseCertificate(der)),
-		PrivateKey:  key,
-	}
-}
-
-func certificatePEM(c *tls.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Certificate[0]})
-}
-
-func keyPEM(c *tls.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(c.PrivateKey))})
-}
-
-// network is an in-memory network for use in a synctest bubble. An address with
-// no host refuses connections.
+// network is an in-memory network for use in a synctest bubble, with a certificate authority and a configuration to reach it.
 type network struct {
+	*memnet.Network
 	t      *testing.T
-	ca     *tls.Certificate
+	ca     *pki.Pair
 	config Config
-
-	mu      sync.Mutex
-	hosts   map[string]func(context.Context) (net.Conn, error)
-	dialled []string
-	wires   []*wire
 }
 
 func newNetwork(t *testing.T) *network {
-	n := &network{t: t, ca: issue(nil), hosts: map[string]func(context.Context) (net.Conn, error){}}
+	n := &network{Network: memnet.New(t), t: t, ca: pki.NewAuthority("cluster")}
 	n.config = Config{
-		REST:             &rest.Config{Dial: n.dial, TLSClientConfig: rest.TLSClientConfig{CAData: certificatePEM(n.ca)}},
+		REST: &rest.Config{
+			Dial: n.Dial, TLSClientConfig: rest.TLSClientConfig{CAData: n.ca.CertificatePEM()},
+			Proxy: http.ProxyURL(nil), // whatever the environment says
+		},
 		AddressTypes:     []string{"InternalIP"},
 		Port:             10250,
 		MaxResponseBytes: 1 << 20,
@@ -105,75 +59,33 @@ func newNetwork(t *testing.T) *network {
 	return n
 }
 
-func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	n.mu.Lock()
-	n.dialled = append(n.dialled, address)
-	connect := n.hosts[address]
-	n.mu.Unlock()
-	if connect == nil {
-		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
-	}
-	return connect(ctx)
-}
-
-// takeDials returns the addresses dialled since the last call.
-func (n *network) takeDials() []string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	dialled := n.dialled
-	n.dialled = nil
-	return dialled
-}
-
-func (n *network) route(host string, connect func(context.Context) (net.Conn, error)) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.hosts[net.JoinHostPort(host, "10250")] = connect
-}
-
-// accept hands the far end of each connection to host to handle.
-func (n *network) accept(host string, handle func(net.Conn)) {
-	n.route(host, func(context.Context) (net.Conn, error) {
-		w := &wire{}
-		near, far := w.start()
-		n.t.Cleanup(func() { _ = far.Close() })
-		n.mu.Lock()
-		n.wires = append(n.wires, w)
-		n.mu.Unlock()
-		go handle(far)
-		return near, nil
-	})
-}
+func kubeletPort(host string) string { return net.JoinHostPort(host, "10250") }
 
 // serve starts a kubelet at host. With no certificate it speaks plain HTTP.
-func (n *network) serve(host string, certificate *tls.Certificate, handler http.HandlerFunc) {
-	accepted := &listener{conns: make(chan net.Conn), closed: make(chan struct{})}
-	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(accepted) }()
-	n.t.Cleanup(func() { _ = server.Close() })
-	n.accept(host, func(conn net.Conn) {
-		if certificate != nil {
-			conn = tls.Server(conn, &tls.Config{
-				Certificates: []tls.Certificate{*certificate},
-				NextProtos:   []string{"h2", "http/1.1"},
-				ClientAuth:   tls.RequestClientCert,
-			})
-		}
-		select {
-		case accepted.conns <- conn:
-		case <-accepted.closed:
-		}
-	})
+func (n *network) serve(host string, certificate *pki.Pair, handler http.HandlerFunc) {
+	n.Serve(kubeletPort(host), certificate, handler)
 }
 
-// eachWire calls f for every connection made so far.
-func (n *network) eachWire(f func(*wire)) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, w := range n.wires {
-		f(w)
+func (n *network) expectDials(hosts ...string) {
+	n.t.Helper()
+	var want []string
+	for _, host := range hosts {
+		want = append(want, kubeletPort(host))
+	}
+	if diff := cmp.Diff(want, n.TakeDials()); diff != "" {
+		n.t.Errorf("dials (-want +got):\n%s", diff)
 	}
 }
+
+func (n *network) expectConnections(want int) {
+	n.t.Helper()
+	synctest.Wait()
+	if open := n.Connections(); open != want {
+		n.t.Errorf("%d connections are open, want %d", open, want)
+	}
+}
+
+func stranger() *pki.Pair { return pki.NewAuthority("stranger") }
 
 func (n *network) connect(node *sample.Node) *Client {
 	client := must(NewConnector(n.config)).Connect(node)
@@ -183,7 +95,7 @@ func (n *network) connect(node *sample.Node) *Client {
 
 // kubelet starts a trusted kubelet at nodeIP, and returns its client.
 func (n *network) kubelet(handler http.HandlerFunc) *Client {
-	n.serve(nodeIP, issue(n.ca, nodeIP), handler)
+	n.serve(nodeIP, n.ca.Server(nodeIP), handler)
 	return n.connect(nodeAt(nodeIP))
 }
 
@@ -194,49 +106,6 @@ func nodeAt(hosts ...string) *sample.Node {
 	}
 	return node
 }
-
-// wire is one connection.
-type wire struct {
-	closed atomic.Bool
-}
-
-func (w *wire) start() (near, far net.Conn) {
-	near, nearSide := net.Pipe()
-	far, farSide := net.Pipe()
-	go w.relay(farSide, nearSide)
-	go w.relay(nearSide, farSide)
-	return near, far
-}
-
-func (w *wire) relay(to, from net.Conn) {
-	defer to.Close()
-	defer w.closed.Store(true)
-	buffer := make([]byte, 64<<10)
-	for {
-		size, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		_, _ = to.Write(buffer[:size])
-	}
-}
-
-type listener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *listener) Close() error   { close(l.closed); return nil }
-func (l *listener) Addr() net.Addr { return &net.TCPAddr{} }
 
 func healthy(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == sample.Summary.Path() {

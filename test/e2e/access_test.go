@@ -71,7 +71,7 @@ func TestRBAC(t *testing.T) {
 func TestUntrustedKubeletCertificateIsRefused(t *testing.T) {
 	f := newPrivateFixture(t)
 	node := f.serveKubelet(kubeletsim.Node{Name: "stranger"})
-	must(t, node.SignByStranger())
+	node.SignByStranger()
 	must(t, node.Register(t.Context()))
 
 	strict := f.direct(f.replica())

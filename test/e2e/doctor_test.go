@@ -73,7 +73,7 @@ func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
 func (f *fixture) addFailingNodes(holdfastPort int) map[sample.Cause][]string {
 	f.t.Helper()
 	stranger, closed := f.serveKubelet(kubeletsim.Node{Name: "stranger"}), f.serveKubelet(kubeletsim.Node{Name: "closed"})
-	must(f.t, stranger.SignByStranger())
+	stranger.SignByStranger()
 	must(f.t, stranger.Register(f.t.Context()))
 	closed.Close()
 	must(f.t, closed.Register(f.t.Context()))

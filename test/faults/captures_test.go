@@ -3,8 +3,6 @@ package faults
 import (
 	"encoding/json"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,15 +13,8 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/captures"
 )
-
-func capture(t *testing.T, name string) []byte {
-	body, err := os.ReadFile(filepath.Join("..", "..", "pkg", "kubelet", "testdata", "linux-1.34", name))
-	if err != nil {
-		t.Error(err)
-	}
-	return body
-}
 
 // TestRealCaptures replays two readings of a real kubelet, on which the burn pods were limited to 50m.
 func TestRealCaptures(t *testing.T) {
@@ -42,7 +33,7 @@ func TestRealCaptures(t *testing.T) {
 
 func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage.Snapshot, []*sample.Pod) {
 	var list corev1.PodList
-	if err := json.Unmarshal(capture(t, "t1-pods.json"), &list); err != nil {
+	if err := json.Unmarshal(captures.Raw(t, "t1-pods.json"), &list); err != nil {
 		t.Fatal(err)
 	}
 	var running []*sample.Pod
@@ -61,7 +52,7 @@ func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage
 		if strings.HasSuffix(file, ".gz") {
 			w.Header().Set("Content-Encoding", "gzip")
 		}
-		_, _ = w.Write(capture(t, file))
+		_, _ = w.Write(captures.Raw(t, file))
 	}))()
 	node := &sample.Node{Meta: sample.Meta{Name: "real-node"}, Cores: 2, Addresses: []sample.Address{{Type: "InternalIP", Host: "127.0.0.1"}}}
 	client := network.connector(16 << 20).Connect(node)

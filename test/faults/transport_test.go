@@ -74,9 +74,9 @@ func TestSilentlyDeadConnection(t *testing.T) {
 		onBoth(t, fmt.Sprintf("%s into a round", offset), func(r *rig) {
 			r.warmUp()
 			r.wait(offset)
-			r.network.cutSilently(tcpTimeout)
+			r.network.CutSilently(tcpTimeout)
 			r.expect(2*round+time.Minute, nodeFresh, podFresh)
-			if open := r.network.connections(); open != 1 {
+			if open := r.network.Connections(); open != 1 {
 				r.Errorf("%d connections are open, want the replacement alone", open)
 			}
 		})
@@ -87,26 +87,26 @@ func TestConnectionThatDiesBehindAProxy(t *testing.T) {
 	recovers := func(r *rig) {
 		r.wait(3 * round)
 		r.expect(time.Minute, nodeFresh, podFresh, diagnosed(""))
-		if open := r.network.connections(); open != 1 {
+		if open := r.network.Connections(); open != 1 {
 			r.Errorf("%d connections are open, want the replacement alone", open)
 		}
 	}
 	run(t, "linux stays live on its other endpoints", func(r *rig) {
 		r.warmUp()
-		r.network.cutSilently(proxyTimeout)
+		r.network.CutSilently(proxyTimeout)
 		r.expect(3*time.Minute, nodeFresh, podFresh)
 		recovers(r)
 	})
 	run(t, "a windows node is held until the request is given up", func(r *rig) {
 		r.warmUp()
-		r.network.cutSilently(proxyTimeout)
+		r.network.CutSilently(proxyTimeout)
 		r.expect(2*round, nodeRight, podRight)
 		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podFresh)
 		recovers(r)
 	}, windows)
 	run(t, "so is all of a node with one endpoint", func(r *rig) {
 		r.warmUp()
-		r.network.cutSilently(proxyTimeout)
+		r.network.CutSilently(proxyTimeout)
 		r.wait(2 * round)
 		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout))
 		recovers(r)
@@ -116,9 +116,9 @@ func TestConnectionThatDiesBehindAProxy(t *testing.T) {
 func TestHealthyNodeKeepsOneConnection(t *testing.T) {
 	onBoth(t, "for ten rounds", func(r *rig) {
 		r.warmUp()
-		before := r.network.dials.Load()
+		r.network.TakeDials()
 		r.expect(10*round, nodeFresh, podFresh)
-		if open, dials := r.network.connections(), r.network.dials.Load()-before; open != 1 || dials != 0 {
+		if open, dials := r.network.Connections(), len(r.network.TakeDials()); open != 1 || dials != 0 {
 			r.Errorf("%d connections are open after %d more dials, want 1 and 0", open, dials)
 		}
 	})
@@ -166,7 +166,7 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 			r.kubelets = r.kubelets[:1]
 			r.report()
 			r.wait(time.Second)
-			if open, series := r.network.connections(), r.seriesOf("churn"); open != 1 || series != 0 {
+			if open, series := r.network.Connections(), r.seriesOf("churn"); open != 1 || series != 0 {
 				t.Fatalf("%d connections and %d series remain, want 1 and 0", open, series)
 			}
 			for _, unplug := range unplugs {

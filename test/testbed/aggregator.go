@@ -81,7 +81,7 @@ func (b *Bed) apiService(s *Server, version string) *unstructured.Unstructured {
 	if s.SelfSigned {
 		spec["insecureSkipTLSVerify"] = true
 	} else {
-		spec["caBundle"] = base64.StdEncoding.EncodeToString(b.ca.certificatePEM())
+		spec["caBundle"] = base64.StdEncoding.EncodeToString(b.ca.CertificatePEM())
 	}
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "apiregistration.k8s.io/v1",

@@ -24,6 +24,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 // Bed is one cluster. The zero value is ready to Start. Once it has started,
@@ -54,7 +56,7 @@ type Bed struct {
 	Etcd, APIServer, ControllerManager *Process
 
 	root      string // of the repository
-	ca        *authority
+	ca        *pki.Pair
 	removeDir func() error
 
 	mu        sync.Mutex

@@ -7,6 +7,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 const frontProxyUser = "front-proxy"
@@ -32,30 +34,18 @@ func (b *Bed) createCredentials(apiPort int) (err error) {
 	return err
 }
 
-func (b *Bed) writeKeys() (err error) {
-	if b.ca, err = newAuthority("cluster"); err != nil {
-		return err
-	}
+func (b *Bed) writeKeys() error {
+	b.ca = pki.NewAuthority("cluster")
 	// The front proxy has its own authority, or any client could claim to be anyone.
-	proxyCA, err := newAuthority("front-proxy")
-	if err != nil {
-		return err
-	}
-	// One certificate serves kube-apiserver and every metrics server.
-	serving, servingErr := b.ca.issueServer("localhost", "127.0.0.1", serviceName+".kube-system.svc")
-	admin, adminErr := b.ca.issueClient("admin", "system:masters")
-	proxy, proxyErr := proxyCA.issueClient(frontProxyUser)
-	tokenSigner, tokenErr := newAuthority("service-account-tokens")
-	if err := errors.Join(servingErr, adminErr, proxyErr, tokenErr); err != nil {
-		return err
-	}
+	proxyCA := pki.NewAuthority("front-proxy")
 	return errors.Join(
-		b.ca.write(b.path("ca")),
-		proxyCA.write(b.path("proxy-ca")),
-		serving.write(b.path("serving")),
-		admin.write(b.path("admin")),
-		proxy.write(b.path("proxy")),
-		tokenSigner.write(b.path("token")),
+		b.ca.Write(b.path("ca")),
+		proxyCA.Write(b.path("proxy-ca")),
+		// One certificate serves kube-apiserver and every metrics server.
+		b.ca.Server("localhost", "127.0.0.1", serviceName+".kube-system.svc").Write(b.path("serving")),
+		b.ca.Client("admin", "system:masters").Write(b.path("admin")),
+		proxyCA.Client(frontProxyUser).Write(b.path("proxy")),
+		pki.NewAuthority("service-account-tokens").Write(b.path("token")),
 	)
 }
 

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 // Node is a simulated kubelet that listens on loopback, over TLS and HTTP/2.
@@ -45,10 +46,6 @@ func (b *Bed) ServeKubelet(spec kubeletsim.Node) (*Node, error) {
 	defer b.mu.Unlock()
 	ip := nodeAddress(b.addresses)
 	b.addresses++
-	pair, err := b.ca.issueServer(spec.Name, ip.String())
-	if err != nil {
-		return nil, err
-	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip.AsSlice()})
 	if err != nil {
 		return nil, fmt.Errorf("kubelet %s: %w", spec.Name, err)
@@ -59,7 +56,7 @@ func (b *Bed) ServeKubelet(spec kubeletsim.Node) (*Node, error) {
 		spec.Port = int(node.Address.Port())
 	}
 	node.Kubelet = kubeletsim.New(spec)
-	node.certificate.Store(pair.tls())
+	node.certificate.Store(b.ca.Server(spec.Name, ip.String()).TLS())
 	node.server = &http.Server{
 		Handler:           node.Kubelet,
 		ReadHeaderTimeout: time.Minute,
@@ -87,17 +84,8 @@ func (n *Node) Close() {
 }
 
 // SignByStranger gives later connections a certificate from an authority that the cluster does not trust.
-func (n *Node) SignByStranger() error {
-	stranger, err := newAuthority("stranger")
-	if err != nil {
-		return err
-	}
-	pair, err := stranger.issueServer(n.Name(), n.Address.Addr().String())
-	if err != nil {
-		return err
-	}
-	n.certificate.Store(pair.tls())
-	return nil
+func (n *Node) SignByStranger() {
+	n.certificate.Store(pki.NewAuthority("stranger").Server(n.Name(), n.Address.Addr().String()).TLS())
 }
 
 // Register creates the Node and its pods in the API.

@@ -13,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 // createAccount makes the ServiceAccount that a server runs as, if no other replica has.
@@ -45,7 +47,7 @@ func (b *Bed) createAccount(ctx context.Context, s *Server) (account, token stri
 	if err != nil {
 		return "", "", err
 	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(validity.Seconds()))}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Validity.Seconds()))}}
 	if request, err = accounts.CreateToken(ctx, account, request, metav1.CreateOptions{}); err != nil {
 		return "", "", err
 	}

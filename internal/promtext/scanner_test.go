@@ -1,4 +1,4 @@
-package kubelet
+package promtext
 
 import (
 	"errors"
@@ -11,19 +11,32 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/holdfast-metrics/holdfast/test/captures"
 )
 
-// found is what a parser found: for each family, a description of each of its samples, in order.
-type found map[family][]string
+// selection has the names that the fuzzer's seeds and the captures use.
+func selection() Selection {
+	return Selection{
+		Labels: []string{"namespace", "pod", "container", "id", "cpu"},
+		Families: map[string]Family{
+			"container_cpu_usage_seconds_total": 0, "container_memory_working_set_bytes": 1, "container_start_time_seconds": 2,
+			"node_cpu_usage_seconds_total": 3, "scrape_error": 4,
+			"m": 5, // a name that the fuzzer can hit by chance
+		},
+	}
+}
 
-func (f found) add(s *series) error {
-	f[s.family] = append(f[s.family], fmt.Sprintf("%q %v %d",
-		[][]byte{s.namespace, s.pod, s.container, s.id, s.cpu}, s.value, s.time.UnixMilli()))
+// found is what a parser found: for each family, a description of each of its samples, in order.
+type found map[Family][]string
+
+func (f found) add(s *Series) error {
+	f[s.Family] = append(f[s.Family], fmt.Sprintf("%q %v %d", s.Labels, s.Value, s.Time.UnixMilli()))
 	return nil
 }
 
 // parseWhole gives the whole body to expfmt.
-func parseWhole(body string, families map[string]family) (result found, err error) {
+func parseWhole(body string) (result found, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.New("expfmt panicked")
@@ -32,7 +45,7 @@ func parseWhole(body string, families map[string]family) (result found, err erro
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	parsed, err := parser.TextToMetricFamilies(strings.NewReader(body))
 	result = found{}
-	for name, family := range families {
+	for name, family := range selection().Families {
 		for _, metric := range parsed[name].GetMetric() {
 			if metric.Summary == nil && metric.Histogram == nil {
 				_ = result.add(seriesOf(family, metric))
@@ -42,24 +55,25 @@ func parseWhole(body string, families map[string]family) (result found, err erro
 	return result, err
 }
 
-func seriesOf(family family, metric *dto.Metric) *series {
+func seriesOf(family Family, metric *dto.Metric) *Series {
 	named := map[string][]byte{}
 	for _, label := range metric.GetLabel() {
 		named[label.GetName()] = []byte(label.GetValue())
 	}
-	s := &series{family: family, labels: &labels{
-		namespace: named["namespace"], pod: named["pod"], container: named["container"], id: named["id"], cpu: named["cpu"],
-	}}
+	s := &Series{Family: family}
+	for _, name := range selection().Labels {
+		s.Labels = append(s.Labels, named[name])
+	}
 	switch {
 	case metric.Counter != nil:
-		s.value = metric.GetCounter().GetValue()
+		s.Value = metric.GetCounter().GetValue()
 	case metric.Gauge != nil:
-		s.value = metric.GetGauge().GetValue()
+		s.Value = metric.GetGauge().GetValue()
 	default:
-		s.value = metric.GetUntyped().GetValue()
+		s.Value = metric.GetUntyped().GetValue()
 	}
 	if metric.TimestampMs != nil {
-		s.time = time.UnixMilli(metric.GetTimestampMs())
+		s.Time = time.UnixMilli(metric.GetTimestampMs())
 	}
 	return s
 }
@@ -70,7 +84,7 @@ func withoutNamelessLines(body string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(body) {
 		if strings.HasPrefix(strings.TrimLeft(line, " \t"), "{") {
-			if _, err := parseWhole(line, nil); err != nil {
+			if _, err := parseWhole(line); err != nil {
 				continue
 			}
 		}
@@ -82,6 +96,8 @@ func withoutNamelessLines(body string) string {
 // FuzzTextMatchesExpfmt shows that we read what expfmt reads from any body that
 // it accepts, and that we read nothing from a line that it refuses.
 func FuzzTextMatchesExpfmt(f *testing.F) {
+	abbreviations := strings.NewReplacer(
+		"CPU", "container_cpu_usage_seconds_total", "MEMORY", "container_memory_working_set_bytes", "APP", `container="app",namespace="n",pod="p"`)
 	for _, seed := range []string{
 		"CPU{APP} 1.5 1000",
 		"# TYPE m gauge\nm{id=\"/\",pod=\"p\"} 1 2\nm 3",
@@ -101,24 +117,21 @@ func FuzzTextMatchesExpfmt(f *testing.F) {
 		"CPU{APP} 1.5e+07 1\nCPU{pod=\"q\"} 2\nMEMORY{APP} 3\nMEMORY{pod=\"q\"} 4 5\nm{APP}6",
 		"CPU 0x1p3", "CPU 1_0", "CPU 1 ", "CPU 1 2 ", "CPU 1\r",
 	} {
-		f.Add(expand(seed))
+		f.Add(abbreviations.Replace(seed) + "\n")
 	}
 
-	families := resourceFamilies()
-	delete(families, "container_swap_usage_bytes")
-	families["m"] = containerSwap // a name that the fuzzer can hit by chance
-	var reused scanner
+	var reused Scanner
 	f.Fuzz(func(t *testing.T, body string) {
 		for line := range strings.Lines(body) {
-			if len(line) > maxLineBytes || strings.Count(line, "=") > maxLabels {
+			if len(line) > MaxLineBytes || strings.Count(line, "=") > MaxLabels {
 				return
 			}
 		}
 		got := found{}
-		scanErr := reused.scan(strings.NewReader(body), families, got.add)
+		scanErr := reused.Scan(strings.NewReader(body), selection(), got.add)
 
 		named := withoutNamelessLines(body)
-		want, err := parseWhole(named, families)
+		want, err := parseWhole(named)
 		if err != nil {
 			if strings.Count(body, "\n") == 1 && strings.HasSuffix(body, "\n") && len(got) > 0 {
 				t.Fatalf("read %v from a line that expfmt refuses: %v", got, err)
@@ -134,19 +147,20 @@ func FuzzTextMatchesExpfmt(f *testing.F) {
 	})
 }
 
-func TestCapturesTakeTheFastPath(t *testing.T) {
-	for name, families := range map[string]map[string]family{"t0-resource.txt": resourceFamilies(), "t0-cadvisor.txt.gz": cadvisorFamilies()} {
-		body, got := readCapture(name), found{}
-		var s scanner
-		if err := s.scan(strings.NewReader(body), families, got.add); err != nil {
+func TestCapturesNeedNoHelpFromExpfmt(t *testing.T) {
+	for _, name := range []string{"t0-resource.txt", "t0-cadvisor.txt.gz"} {
+		body, wanted, got := captures.Text(t, name), selection(), found{}
+		var s Scanner
+		want, wantErr := parseWhole(body)
+		if err := errors.Join(wantErr, s.Scan(strings.NewReader(body), wanted, got.add)); err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(must(parseWhole(body, families)), got); diff != "" {
-			t.Errorf("%s (-expfmt +ours):\n%s", name, diff)
+		if diff := cmp.Diff(want, got); diff != "" || len(got) == 0 {
+			t.Errorf("%s has %d families (-expfmt +ours):\n%s", name, len(got), diff)
 		}
 		// expfmt allocates for every line that it is given.
 		allocations := testing.AllocsPerRun(5, func() {
-			_ = s.scan(strings.NewReader(body), families, func(*series) error { return nil })
+			_ = s.Scan(strings.NewReader(body), wanted, func(*Series) error { return nil })
 		})
 		if allocations > 2 {
 			t.Errorf("%s takes %v allocations to scan", name, allocations)

@@ -1,4 +1,4 @@
-package kubelet
+package kubelettext
 
 import (
 	"math"
@@ -6,6 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/holdfast-metrics/holdfast/internal/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -25,6 +29,22 @@ func app(points ...sample.Point) []sample.Instance {
 		instances = append(instances, sample.Instance{Namespace: "n", Pod: "p", Container: "app", Point: point})
 	}
 	return instances
+}
+
+func expectReading(t *testing.T, body string, want *sample.Reading) {
+	t.Helper()
+	var d Decoder
+	decode := d.DecodeResource
+	if want.Endpoint == sample.Cadvisor {
+		decode = d.DecodeCadvisor
+	}
+	got := &sample.Reading{Endpoint: want.Endpoint}
+	if err := decode(strings.NewReader(body), got, math.MaxInt); err != nil {
+		t.Fatalf("decoding %.500q: %v", body, err)
+	}
+	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("decoding %.500q (-want +got):\n%s", body, diff)
+	}
 }
 
 func TestResource(t *testing.T) {
@@ -75,8 +95,8 @@ func TestBadLineLosesOnlyItself(t *testing.T) {
 	for _, bad := range []string{
 		"CPU{APP} twelve", "CPU{APP} 1 soon", "CPU{APP} 1 2 3", "CPU{APP} 1e999", "CPU{APP} 0x1p3", "CPU{APP}", "CPU{APP 1",
 		`CPU{APP,pod="q"} 1`, `CPU{APP,x="\q"} 1`, "CPU{APP,x=\"\xff\"} 1", "{APP} 1", "\x00", "# TYPE CPU", "# TYPE CPU riddle",
-		`CPU{APP,x="` + strings.Repeat("x", 3*maxLineBytes) + `"} 1`,
-		`CPU{APP, x="` + strings.Repeat("=", maxLabels) + `"} 1`,
+		`CPU{APP,x="` + strings.Repeat("x", 3*promtext.MaxLineBytes) + `"} 1`,
+		`CPU{APP, x="` + strings.Repeat("=", promtext.MaxLabels) + `"} 1`,
 	} {
 		expectReading(t, expand(bad, "MEMORY{APP} 7", bad, "CPU{APP} 2"), &sample.Reading{
 			Instances: app(sample.Point{Memory: sample.Reported(7), CPUSeconds: sample.Reported(2)}),

@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -30,24 +28,16 @@ func silent(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 
 // addBrokenHosts adds hosts that are named after what is wrong with them.
 func (n *network) addBrokenHosts() {
-	n.route("black-hole", blackHole)
-	n.route("unresolved", unresolved)
-	n.accept("stalls", silent)
-	n.accept("hangs-up", func(conn net.Conn) { _ = conn.Close() })
+	n.Route(kubeletPort("black-hole"), blackHole)
+	n.Route(kubeletPort("unresolved"), unresolved)
+	n.Accept(kubeletPort("stalls"), silent)
+	n.Accept(kubeletPort("hangs-up"), func(conn net.Conn) { _ = conn.Close() })
 	n.serve("plain", nil, healthy)
-	n.serve("untrusted", issue(issue(nil), "untrusted"), healthy)
+	n.serve("untrusted", stranger().Server("untrusted"), healthy)
 }
 
-func (n *network) expectDials(hosts ...string) {
-	n.t.Helper()
-	var want []string
-	for _, host := range hosts {
-		want = append(want, net.JoinHostPort(host, "10250"))
-	}
-	if diff := cmp.Diff(want, n.takeDials()); diff != "" {
-		n.t.Errorf("dials (-want +got):\n%s", diff)
-	}
-}
+// The limits on one attempt to connect.
+const dialTimeout, handshakeTimeout = 3 * time.Second, 5 * time.Second
 
 func TestMostTellingFailureIsReported(t *testing.T) {
 	tests := []struct {
@@ -83,7 +73,7 @@ func TestWorkingAddressIsRemembered(t *testing.T) {
 	bubble(t, "IPv6 behind four broken ones", func(t *testing.T, n *network) {
 		const ipv6 = "2001:db8::1"
 		n.addBrokenHosts()
-		n.serve(ipv6, issue(n.ca, ipv6), withHeader("Connection", "close", healthy))
+		n.serve(ipv6, n.ca.Server(ipv6), withHeader("Connection", "close", healthy))
 		client := n.connect(nodeAt("refuses", "black-hole", "stalls", "untrusted", ipv6))
 		expect(t, client, sample.Resource, "")
 		n.expectDials("refuses", "black-hole", "stalls", "untrusted", ipv6)
@@ -96,8 +86,8 @@ func TestWorkingAddressIsRemembered(t *testing.T) {
 		n.expectDials(ipv6)
 
 		<-time.After(resolution)
-		n.route(ipv6, nil)
-		n.serve("stalls", issue(n.ca, "stalls"), healthy)
+		n.Route(kubeletPort(ipv6), nil)
+		n.serve("stalls", n.ca.Server("stalls"), healthy)
 		expect(t, client, sample.Resource, "")
 		n.expectDials(ipv6, "refuses", "black-hole", "stalls")
 	})
@@ -135,11 +125,11 @@ func TestSpareConnections(t *testing.T) {
 	}{
 		"first contact's is closed at once": {rounds: []round{{both, 1}, {one, 1}}, dials: 2},
 		"one in use every round stays":      {rounds: []round{{both, 1}, {both, 2}, {both, 2}, {both, 2}, {both, 2}}, dials: 3},
-		"one no longer in use goes":         {rounds: []round{{both, 1}, {both, 2}, {one, 2}, {one, 2}, {one, 1}}, dials: 3},
+		"one no longer in use goes":         {rounds: []round{{both, 1}, {both, 2}, {one, 2}, {one, 1}}, dials: 3},
 		"a Windows summary's is no spare":   {windows: true, rounds: []round{{both[1:], 1}, {both[1:], 1}}, dials: 1},
 	} {
 		bubble(t, name, func(t *testing.T, n *network) {
-			n.serve(nodeIP, issue(n.ca, nodeIP), func(w http.ResponseWriter, r *http.Request) {
+			n.serve(nodeIP, n.ca.Server(nodeIP), func(w http.ResponseWriter, r *http.Request) {
 				<-time.After(time.Second)
 				healthy(w, r)
 			})
@@ -151,11 +141,11 @@ func TestSpareConnections(t *testing.T) {
 					go expect(t, client, endpoint, "")
 				}
 				<-time.After(resolution)
-				if open := n.openWires(); open != round.open {
+				if open := n.Connections(); open != round.open {
 					t.Errorf("after round %d, %d connections are open, want %d", i, open, round.open)
 				}
 			}
-			if dials := len(n.takeDials()); dials != test.dials {
+			if dials := len(n.TakeDials()); dials != test.dials {
 				t.Errorf("%d dials, want %d", dials, test.dials)
 			}
 		})
@@ -194,19 +184,17 @@ func TestSecondTryIsOnANewConnection(t *testing.T) {
 		reads.Wait()
 
 		rebooted.Store(true)
-		n.serve(nodeIP, issue(n.ca, nodeIP), healthy)
+		n.serve(nodeIP, n.ca.Server(nodeIP), healthy)
 		expect(t, client, sample.Resource, "")
 		n.expectDials(nodeIP, nodeIP, nodeIP)
-		if open := n.openWires(); open != 1 {
-			t.Errorf("%d connections are open, want the new one alone", open)
-		}
+		n.expectConnections(1)
 	})
 }
 
 func TestPeerThatSpeaksNoHTTP(t *testing.T) {
 	bubble(t, "plain", func(t *testing.T, n *network) {
 		n.config.PlainHTTP = true
-		n.accept(nodeIP, func(conn net.Conn) {
+		n.Accept(kubeletPort(nodeIP), func(conn net.Conn) {
 			_, _ = conn.Read(make([]byte, 1024))
 			_, _ = io.WriteString(conn, "SSH-2.0-banner\r\n")
 		})
@@ -235,32 +223,31 @@ func TestHungEndpointDelaysNoOther(t *testing.T) {
 	})
 }
 
-func TestConcurrentReadsShareAFailedDial(t *testing.T) {
+func TestConcurrentReadsDoNotWaitForEachOthersDials(t *testing.T) {
 	bubble(t, "black hole", func(t *testing.T, n *network) {
-		n.route(nodeIP, blackHole)
-		client := n.connect(nodeAt(nodeIP))
-		for range 2 {
-			var reads sync.WaitGroup
-			for endpoint := range sample.EndpointCount {
-				reads.Go(func() { expect(t, client, endpoint, sample.CauseUnreachable) })
-			}
-			reads.Wait()
-			n.expectDials(nodeIP)
+		n.Route(kubeletPort(nodeIP), blackHole)
+		client, start := n.connect(nodeAt(nodeIP)), time.Now()
+		var reads sync.WaitGroup
+		for endpoint := range sample.EndpointCount {
+			reads.Go(func() { expect(t, client, endpoint, sample.CauseUnreachable) })
+		}
+		reads.Wait()
+		if took := time.Since(start); took != dialTimeout {
+			t.Errorf("three reads took %s to fail, want the %s of one", took, dialTimeout)
 		}
 	})
 }
 
 func TestCancelledDialIsNoVerdictForOthers(t *testing.T) {
 	bubble(t, "dial", func(t *testing.T, n *network) {
-		n.route(nodeIP, blackHole)
+		n.Route(kubeletPort(nodeIP), blackHole)
 		client := n.connect(nodeAt(nodeIP))
 		ctx, cancel := context.WithCancel(t.Context())
 		var reads sync.WaitGroup
 		reads.Go(func() { client.Read(ctx, sample.Resource) })
 		synctest.Wait()
+		n.serve(nodeIP, n.ca.Server(nodeIP), healthy)
 		reads.Go(func() { expect(t, client, sample.Summary, "") })
-		synctest.Wait()
-		n.serve(nodeIP, issue(n.ca, nodeIP), healthy)
 		cancel()
 		reads.Wait()
 	})
@@ -270,7 +257,7 @@ func TestNothingOutlivesTheClient(t *testing.T) {
 	for _, host := range []string{nodeIP, "black-hole", "stalls"} {
 		bubble(t, host, func(t *testing.T, n *network) {
 			n.addBrokenHosts()
-			n.serve(nodeIP, issue(n.ca, nodeIP), hung)
+			n.serve(nodeIP, n.ca.Server(nodeIP), hung)
 			client := n.connect(nodeAt(host))
 			ctx, cancel := context.WithCancel(t.Context())
 			var reading atomic.Int64
@@ -289,8 +276,8 @@ func TestNothingOutlivesTheClient(t *testing.T) {
 			if left := reading.Load(); left != 0 {
 				t.Errorf("%d reads have not returned", left)
 			}
-			n.expectAllClosed()
-			n.takeDials()
+			n.expectConnections(0)
+			n.TakeDials()
 			expect(t, client, sample.Resource, sample.CauseUnreachable)
 			n.expectDials()
 		})
@@ -302,26 +289,10 @@ func TestConnectionMadeDuringCloseIsClosed(t *testing.T) {
 		var client *Client
 		n.config.REST.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			client.Close()
-			return n.dial(ctx, network, address)
+			return n.Dial(ctx, network, address)
 		}
 		client = n.kubelet(healthy)
 		expect(t, client, sample.Resource, sample.CauseUnreachable)
-		n.expectAllClosed()
+		n.expectConnections(0)
 	})
-}
-
-func (n *network) expectAllClosed() {
-	if open := n.openWires(); open != 0 {
-		n.t.Errorf("%d connections are still open", open)
-	}
-}
-
-func (n *network) openWires() (open int) {
-	synctest.Wait()
-	n.eachWire(func(w *wire) {
-		if !w.closed.Load() {
-			open++
-		}
-	})
-	return open
 }

@@ -1,4 +1,8 @@
-package kubelet
+// Package summary picks the figures that holdfast needs out of /stats/summary, as it streams by.
+//
+// It is faster than unmarshalling, and a field of the wrong type loses only itself.
+// FuzzSummaryMatchesUnmarshal holds it equal to unmarshalling into the kubelet's own types.
+package summary
 
 import (
 	"bytes"
@@ -11,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -21,22 +26,23 @@ const (
 	maxPendingBytes = 1 << 20
 )
 
-// summaryDecoder picks our fields out of /stats/summary as it streams by.
-// Unlike unmarshalling, it loses only the field when one has the wrong type.
-type summaryDecoder struct {
+// Decoder reads one body at a time, and keeps its buffers for the next. The zero value is ready to use.
+type Decoder struct {
 	json jsontext.Decoder
-	body io.Reader
-	read int64 // bytes taken from body
+	body pendingLimiter
 	// err is the first error of reading or of syntax. After it, every method does nothing.
-	err       error
-	instances []sample.Instance
-	unquoted  []byte
+	err          error
+	instances    []sample.Instance
+	maxInstances int
+	unquoted     []byte
 }
 
-func (d *summaryDecoder) decode(body io.Reader, into *sample.Reading) error {
-	d.body, d.read, d.err, d.instances = body, 0, nil, d.instances[:0]
-	defer func() { d.body = nil }()
-	d.json.Reset(d, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// Decode sets the reading's node, and appends at most maxInstances instances.
+func (d *Decoder) Decode(body io.Reader, into *sample.Reading, maxInstances int) error {
+	d.err, d.instances, d.maxInstances = nil, d.instances[:0], maxInstances
+	d.body = pendingLimiter{source: body, json: &d.json}
+	defer func() { d.body.source = nil }()
+	d.json.Reset(&d.body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 	isObject := d.json.PeekKind() == '{'
 	var known, unknown bool
@@ -69,23 +75,29 @@ func (d *summaryDecoder) decode(body io.Reader, into *sample.Reading) error {
 	return nil
 }
 
-// Read feeds the JSON decoder, which would otherwise buffer an endless string whole.
-func (d *summaryDecoder) Read(buffer []byte) (int, error) {
-	if d.read-d.json.InputOffset() > maxPendingBytes {
-		return 0, because(sample.CauseTooLarge, fmt.Errorf("one JSON value is over %d bytes", maxPendingBytes))
+// pendingLimiter feeds the JSON decoder, which would otherwise buffer an endless string whole.
+type pendingLimiter struct {
+	source io.Reader
+	json   *jsontext.Decoder
+	read   int64 // bytes taken from source
+}
+
+func (l *pendingLimiter) Read(buffer []byte) (int, error) {
+	if l.read-l.json.InputOffset() > maxPendingBytes {
+		return 0, failure.Because(sample.CauseTooLarge, fmt.Errorf("one JSON value is over %d bytes", maxPendingBytes))
 	}
-	n, err := d.body.Read(buffer)
-	d.read += int64(n)
+	n, err := l.source.Read(buffer)
+	l.read += int64(n)
 	return n, err
 }
 
-func (d *summaryDecoder) node(point *sample.Point) {
+func (d *Decoder) node(point *sample.Point) {
 	for more := d.enter('{'); more && d.more('}'); {
 		d.usage(d.text(), point)
 	}
 }
 
-func (d *summaryDecoder) pod() {
+func (d *Decoder) pod() {
 	first := len(d.instances)
 	var namespace, name, uid string
 	for more := d.enter('{'); more && d.more('}'); {
@@ -109,7 +121,7 @@ func (d *summaryDecoder) pod() {
 	}
 }
 
-func (d *summaryDecoder) podRef() (namespace, name, uid string) {
+func (d *Decoder) podRef() (namespace, name, uid string) {
 	for more := d.enter('{'); more && d.more('}'); {
 		switch string(d.text()) {
 		case "namespace":
@@ -125,7 +137,7 @@ func (d *summaryDecoder) podRef() (namespace, name, uid string) {
 	return namespace, name, uid
 }
 
-func (d *summaryDecoder) container() {
+func (d *Decoder) container() {
 	var instance sample.Instance
 	for more := d.enter('{'); more && d.more('}'); {
 		switch member := d.text(); string(member) {
@@ -140,13 +152,13 @@ func (d *summaryDecoder) container() {
 	if instance.Container != "" {
 		d.instances = append(d.instances, instance)
 	}
-	if len(d.instances) > maxInstances {
-		d.err = tooManyInstances()
+	if len(d.instances) > d.maxInstances {
+		d.err = failure.Because(sample.CauseBadResponse, fmt.Errorf("the body lists over %d containers", d.maxInstances))
 	}
 }
 
 // usage reads the value of a member that nodes and containers have in common, or skips it.
-func (d *summaryDecoder) usage(member []byte, point *sample.Point) {
+func (d *Decoder) usage(member []byte, point *sample.Point) {
 	switch string(member) {
 	case "cpu":
 		d.cpu(point)
@@ -159,7 +171,7 @@ func (d *summaryDecoder) usage(member []byte, point *sample.Point) {
 	}
 }
 
-func (d *summaryDecoder) cpu(point *sample.Point) {
+func (d *Decoder) cpu(point *sample.Point) {
 	for more := d.enter('{'); more && d.more('}'); {
 		switch string(d.text()) {
 		case "time":
@@ -181,7 +193,7 @@ func (d *summaryDecoder) cpu(point *sample.Point) {
 }
 
 // figureIn reads an object for one of its members.
-func (d *summaryDecoder) figureIn(member string) (number sample.Number) {
+func (d *Decoder) figureIn(member string) (number sample.Number) {
 	for more := d.enter('{'); more && d.more('}'); {
 		if string(d.text()) == member {
 			number = figure(d.value(), 1)
@@ -205,7 +217,7 @@ func figure(value jsontext.Value, scale float64) sample.Number {
 }
 
 // time reads a value, and returns zero unless it is an RFC 3339 string.
-func (d *summaryDecoder) time() time.Time {
+func (d *Decoder) time() time.Time {
 	var parsed time.Time
 	if parsed.UnmarshalText(d.text()) != nil {
 		return time.Time{}
@@ -215,7 +227,7 @@ func (d *summaryDecoder) time() time.Time {
 
 // text reads a member's name or a value, and returns nil unless it is a string.
 // The bytes last until the next read.
-func (d *summaryDecoder) text() []byte {
+func (d *Decoder) text() []byte {
 	value := d.value()
 	if len(value) == 0 || value[0] != '"' {
 		return nil
@@ -229,7 +241,7 @@ func (d *summaryDecoder) text() []byte {
 }
 
 // enter steps into an object or an array. It skips a value of any other kind, and returns false.
-func (d *summaryDecoder) enter(opening jsontext.Kind) bool {
+func (d *Decoder) enter(opening jsontext.Kind) bool {
 	if d.err != nil || d.json.PeekKind() != opening {
 		d.skip()
 		return false
@@ -239,7 +251,7 @@ func (d *summaryDecoder) enter(opening jsontext.Kind) bool {
 }
 
 // more reports whether the object or array goes on, and steps out of it if not.
-func (d *summaryDecoder) more(closing jsontext.Kind) bool {
+func (d *Decoder) more(closing jsontext.Kind) bool {
 	if d.err != nil {
 		return false
 	}
@@ -250,7 +262,7 @@ func (d *summaryDecoder) more(closing jsontext.Kind) bool {
 	return false
 }
 
-func (d *summaryDecoder) value() (value jsontext.Value) {
+func (d *Decoder) value() (value jsontext.Value) {
 	if d.err == nil {
 		value, d.err = d.json.ReadValue()
 	}
@@ -258,6 +270,6 @@ func (d *summaryDecoder) value() (value jsontext.Value) {
 }
 
 // skip takes a value in one piece, which is much faster than token by token.
-func (d *summaryDecoder) skip() {
+func (d *Decoder) skip() {
 	d.value()
 }

@@ -1,4 +1,4 @@
-package kubelet
+package kubelettext
 
 import "strings"
 

@@ -1,4 +1,4 @@
-package kubelet
+package summary
 
 import (
 	"encoding/json"
@@ -10,11 +10,27 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	kubejson "sigs.k8s.io/json"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/captures"
 )
+
+func decode(body string) (*sample.Reading, error) {
+	reading := &sample.Reading{Endpoint: sample.Summary}
+	return reading, (&Decoder{}).Decode(strings.NewReader(body), reading, math.MaxInt)
+}
+
+func expectReading(t *testing.T, body string, want *sample.Reading) {
+	t.Helper()
+	got, err := decode(body)
+	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); err != nil || diff != "" {
+		t.Errorf("decoding %.500q: error %v, difference (-want +got):\n%s", body, err, diff)
+	}
+}
 
 // unmarshalSummary reads a body into the kubelet's own types. It uses
 // Kubernetes' copy of encoding/json, which minds the case of names. A repeated
@@ -70,7 +86,7 @@ func FuzzSummaryMatchesUnmarshal(f *testing.F) {
 	f.Add(`{"node":{"CPU":{"usageNanoCores":1},"systemContainers":[{"name":"x","cpu":{"usageNanoCores":2}}],"cpu":{"time":"2026-01-02T3:04:05,5Z"}}}`)
 	f.Add(" {\n}\t")
 	f.Fuzz(func(t *testing.T, body string) {
-		_, err := decode(sample.Summary, body)
+		_, err := decode(body)
 		if err == nil && !json.Valid([]byte(body)) {
 			t.Fatal("accepted invalid JSON")
 		}
@@ -83,11 +99,23 @@ func FuzzSummaryMatchesUnmarshal(f *testing.F) {
 }
 
 func TestRealSummaries(t *testing.T) {
-	// These bodies come from other projects under their own licences, so they are not kept here.
-	public := must(filepath.Glob(filepath.Join("..", "..", "..", "shared", "kubelet-samples", "public", "*.json")))
-	for _, path := range append(public, filepath.Join("testdata", "linux-1.34", "t0-summary.json")) {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			body := string(must(os.ReadFile(path)))
+	bodies := map[string]string{"t0-summary.json": captures.Text(t, "t0-summary.json")}
+	// Summaries that other projects have published are under their own licences, so they are not kept here.
+	if folder := os.Getenv("HOLDFAST_SUMMARIES"); folder != "" {
+		paths, _ := filepath.Glob(filepath.Join(folder, "*.json"))
+		if len(paths) == 0 {
+			t.Fatalf("HOLDFAST_SUMMARIES names %s, which has no .json files", folder)
+		}
+		for _, path := range paths {
+			body, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			bodies[filepath.Base(path)] = string(body)
+		}
+	}
+	for name, body := range bodies {
+		t.Run(name, func(t *testing.T) {
 			want, accepted := unmarshalSummary(body)
 			if !accepted || len(want.Instances) == 0 || !want.Node.CPUCores.Reported {
 				t.Fatalf("the kubelet's own types read %+v", want)
@@ -123,7 +151,7 @@ func TestBadFieldLosesOnlyItself(t *testing.T) {
 		}
 		test.change(&want)
 		for _, value := range test.values {
-			expectReading(t, strings.Replace(smallSummary, test.field, value, 1), &sample.Reading{Endpoint: sample.Summary, Instances: app(want)})
+			expectReading(t, strings.Replace(smallSummary, test.field, value, 1), &sample.Reading{Endpoint: sample.Summary, Instances: []sample.Instance{{Namespace: "n", Pod: "p", Container: "app", Point: want}}})
 		}
 	}
 }
@@ -134,7 +162,7 @@ func TestNotASummary(t *testing.T) {
 		bodies = append(bodies, smallSummary[:end])
 	}
 	for _, body := range bodies {
-		if reading, err := decode(sample.Summary, body); err == nil {
+		if reading, err := decode(body); err == nil {
 			t.Errorf("decoding %q gave %+v, want an error", body, reading)
 		}
 	}

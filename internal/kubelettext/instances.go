@@ -1,0 +1,105 @@
+package kubelettext
+
+import (
+	"strings"
+
+	"github.com/holdfast-metrics/holdfast/internal/promtext"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// keySeparator is in no label, since labels are UTF-8.
+const keySeparator = "\xff"
+
+// instanceList finds the instance that a line belongs to. A body has one line for each
+// of an instance's figures, and those lines are far apart because it is ordered by family.
+type instanceList struct {
+	all []instance
+	// first has the position in all of the first instance with each key.
+	first map[string]int
+	key   []byte // a buffer
+}
+
+// instance is a sample.Instance that is being filled in.
+type instance struct {
+	sample.Instance
+	// next is the position of the next instance with the same key, or 0 if there is none.
+	next int
+	// latest is kept in the first instance of a key. For each family that has had a line,
+	// it is the position of the instance that got the last one.
+	latest [containerFamilyCount]struct {
+		position int
+		isSet    bool
+	}
+}
+
+func (l *instanceList) reset() {
+	if l.first == nil {
+		l.first = map[string]int{}
+	}
+	clear(l.first)
+	l.all = l.all[:0]
+}
+
+// inCgroup returns the point for one of cAdvisor's lines. There, each instance has a cgroup of its own.
+func (l *instanceList) inCgroup(s *promtext.Series) *sample.Point {
+	position := l.firstWith(s, s.Labels[cgroupLabel])
+	return &l.all[position].Point
+}
+
+// nextInOrder returns the point for a line of /metrics/resource. There, nothing but order tells
+// two instances of a container apart: a family's second line belongs to the second instance.
+func (l *instanceList) nextInOrder(s *promtext.Series) *sample.Point {
+	first := l.firstWith(s, nil)
+	position := first
+	if latest := l.all[first].latest[s.Family]; latest.isSet {
+		position = l.after(latest.position)
+	}
+	latest := &l.all[first].latest[s.Family]
+	latest.position, latest.isSet = position, true
+	return &l.all[position].Point
+}
+
+// firstWith finds or adds the first instance of the series' container in the given cgroup.
+func (l *instanceList) firstWith(s *promtext.Series, cgroup []byte) (position int) {
+	l.key = l.key[:0]
+	for _, part := range [...][]byte{s.Labels[namespaceLabel], s.Labels[podLabel], s.Labels[containerLabel]} {
+		l.key = append(append(l.key, part...), keySeparator...)
+	}
+	l.key = append(l.key, cgroup...)
+	if position, found := l.first[string(l.key)]; found {
+		return position
+	}
+
+	// The instance's names are cut from the key, so that they take no allocations of their own.
+	key := string(l.key)
+	namespace, rest, _ := strings.Cut(key, keySeparator)
+	pod, rest, _ := strings.Cut(rest, keySeparator)
+	container, rest, _ := strings.Cut(rest, keySeparator)
+	l.first[key] = len(l.all)
+	l.all = append(l.all, instance{Instance: sample.Instance{Namespace: namespace, Pod: pod, Container: container, PodUID: podUID(rest)}})
+	return len(l.all) - 1
+}
+
+// after finds or adds the next instance of the same container.
+func (l *instanceList) after(position int) int {
+	if l.all[position].next == 0 {
+		sibling := l.all[position].Instance
+		sibling.Point = sample.Point{}
+		l.all[position].next = len(l.all)
+		l.all = append(l.all, instance{Instance: sibling})
+	}
+	return l.all[position].next
+}
+
+// appendTo returns the finished instances, after those given.
+func (l *instanceList) appendTo(instances []sample.Instance) []sample.Instance {
+	for i := range l.all {
+		// The kubelet drops a repeated series, so a later instance can lack a start time.
+		// It started no earlier than the one before it.
+		if next := l.all[i].next; next != 0 && l.all[next].Start.IsZero() {
+			l.all[next].Start = l.all[i].Start
+		}
+		instances = append(instances, l.all[i].Instance)
+	}
+	return instances
+}

@@ -1,0 +1,109 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/failure"
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const maxHeaderBytes = 64 << 10
+
+// route is an http.Transport for one address of one node, with one client certificate.
+// It speaks HTTP/1.1, because Go's HTTP/2 client costs far more CPU for each scrape.
+type route struct {
+	address     string
+	certificate *tls.Certificate
+	transport   *http.Transport
+	// proxy is nil for a direct connection. proxyErr is set if the proxy settings cannot be used.
+	proxy    *url.URL
+	proxyErr error
+}
+
+func newRoute(node *Node, address string, certificate *tls.Certificate) *route {
+	network := node.network
+	r := &route{address: address, certificate: certificate}
+	r.proxy, r.proxyErr = network.proxyFor(&http.Request{URL: &url.URL{Scheme: network.scheme, Host: address}})
+	r.transport = &http.Transport{
+		Proxy:                  http.ProxyURL(r.proxy),
+		DialContext:            node.dial,
+		TLSClientConfig:        network.trust.configFor((&url.URL{Host: address}).Hostname(), node.name, certificate),
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConnsPerHost:    source.Count,
+		// A connection that is used in every round stays open, and a spare one goes.
+		IdleConnTimeout: 2 * (network.config.Resolution + time.Second),
+	}
+	if r.proxy != nil && r.proxy.Scheme == "https" {
+		// net/http would otherwise hold the proxy's certificate to the node's names.
+		config := network.trust.configFor(r.proxy.Hostname(), r.proxy.Hostname(), certificate)
+		r.transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := node.dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			secured := tls.Client(conn, config)
+			if err := secured.HandshakeContext(ctx); err != nil {
+				_ = conn.Close()
+				return nil, err
+			}
+			return secured, nil
+		}
+	}
+	return r
+}
+
+// How far a request has got. net/http's errors do not tell.
+const (
+	connecting int32 = iota
+	handshakeFailed
+	connected
+	answering
+)
+
+// send makes the request at the route's address, and calls onConnect when that has a connection.
+// If it fails before then, another address may be worth a try.
+func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response, hadConnection bool, _ *failure.Error) {
+	if r.proxyErr != nil {
+		return nil, false, failure.Because(sample.CauseUnreachable, r.proxyErr)
+	}
+	var stage atomic.Int32
+	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) {
+			// net/http asks again when a reused connection turns out dead. Its siblings most likely are too.
+			if stage.Swap(connecting) == connected {
+				r.transport.CloseIdleConnections()
+			}
+		},
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+			if err != nil {
+				stage.CompareAndSwap(connecting, handshakeFailed) // the request may have taken another connection meanwhile
+			}
+		},
+		GotConn: func(info httptrace.GotConnInfo) {
+			stage.Store(connected)
+			_ = info.Conn.SetDeadline(time.Time{}) // this fails only on a closed connection, as the request then will
+			onConnect()
+		},
+		GotFirstResponseByte: func() { stage.Store(answering) },
+	})
+	addressed, target := request.WithContext(ctx), *request.URL
+	addressed.URL, target.Host = &target, r.address
+
+	response, err := r.transport.RoundTrip(addressed)
+	switch reached := stage.Load(); {
+	case err == nil:
+		return response, true, nil
+	case reached >= connected:
+		return nil, true, requestError(ctx, err, reached == answering)
+	default:
+		return nil, false, r.connectError(err, reached == handshakeFailed)
+	}
+}
