@@ -20,11 +20,12 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// Config says who counts as a person, and what they are told.
+// Config says which clients are interactive, and what they are told.
 type Config struct {
 	// InteractiveClients are User-Agent products, in any letter case.
 	InteractiveClients []string
@@ -70,7 +71,7 @@ func NewScheme() *runtime.Scheme {
 	install.Install(scheme)
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	for _, version := range scheme.PrioritizedVersionsForGroup(metrics.GroupName) {
-		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(podKind), podFieldLabel))
+		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(listcodec.PodKind), podFieldLabel))
 	}
 	return scheme
 }
@@ -78,7 +79,7 @@ func NewScheme() *runtime.Scheme {
 // Install adds the group to a server whose handler chain includes WithAudience.
 func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
 	group := genericapiserver.NewDefaultAPIGroupInfo(metrics.GroupName, scheme, metav1.ParameterCodec, serializer.NewCodecFactory(scheme))
-	group.NegotiatedSerializer = newCodecs(group.NegotiatedSerializer)
+	group.NegotiatedSerializer = listcodec.Wrap(group.NegotiatedSerializer)
 	for _, version := range group.PrioritizedVersions {
 		group.VersionedResourcesStorageMap[version.Version] = map[string]rest.Storage{
 			"nodes":           &nodes{api: a},

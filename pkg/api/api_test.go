@@ -19,13 +19,14 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 const (
-	person     = "kubectl/v1.34.3 (linux/amd64)"
+	kubectl    = "kubectl/v1.34.3 (linux/amd64)"
 	controller = "kube-controller-manager/v1.34.3 (linux/amd64) kubernetes/abc/horizontal-pod-autoscaler"
 )
 
@@ -83,28 +84,28 @@ func asking(a *API, userAgent, namespace string) (ctx context.Context, _ *warnin
 	return warning.WithWarningRecorder(request.WithNamespace(ctx, namespace), recorded), recorded
 }
 
-func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metainternalversion.ListOptions) (names string, _ *list) {
+func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metainternalversion.ListOptions) (names string, _ *listcodec.List) {
 	t.Helper()
 	object, err := lister.List(ctx, &options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, it := range object.(*list).Items {
-		names += " " + strings.TrimPrefix(it.meta().Namespace+"/"+it.meta().Name, "/")
+	for _, it := range object.(*listcodec.List).Items {
+		names += " " + strings.TrimPrefix(it.Meta().Namespace+"/"+it.Meta().Name, "/")
 	}
-	return strings.TrimSpace(names), object.(*list)
+	return strings.TrimSpace(names), object.(*listcodec.List)
 }
 
 func TestWhoSeesWhat(t *testing.T) {
 	const told = "stale metrics from blip (60s old, Timeout), wedged (10m old, Timeout); no metrics from never (TLS); see holdfast doctor"
-	for userAgent, isPerson := range map[string]bool{
-		person: true, "kubectl.exe/v1.34.3": true, "mozilla/5.0": true, "kubectl": true, "kubectl.1.34/v1.34.3": true, "kubectl-v1.30/v1": true,
+	for userAgent, isInteractive := range map[string]bool{
+		kubectl: true, "kubectl.exe/v1.34.3": true, "mozilla/5.0": true, "kubectl": true, "kubectl.1.34/v1.34.3": true, "kubectl-v1.30/v1": true,
 		controller: false, "": false, "kubectl-operator/v1": false, "Go-http-client/2.0 kubectl/v1": false,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			a := mixedAPI()
 			wantPods, wantWarnings := "a/blip a/fresh", warnings{}
-			if isPerson {
+			if isInteractive {
 				wantPods, wantWarnings = "a/blip a/fresh a/wedged", warnings{told, told}
 			}
 			nodeCtx, nodeWarnings := asking(a, userAgent, "")
@@ -117,7 +118,7 @@ func TestWhoSeesWhat(t *testing.T) {
 			if diff := cmp.Diff(wantWarnings, append(*nodeWarnings, *podWarnings...)); diff != "" {
 				t.Errorf("%q: %s", userAgent, diff)
 			}
-			if _, err := (&pods{api: a}).Get(podCtx, "wedged", nil); apierrors.IsNotFound(err) == isPerson {
+			if _, err := (&pods{api: a}).Get(podCtx, "wedged", nil); apierrors.IsNotFound(err) == isInteractive {
 				t.Errorf("%q gets the wedged pod with error %v", userAgent, err)
 			}
 		})
@@ -128,13 +129,13 @@ func TestMarksAndTable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := mixedAPI()
 		a.config.Warnings = false
-		ctx, recorded := asking(a, person, "")
+		ctx, recorded := asking(a, kubectl, "")
 		_, l := listed(ctx, t, &nodes{api: a}, metainternalversion.ListOptions{})
 		want := map[string]string{"holdfast/stale": "true", "holdfast/stale-reason": "Timeout", "holdfast/stale-since": "1999-12-31T23:59:25Z"}
-		if diff := cmp.Diff(want, l.Items[0].nodeMetrics().Annotations); diff != "" {
+		if diff := cmp.Diff(want, l.Items[0].GetObjectMeta().GetAnnotations()); diff != "" {
 			t.Error(diff)
 		}
-		if marks := l.Items[1].nodeMetrics().Annotations; marks != nil || len(*recorded) != 0 {
+		if marks := l.Items[1].GetObjectMeta().GetAnnotations(); marks != nil || len(*recorded) != 0 {
 			t.Errorf("a fresh node has marks %v, and warnings that are off give %v", marks, *recorded)
 		}
 
@@ -160,7 +161,7 @@ func TestFieldSelectors(t *testing.T) {
 		{"a", "metadata.namespace=b", ""},
 		{"a", "metadata.namespace!=a", ""},
 	} {
-		ctx, _ := asking(a, person, test.namespace)
+		ctx, _ := asking(a, kubectl, test.namespace)
 		if got, _ := listed(ctx, t, &pods{api: a}, metainternalversion.ListOptions{FieldSelector: fields.ParseSelectorOrDie(test.selector)}); got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}
@@ -209,7 +210,7 @@ func TestTheWarningStaysShort(t *testing.T) {
 			silence[fmt.Sprintf("%02d%s", i, strings.Repeat("x", nameLength-2))] = time.Duration(i%2)*time.Minute - 1
 		}
 		a := newAPI(silence)
-		ctx, recorded := asking(a, person, "")
+		ctx, recorded := asking(a, kubectl, "")
 		listed(ctx, t, &pods{api: a}, metainternalversion.ListOptions{})
 		if len(*recorded) != 1 {
 			t.Fatalf("got warnings %q, want one", *recorded)

@@ -9,7 +9,7 @@ import (
 
 type interactiveKey struct{}
 
-// WithAudience notes in each request's context whether a person is asking.
+// WithAudience notes in each request's context whether the client is an interactive one.
 // This is presentation, not access control: anyone may claim to be kubectl.
 func (a *API) WithAudience(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -32,7 +32,7 @@ func opensWith(userAgent, product string) bool {
 	return strings.Trim(strings.TrimSuffix(userAgent[len(product):], ".exe"), "-_v.0123456789") == ""
 }
 
-// interactive reports whether a person is asking. An unknown client gets a controller's cautious view.
+// interactive reports whether the client is an interactive one. An unknown client gets a controller's cautious view.
 func interactive(ctx context.Context) bool {
 	return ctx.Value(interactiveKey{}) != nil
 }

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/metrics/pkg/apis/metrics"
+
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 )
 
 // nodes is the REST storage of NodeMetrics.
@@ -41,11 +43,11 @@ func (n *nodes) List(ctx context.Context, options *metainternalversion.ListOptio
 	if err != nil {
 		return nil, err
 	}
-	selected, err := newSelection(ctx, nodeKind, options)
+	selected, err := newSelection(ctx, listcodec.NodeKind, options)
 	if err != nil {
 		return nil, err
 	}
-	return r.page(ctx, nodeKind, func(yield func(candidate) bool) {
+	return r.page(ctx, listcodec.NodeKind, func(yield func(candidate) bool) {
 		for node := range n.api.cluster.Nodes(selected.query) {
 			if selected.matches(&node.Meta, "") && !yield(r.node(node)) {
 				return

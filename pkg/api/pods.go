@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/metrics/pkg/apis/metrics"
+
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 )
 
 // pods is the REST storage of PodMetrics.
@@ -42,7 +44,7 @@ func (p *pods) List(ctx context.Context, options *metainternalversion.ListOption
 	if err != nil {
 		return nil, err
 	}
-	selected, err := newSelection(ctx, podKind, options)
+	selected, err := newSelection(ctx, listcodec.PodKind, options)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +53,8 @@ func (p *pods) List(ctx context.Context, options *metainternalversion.ListOption
 	if options.Limit > 0 {
 		room = min(room, options.Limit)
 	}
-	r.items = make([]item, 0, room)
-	return r.page(ctx, podKind, func(yield func(candidate) bool) {
+	r.items = make([]listcodec.Item, 0, room)
+	return r.page(ctx, listcodec.PodKind, func(yield func(candidate) bool) {
 		for pod := range p.api.cluster.Pods(selected.query) {
 			if selected.matches(&pod.Meta, pod.Node) && !yield(r.pod(pod)) {
 				return

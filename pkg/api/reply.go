@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -21,13 +22,13 @@ type reply struct {
 	api         *API
 	now         time.Time
 	interactive bool
-	items       []item
+	items       []listcodec.Item
 	notes       notes
 }
 
 // candidate is a node or a pod that a request selects, which may or may not have a value.
 type candidate struct {
-	item
+	listcodec.Item
 	// snapshot is nil when the node is not being scraped.
 	snapshot *storage.Snapshot
 	view     storage.View
@@ -39,7 +40,7 @@ func (a *API) newReply(ctx context.Context) (*reply, error) {
 }
 
 func (r *reply) node(node *sample.Node) candidate {
-	c := candidate{item: item{node: node}, view: storage.View{State: sample.StateMissing}}
+	c := candidate{Item: listcodec.Item{Node: node}, view: storage.View{State: sample.StateMissing}}
 	// The scraper learns of a reboot a moment after the cluster does.
 	if snapshot := r.api.store.Get(node.Name); snapshot != nil && snapshot.Node.SameBoot(node.UID, node.BootID) {
 		c.snapshot, c.view = snapshot, snapshot.NodeView(r.now)
@@ -49,7 +50,7 @@ func (r *reply) node(node *sample.Node) candidate {
 
 // pod asks only the node that the pod is bound to, whatever other nodes say under its name.
 func (r *reply) pod(pod *sample.Pod) candidate {
-	c := candidate{item: item{pod: pod}, view: storage.View{State: sample.StateMissing}}
+	c := candidate{Item: listcodec.Item{Pod: pod}, view: storage.View{State: sample.StateMissing}}
 	if snapshot := r.api.store.Get(pod.Node); snapshot != nil {
 		c.snapshot, c.view = snapshot, snapshot.PodView(pod, r.now)
 	}
@@ -68,16 +69,16 @@ func (r *reply) add(c *candidate) {
 	if !r.shows(c) {
 		return
 	}
-	c.value, c.served = c.view.Value, r.now.Unix()
+	c.Value, c.Served = c.view.Value, r.now.Unix()
 	if c.view.State != sample.StateFresh {
-		c.reason = c.view.Cause.Reason()
+		c.Reason = c.view.Cause.Reason()
 	}
 	if len(r.items) == cap(r.items) {
 		// append grows a long slice by quarters, which leaves four times its size in garbage.
 		r.items = slices.Grow(r.items, max(len(r.items), 16))
 	}
-	r.items = append(r.items, c.item)
-	r.api.freshness.Observe(c.value.Age(r.now).Seconds())
+	r.items = append(r.items, c.Item)
+	r.api.freshness.Observe(c.Value.Age(r.now).Seconds())
 }
 
 // one finishes the reply to a get.
@@ -87,7 +88,7 @@ func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.
 	if len(r.items) == 1 {
 		return &r.items[0], nil
 	}
-	err := apierrors.NewNotFound(metrics.Resource(resource), c.meta().Name)
+	err := apierrors.NewNotFound(metrics.Resource(resource), c.Meta().Name)
 	if c.snapshot != nil {
 		err.ErrStatus.Message += fmt.Sprintf(": no current value (%s)", c.view.Cause.Reason())
 	}
@@ -95,11 +96,11 @@ func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.
 }
 
 // page finishes the reply to a list. A limit of 0 or less is none.
-func (r *reply) page(ctx context.Context, kind string, candidates iter.Seq[candidate], limit int64) *list {
-	page := &list{itemKind: kind}
+func (r *reply) page(ctx context.Context, kind string, candidates iter.Seq[candidate], limit int64) *listcodec.List {
+	page := &listcodec.List{ItemKind: kind}
 	for c := range candidates {
 		if limit > 0 && int64(len(r.items)) == limit && r.shows(&c) {
-			page.Continue = encodeToken(kind, r.items[limit-1].meta())
+			page.Continue = encodeToken(kind, r.items[limit-1].Meta())
 			break
 		}
 		r.add(&c)

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 )
 
 // tables prints both kinds for kubectl get.
@@ -15,12 +17,12 @@ type tables struct{}
 
 func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	table := &metav1.Table{}
-	var items []item
+	var items []listcodec.Item
 	switch object := object.(type) {
-	case *list:
+	case *listcodec.List:
 		items, table.ListMeta = object.Items, object.ListMeta
-	case *item:
-		items = []item{*object}
+	case *listcodec.Item:
+		items = []listcodec.Item{*object}
 	default:
 		return nil, fmt.Errorf("no table for %T", object)
 	}
@@ -38,34 +40,37 @@ func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) 
 		}
 	}
 	now := time.Now()
-	table.Rows = mapItems(items, func(it *item) metav1.TableRow { return it.row(now) })
+	table.Rows = make([]metav1.TableRow, len(items))
+	for i := range items {
+		table.Rows[i] = rowOf(&items[i], now)
+	}
 	return table, nil
 }
 
-// row rounds as kubectl top does, so that the two commands agree.
-func (it *item) row(now time.Time) metav1.TableRow {
+// rowOf rounds as kubectl top does, so that the two commands agree.
+func rowOf(it *listcodec.Item, now time.Time) metav1.TableRow {
 	var nanoCores, bytes int64
-	for _, usage := range it.value.Usage {
+	for _, usage := range it.Value.Usage {
 		nanoCores += usage.NanoCores
 		bytes += usage.MemoryBytes
 	}
 	milliCores := (nanoCores + 999_999) / 1_000_000
 
 	status := "Fresh"
-	if it.reason != "" {
-		status = fmt.Sprintf("Stale (%s)", it.reason)
+	if it.Reason != "" {
+		status = fmt.Sprintf("Stale (%s)", it.Reason)
 	}
 	return metav1.TableRow{
-		Object: runtime.RawExtension{Object: it.typed()},
+		Object: runtime.RawExtension{Object: it.Typed()},
 		Cells: []any{
-			it.meta().Name,
+			it.Meta().Name,
 			fmt.Sprintf("%dm", milliCores),
 			fmt.Sprintf("%dMi", bytes>>20),
-			it.value.Window.Round(time.Second).String(),
-			duration.HumanDuration(it.value.Age(now)),
+			it.Value.Window.Round(time.Second).String(),
+			duration.HumanDuration(it.Value.Age(now)),
 			status,
-			it.nodeName(),
-			it.value.Source.String(),
+			it.NodeName(),
+			it.Value.Source.String(),
 		},
 	}
 }

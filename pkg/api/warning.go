@@ -19,7 +19,7 @@ const (
 	maxNameLength = 100
 )
 
-// notes gathers what a person should know about a reply. The Warning header
+// notes gathers what an interactive client is told about a reply. The Warning header
 // made of it is the only mark that kubectl top shows.
 type notes struct {
 	stale, missing, unreliable nodeSet
@@ -35,7 +35,7 @@ func (n *notes) consider(c *candidate, now time.Time) {
 	if c.snapshot == nil {
 		return
 	}
-	name, value := c.nodeName(), c.view.Value
+	name, value := c.NodeName(), c.view.Value
 	switch {
 	case value == nil:
 		// A pod alone is often missing, as it starts or ends. Its node is worth a word.

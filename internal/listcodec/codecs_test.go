@@ -1,4 +1,4 @@
-package api
+package listcodec
 
 import (
 	"bytes"
@@ -10,15 +10,22 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/metrics/pkg/apis/metrics/install"
 	v1 "k8s.io/metrics/pkg/apis/metrics/v1"
 	"k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"pgregory.net/rapid"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 
-func drawItem(t *rapid.T, kind string) item {
+func TestMain(m *testing.M) {
+	seed.Fix(300)
+	m.Run()
+}
+
+func drawItem(t *rapid.T, kind string) Item {
 	text := rapid.OneOf(rapid.StringMatching(`[ -~]{1,200}`), rapid.StringN(1, -1, -1), rapid.Just("bad \xff"))
 	count := rapid.Custom(func(t *rapid.T) int64 {
 		unit := rapid.SampledFrom([]int64{1, 1e3, 1e6, 1e9, 1e12, 1e18, 1 << 10, 1 << 20, 1 << 40, 1 << 60}).Draw(t, "unit")
@@ -27,22 +34,22 @@ func drawItem(t *rapid.T, kind string) item {
 	moment := rapid.Custom(func(t *rapid.T) time.Time { return time.Unix(0, rapid.Int64Range(1e14, 7e18).Draw(t, "time")) })
 
 	meta := sample.Meta{Name: text.Draw(t, "name"), Labels: sample.NewLabels(rapid.MapOf(text, rapid.String()).Draw(t, "labels"))}
-	it := item{
-		node:   &sample.Node{Meta: meta},
-		served: moment.Draw(t, "served").Unix(),
-		reason: rapid.SampledFrom([]sample.Reason{"", sample.ReasonTimeout}).Draw(t, "reason"),
-		value: &storage.Value{
+	it := Item{
+		Node:   &sample.Node{Meta: meta},
+		Served: moment.Draw(t, "served").Unix(),
+		Reason: rapid.SampledFrom([]sample.Reason{"", sample.ReasonTimeout}).Draw(t, "reason"),
+		Value: &storage.Value{
 			Timestamp: moment.Draw(t, "timestamp"), StaleAt: moment.Draw(t, "stale"),
 			Window: time.Duration(rapid.Int64Min(0).Draw(t, "window")), CPUUnreliable: rapid.Bool().Draw(t, "unreliable"),
 		},
 	}
 	containers := 1
-	if kind == podKind {
+	if kind == PodKind {
 		meta.Namespace = text.Draw(t, "namespace")
-		it.node, it.pod, containers = nil, &sample.Pod{Meta: meta}, rapid.IntRange(1, 4).Draw(t, "containers")
+		it.Node, it.Pod, containers = nil, &sample.Pod{Meta: meta}, rapid.IntRange(1, 4).Draw(t, "containers")
 	}
 	for range containers {
-		it.value.Usage = append(it.value.Usage, storage.Usage{
+		it.Value.Usage = append(it.Value.Usage, storage.Usage{
 			Name: text.Draw(t, "container"), NanoCores: count.Draw(t, "cpu"), MemoryBytes: count.Draw(t, "memory"),
 			SwapBytes: rapid.OneOf(count, rapid.Just[int64](storage.NoSwap)).Draw(t, "swap"),
 		})
@@ -51,11 +58,11 @@ func drawItem(t *rapid.T, kind string) item {
 }
 
 // compareWithLibrary encodes the list in every format and version, by hand and from the real types.
-func compareWithLibrary(t rapid.TB, ours *codecs, l *list) {
+func compareWithLibrary(t rapid.TB, ours *codecs, l *List) {
 	for _, info := range ours.SupportedMediaTypes() {
 		for _, version := range []runtime.GroupVersioner{v1.SchemeGroupVersion, v1beta1.SchemeGroupVersion} {
 			got, gotErr := runtime.Encode(ours.EncoderForVersion(info.Serializer, version), l)
-			want, wantErr := runtime.Encode(ours.NegotiatedSerializer.EncoderForVersion(info.Serializer, version), l.typed())
+			want, wantErr := runtime.Encode(ours.NegotiatedSerializer.EncoderForVersion(info.Serializer, version), l.Typed())
 			if (gotErr == nil) != (wantErr == nil) || !bytes.Equal(got, want) {
 				t.Fatalf("%s %s:\n got %q, %v\nwant %q, %v", info.MediaType, version, got, gotErr, want, wantErr)
 			}
@@ -63,7 +70,11 @@ func compareWithLibrary(t rapid.TB, ours *codecs, l *list) {
 	}
 }
 
-func testCodecs() *codecs { return newCodecs(serializer.NewCodecFactory(NewScheme())) }
+func testCodecs() *codecs {
+	scheme := runtime.NewScheme()
+	install.Install(scheme)
+	return Wrap(serializer.NewCodecFactory(scheme)).(*codecs)
+}
 
 func TestListEncodersEqualTheLibrary(t *testing.T) {
 	ours := testCodecs()
@@ -71,24 +82,24 @@ func TestListEncodersEqualTheLibrary(t *testing.T) {
 		t.Fatalf("%d formats are encoded directly, want JSON and protobuf", len(ours.direct))
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		l := &list{itemKind: rapid.SampledFrom([]string{nodeKind, podKind}).Draw(t, "kind")}
+		l := &List{ItemKind: rapid.SampledFrom([]string{NodeKind, PodKind}).Draw(t, "kind")}
 		l.Continue = rapid.String().Draw(t, "continue")
 		for range rapid.IntRange(0, 3).Draw(t, "items") {
-			l.Items = append(l.Items, drawItem(t, l.itemKind))
+			l.Items = append(l.Items, drawItem(t, l.ItemKind))
 		}
 		compareWithLibrary(t, ours, l)
 	})
 }
 
-func podList(size int) *list {
-	l := &list{itemKind: podKind}
+func podList(size int) *List {
+	l := &List{ItemKind: PodKind}
 	for i := range size {
-		l.Items = append(l.Items, item{
-			served: 1_800_000_000,
-			pod: &sample.Pod{Meta: sample.Meta{
+		l.Items = append(l.Items, Item{
+			Served: 1_800_000_000,
+			Pod: &sample.Pod{Meta: sample.Meta{
 				Namespace: "shop", Name: fmt.Sprint("web-749d4fc845-", i), Labels: sample.Labels{{Key: "app", Value: "web"}, {Key: "pod-template-hash", Value: "749d4fc845"}},
 			}},
-			value: &storage.Value{
+			Value: &storage.Value{
 				Timestamp: time.Unix(1_800_000_000, 0), Window: 15_042 * time.Millisecond,
 				Usage: []storage.Usage{{Name: "app", NanoCores: int64(i) * 1009, MemoryBytes: int64(i)}},
 			},

@@ -1,4 +1,4 @@
-package api
+package listcodec
 
 import (
 	"encoding/binary"
@@ -15,51 +15,51 @@ import (
 // writeProtobufList writes the magic number and a runtime.Unknown around the
 // list. The list's length comes first, and is counted so that no client's whole
 // answer need be held in memory.
-func writeProtobufList(out *chunks, l *list, apiVersion string) error {
+func writeProtobufList(out *chunks, l *List, apiVersion string) error {
 	meta, err := l.ListMeta.Marshal()
 	if err != nil {
 		return err
 	}
 	size := fieldSize(len(meta))
-	for it := range l.all() {
-		size += itemSize(it)
+	for i := range l.Items {
+		size += itemSize(&l.Items[i])
 	}
 
 	b, typeMeta := openMessage(append(out.b, "k8s\x00"...), 1)
-	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, l.itemKind+"List"), typeMeta)
+	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, l.ItemKind+"List"), typeMeta)
 	b = protowire.AppendVarint(protowire.AppendTag(b, 2, protowire.BytesType), uint64(size)) // raw
 	out.b = appendString(b, 1, string(meta))
-	for it := range l.all() {
+	for i := range l.Items {
 		if err := out.sendIfFull(); err != nil {
 			return err
 		}
-		out.b = appendProtobufItem(out.b, it)
+		out.b = appendProtobufItem(out.b, &l.Items[i])
 	}
 	out.b = appendString(appendString(out.b, 3, ""), 4, "") // contentEncoding, contentType
 	return nil
 }
 
-func appendProtobufItem(b []byte, it *item) []byte {
+func appendProtobufItem(b []byte, it *Item) []byte {
 	b, whole := openMessage(b, 2)
 	b = appendProtobufMeta(b, it)
-	b = appendProtobufTime(b, 2, it.value.Timestamp.Unix())
+	b = appendProtobufTime(b, 2, it.Value.Timestamp.Unix())
 	b, window := openMessage(b, 3)
-	b = closeMessage(appendInt(b, 1, int64(it.value.Window)), window)
+	b = closeMessage(appendInt(b, 1, int64(it.Value.Window)), window)
 
-	if it.pod == nil {
-		return closeMessage(appendProtobufUsage(b, 4, &it.value.Usage[0]), whole)
+	if it.Pod == nil {
+		return closeMessage(appendProtobufUsage(b, 4, &it.Value.Usage[0]), whole)
 	}
-	for i := range it.value.Usage {
+	for i := range it.Value.Usage {
 		var container int
 		b, container = openMessage(b, 4)
-		b = appendString(b, 1, it.value.Usage[i].Name)
-		b = closeMessage(appendProtobufUsage(b, 2, &it.value.Usage[i]), container)
+		b = appendString(b, 1, it.Value.Usage[i].Name)
+		b = closeMessage(appendProtobufUsage(b, 2, &it.Value.Usage[i]), container)
 	}
 	return closeMessage(b, whole)
 }
 
-func appendProtobufMeta(b []byte, it *item) []byte {
-	meta := it.meta()
+func appendProtobufMeta(b []byte, it *Item) []byte {
+	meta := it.Meta()
 	b, start := openMessage(b, 1)
 	b = appendString(b, 1, meta.Name)
 	b = appendString(b, 2, "") // generateName
@@ -68,7 +68,7 @@ func appendProtobufMeta(b []byte, it *item) []byte {
 	b = appendString(b, 5, "") // uid
 	b = appendString(b, 6, "") // resourceVersion
 	b = appendInt(b, 7, 0)     // generation
-	b = appendProtobufTime(b, 8, it.served)
+	b = appendProtobufTime(b, 8, it.Served)
 	b = appendProtobufMap(b, 11, meta.Labels)
 	b = appendProtobufMap(b, 12, it.annotations())
 	return closeMessage(b, start)

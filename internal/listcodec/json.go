@@ -1,4 +1,4 @@
-package api
+package listcodec
 
 import (
 	"encoding/json"
@@ -8,43 +8,43 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-func writeJSONList(out *chunks, l *list, apiVersion string) error {
+func writeJSONList(out *chunks, l *List, apiVersion string) error {
 	meta, err := json.Marshal(&l.ListMeta)
 	if err != nil {
 		return err
 	}
-	out.b = appendJSONString(append(out.b, `{"kind":`...), l.itemKind+"List")
+	out.b = appendJSONString(append(out.b, `{"kind":`...), l.ItemKind+"List")
 	out.b = appendJSONString(append(out.b, `,"apiVersion":`...), apiVersion)
 	out.b = append(append(out.b, `,"metadata":`...), meta...)
 	out.b = append(out.b, `,"items":[`...)
-	for it := range l.all() {
+	for i := range l.Items {
 		if err := out.sendIfFull(); err != nil {
 			return err
 		}
-		out.b = appendJSONItem(appendComma(out.b), it)
+		out.b = appendJSONItem(appendComma(out.b), &l.Items[i])
 	}
 	out.b = append(out.b, "]}\n"...)
 	return nil
 }
 
-func appendJSONItem(b []byte, it *item) []byte {
-	meta := it.meta()
+func appendJSONItem(b []byte, it *Item) []byte {
+	meta := it.Meta()
 	b = appendJSONString(append(b, `{"metadata":{"name":`...), meta.Name)
 	if meta.Namespace != "" {
 		b = appendJSONString(append(b, `,"namespace":`...), meta.Namespace)
 	}
-	b = appendJSONTime(append(b, `,"creationTimestamp":`...), time.Unix(it.served, 0))
+	b = appendJSONTime(append(b, `,"creationTimestamp":`...), time.Unix(it.Served, 0))
 	b = appendJSONMap(b, `,"labels":{`, meta.Labels)
 	b = appendJSONMap(b, `,"annotations":{`, it.annotations())
-	b = appendJSONTime(append(b, `},"timestamp":`...), it.value.Timestamp)
-	b = appendJSONString(append(b, `,"window":`...), it.value.Window.String())
+	b = appendJSONTime(append(b, `},"timestamp":`...), it.Value.Timestamp)
+	b = appendJSONString(append(b, `,"window":`...), it.Value.Window.String())
 
-	if it.pod == nil {
-		return append(appendJSONUsage(b, &it.value.Usage[0]), '}')
+	if it.Pod == nil {
+		return append(appendJSONUsage(b, &it.Value.Usage[0]), '}')
 	}
 	b = append(b, `,"containers":[`...)
-	for i := range it.value.Usage {
-		usage := &it.value.Usage[i]
+	for i := range it.Value.Usage {
+		usage := &it.Value.Usage[i]
 		b = appendJSONString(append(appendComma(b), `{"name":`...), usage.Name)
 		b = append(appendJSONUsage(b, usage), '}')
 	}

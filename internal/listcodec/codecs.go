@@ -1,4 +1,8 @@
-package api
+// Package listcodec encodes lists of metrics straight from the stored values, a chunk at a time.
+//
+// The library would first build every real object and then convert the whole list. That is most
+// of the time and memory of a large list. TestListEncodersEqualTheLibrary holds the bytes equal.
+package listcodec
 
 import (
 	"io"
@@ -19,10 +23,11 @@ type codecs struct {
 	buffers *sync.Pool // of *[]byte
 }
 
-// listWriter writes the bytes that the library would write for l.typed().
-type listWriter func(out *chunks, l *list, apiVersion string) error
+// listWriter writes the bytes that the library would write for l.Typed().
+type listWriter func(out *chunks, l *List, apiVersion string) error
 
-func newCodecs(library runtime.NegotiatedSerializer) *codecs {
+// Wrap returns codecs that can also encode an Item and a List.
+func Wrap(library runtime.NegotiatedSerializer) runtime.NegotiatedSerializer {
 	c := &codecs{
 		NegotiatedSerializer: library,
 		direct:               map[runtime.Identifier]listWriter{},
@@ -55,19 +60,19 @@ type encoder struct {
 }
 
 func (e *encoder) Encode(object runtime.Object, w io.Writer) error {
-	switch stand := object.(type) {
-	case *item:
-		object = stand.typed()
-	case *list:
+	switch standIn := object.(type) {
+	case *Item:
+		object = standIn.Typed()
+	case *List:
 		if e.direct != nil {
-			return e.encodeDirectly(stand, w)
+			return e.encodeDirectly(standIn, w)
 		}
-		object = stand.typed()
+		object = standIn.Typed()
 	}
 	return e.Encoder.Encode(object, w)
 }
 
-func (e *encoder) encodeDirectly(l *list, w io.Writer) error {
+func (e *encoder) encodeDirectly(l *List, w io.Writer) error {
 	buffer := e.buffers.Get().(*[]byte)
 	defer e.buffers.Put(buffer)
 

@@ -1,4 +1,4 @@
-package api
+package listcodec
 
 import (
 	"google.golang.org/protobuf/encoding/protowire"
@@ -10,22 +10,22 @@ import (
 // Each function here returns how many bytes its counterpart in protobuf.go
 // appends.
 
-func itemSize(it *item) int {
-	size := metaSize(it) + timeSize(it.value.Timestamp.Unix()) + fieldSize(intSize(int64(it.value.Window)))
-	if it.pod == nil {
-		return fieldSize(size + usageSize(&it.value.Usage[0]))
+func itemSize(it *Item) int {
+	size := metaSize(it) + timeSize(it.Value.Timestamp.Unix()) + fieldSize(intSize(int64(it.Value.Window)))
+	if it.Pod == nil {
+		return fieldSize(size + usageSize(&it.Value.Usage[0]))
 	}
-	for i := range it.value.Usage {
-		size += fieldSize(fieldSize(len(it.value.Usage[i].Name)) + usageSize(&it.value.Usage[i]))
+	for i := range it.Value.Usage {
+		size += fieldSize(fieldSize(len(it.Value.Usage[i].Name)) + usageSize(&it.Value.Usage[i]))
 	}
 	return fieldSize(size)
 }
 
-func metaSize(it *item) int {
+func metaSize(it *Item) int {
 	const emptyFields = 5 // generateName, selfLink, uid, resourceVersion and generation
-	meta := it.meta()
+	meta := it.Meta()
 	return fieldSize(fieldSize(len(meta.Name)) + fieldSize(len(meta.Namespace)) + emptyFields*fieldSize(0) +
-		timeSize(it.served) + mapSize(meta.Labels) + mapSize(it.annotations()))
+		timeSize(it.Served) + mapSize(meta.Labels) + mapSize(it.annotations()))
 }
 
 func mapSize(labels sample.Labels) (size int) {
