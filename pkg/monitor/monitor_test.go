@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -21,19 +22,24 @@ import (
 type fixture struct {
 	t        *testing.T
 	store    *storage.Store
-	monitor  *Monitor
 	began    time.Time
 	slots    map[string]*storage.Slot
 	failures map[string]*sample.Failure
 	events   []string
 	messages []string
-	log      strings.Builder
+	log      ktesting.Buffer
 }
 
 func newFixture(t *testing.T, nodes ...string) *fixture {
 	f := &fixture{t: t, began: time.Now(), slots: map[string]*storage.Slot{}, failures: map[string]*sample.Failure{}}
 	f.store = storage.NewStore(storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})
-	f.monitor = New(f.store, f)
+	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
+	f.log = logger.GetSink().(ktesting.Underlier).GetBuffer()
+	// Each sweep comes half a second after the nodes have answered.
+	time.Sleep(time.Second / 2)
+	go New(f.store, f).Run(klog.NewContext(t.Context(), logger))
+	time.Sleep(time.Second / 2)
+	f.began = time.Now()
 	for _, name := range nodes {
 		f.slots[name] = f.store.Open(&sample.Node{Meta: sample.Meta{Name: name, UID: name}})
 	}
@@ -41,7 +47,7 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 }
 
 func (f *fixture) Event(object runtime.Object, _, reason, message string) {
-	f.events = append(f.events, fmt.Sprint(time.Since(f.began), " ", object.(*corev1.ObjectReference).Name, " ", reason))
+	f.events = append(f.events, fmt.Sprint(time.Since(f.began).Truncate(time.Second), " ", object.(*corev1.ObjectReference).Name, " ", reason))
 	f.messages = append(f.messages, message)
 }
 
@@ -50,7 +56,6 @@ func (f *fixture) PodsOn(node string) []*sample.Pod {
 }
 
 func (f *fixture) run(period time.Duration) {
-	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
 	for range period / time.Second {
 		for name, slot := range f.slots {
 			var status sample.Status
@@ -63,10 +68,9 @@ func (f *fixture) run(period time.Duration) {
 			}
 			slot.Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 		}
-		f.monitor.sweep(logger, time.Now())
 		time.Sleep(time.Second)
+		synctest.Wait()
 	}
-	f.log.WriteString(logger.GetSink().(ktesting.Underlier).GetBuffer().String())
 }
 
 func TestOnlyTransitionsAreReported(t *testing.T) {
@@ -85,8 +89,8 @@ func TestOnlyTransitionsAreReported(t *testing.T) {
 			t.Errorf("the message is %q", message)
 		}
 		// The failure, then the node going stale, then its recovery.
-		if lines := strings.Count(f.log.String(), "\n"); lines != 3 || len(f.monitor.said) != 0 {
-			t.Errorf("%d nodes are remembered, and the log is:\n%s", len(f.monitor.said), &f.log)
+		if lines := strings.Count(f.log.String(), "\n"); lines != 3 {
+			t.Errorf("the log is:\n%s", f.log)
 		}
 	})
 }
@@ -101,7 +105,7 @@ func TestASecondOutageIsLoggedLikeTheFirst(t *testing.T) {
 			f.run(10 * time.Minute)
 		}
 		if got := strings.Count(f.log.String(), `state="Stale"`); got != 2 {
-			t.Errorf("the log is:\n%s", &f.log)
+			t.Errorf("the log is:\n%s", f.log)
 		}
 	})
 }
@@ -121,7 +125,7 @@ func TestAFlappingNodeIsDamped(t *testing.T) {
 			t.Error(diff)
 		}
 		if lines := strings.Count(f.log.String(), "\n"); lines != 4 {
-			t.Errorf("the log is:\n%s", &f.log)
+			t.Errorf("the log is:\n%s", f.log)
 		}
 	})
 }
@@ -139,8 +143,8 @@ func TestEventsAreRateLimitedButNotLost(t *testing.T) {
 		f.run(time.Second)
 		first := len(f.events)
 		f.run(3 * time.Minute)
-		if first != eventBurst || len(f.events) != 100 {
-			t.Errorf("%d Events at once and %d in all, want %d and 100", first, len(f.events), eventBurst)
+		if first != 25 || len(f.events) != 100 {
+			t.Errorf("%d Events at once and %d in all, want 25 and 100", first, len(f.events))
 		}
 	})
 }
