@@ -21,7 +21,7 @@ import (
 // newAPIServer returns a server for the metrics API that is listening but not yet serving.
 func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version string) (*genericapiserver.GenericAPIServer, error) {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		// Outside a cluster these have no default, and one kubeconfig is what people have.
+		// Outside a cluster these have no default, and most users have only one kubeconfig.
 		for _, file := range []*string{&o.authentication.RemoteKubeConfigFile, &o.authorization.RemoteKubeConfigFile} {
 			if *file == "" {
 				*file = o.kubeconfig

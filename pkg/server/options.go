@@ -116,7 +116,7 @@ func (o *Options) addStalenessFlags(sets *cliflag.NamedFlagSets) {
 	fs.DurationVar(&o.policy.ControllerHold, "stale-hold-for-controllers", 90*time.Second,
 		"How long stale pods are served to other clients, such as the HPA. --stale-hold caps it.")
 	fs.StringSliceVar(&o.api.InteractiveClients, "interactive-clients", []string{"kubectl", "k9s", "curl", "Mozilla", "holdfast"},
-		"User-Agent products that count as people, in any letter case.")
+		"User-Agent products that count as interactive clients, in any letter case.")
 	fs.BoolVar(&o.api.Warnings, "stale-warnings", true,
 		"Send interactive clients a Warning header that names stale and missing nodes.")
 	fs.StringVar(&o.stateConfigMap, "state-configmap", "holdfast-state",

@@ -17,11 +17,11 @@ import (
 
 const (
 	firstPassPoll = 100 * time.Millisecond
-	// rivalPoll is how often, and for how long, discovery is asked who else answers.
-	rivalPoll = 2 * time.Second
-	// rivalGrace is how many polls in a row a rival must miss to count as gone.
+	// discoveryPoll is how often, and for how long, discovery is asked who else answers.
+	discoveryPoll = 2 * time.Second
+	// missesUntilGone is how many polls in a row another server must miss to count as gone.
 	// A stalled rollout polls for hours, and one blip must not let it through.
-	rivalGrace = 5
+	missesUntilGone = 5
 
 	discoveryPath = "/apis/metrics.k8s.io/v1beta1"
 	// instanceHeader tells our own answer to discoveryPath from another server's.
@@ -61,15 +61,15 @@ func (r *readiness) withInstance(next http.Handler) http.Handler {
 	})
 }
 
-// await returns when the process has become ready, or ctx has ended. With no
-// fresh value at all it waits for as long as a rival serves the API, so that a
+// await reports whether the process became ready before ctx ended. With no fresh
+// value at all it waits for as long as another server serves the API, so that a
 // rollout with a wrong CA or RBAC stalls instead of replacing a good one.
-func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, askRival func(context.Context) presence) {
+func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, findOtherServer func(context.Context) presence) bool {
 	logger := klog.FromContext(ctx)
 	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
 	for !settled() {
 		if !sleep(ctx, firstPassPoll) {
-			return
+			return false
 		}
 	}
 
@@ -78,9 +78,9 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 		if problem == "" {
 			break
 		}
-		switch askRival(ctx) {
+		switch findOtherServer(ctx) {
 		case present:
-			missesLeft = rivalGrace
+			missesLeft = missesUntilGone
 		case absent:
 			missesLeft--
 		case unknown:
@@ -92,14 +92,16 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 		if previous := r.waiting.Swap(&err); (*previous).Error() != err.Error() {
 			logger.Error(err, "Staying unready")
 		}
-		if !sleep(ctx, rivalPoll) {
-			return
+		if !sleep(ctx, discoveryPoll) {
+			return false
 		}
 	}
-	if ctx.Err() == nil {
-		r.waiting.Store(nil)
-		logger.Info("Ready")
+	if ctx.Err() != nil {
+		return false
 	}
+	r.waiting.Store(nil)
+	logger.Info("Ready")
+	return true
 }
 
 // nothingFresh says why no node has a fresh value, or returns "" if one has.
@@ -129,10 +131,10 @@ const (
 	present
 )
 
-// askRival asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
-func (r *readiness) askRival(client *http.Client, discoveryURL string) func(context.Context) presence {
+// findOtherServer asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
+func (r *readiness) findOtherServer(client *http.Client, discoveryURL string) func(context.Context) presence {
 	return func(ctx context.Context) presence {
-		ctx, cancel := context.WithTimeout(ctx, rivalPoll)
+		ctx, cancel := context.WithTimeout(ctx, discoveryPoll)
 		defer cancel()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, discoveryURL, http.NoBody)
 		if err != nil {

@@ -17,12 +17,12 @@ func TestReadiness(t *testing.T) {
 	const never = time.Hour
 	for name, test := range map[string]struct {
 		// Each is a time from the start.
-		settled, fresh, rivalUntil, want time.Duration
+		settled, fresh, otherUntil, want time.Duration
 	}{
-		"once the first pass is in":               {settled: time.Second, rivalUntil: never, want: time.Second},
-		"with no value, when nobody else answers": {fresh: never},
-		"beside a rival, at the first value":      {fresh: 59 * time.Second, rivalUntil: never, want: time.Minute},
-		"with no value, once the rival has gone":  {fresh: never, rivalUntil: 51 * time.Second, want: time.Minute},
+		"once the first pass is in":                     {settled: time.Second, otherUntil: never, want: time.Second},
+		"with no value, when nobody else answers":       {fresh: never},
+		"beside another server, at the first value":     {fresh: 59 * time.Second, otherUntil: never, want: time.Minute},
+		"with no value, once the other server has gone": {fresh: never, otherUntil: 51 * time.Second, want: time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, r := time.Now(), newReadiness()
@@ -42,7 +42,7 @@ func TestReadiness(t *testing.T) {
 					t.Errorf("%s: while waiting, the check gives %v", name, err)
 				}
 				switch elapsed := time.Since(began); {
-				case elapsed >= test.rivalUntil, elapsed == 4*time.Second: // the second is a blip
+				case elapsed >= test.otherUntil, elapsed == 4*time.Second: // the second is a blip
 					return absent
 				case elapsed > 10*time.Second && elapsed < 40*time.Second: // kube-apiserver restarts
 					return unknown
@@ -57,7 +57,7 @@ func TestReadiness(t *testing.T) {
 	}
 }
 
-func TestOurOwnAnswerIsNoRival(t *testing.T) {
+func TestOurOwnAnswerIsNotAnotherServers(t *testing.T) {
 	us, discovery := newReadiness(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	for name, test := range map[string]struct {
 		handler http.Handler
@@ -70,7 +70,7 @@ func TestOurOwnAnswerIsNoRival(t *testing.T) {
 		"a busy kube-apiserver": {http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }), unknown},
 	} {
 		server := httptest.NewServer(test.handler)
-		if got := us.askRival(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
+		if got := us.findOtherServer(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
 			t.Errorf("%s gives presence %d, want %d", name, got, test.want)
 		}
 		server.Close()

@@ -37,8 +37,8 @@ type server struct {
 	checkpoint *checkpoint.Checkpoint // nil when turned off
 	api        *api.API
 
-	readiness *readiness
-	askRival  func(context.Context) presence
+	readiness       *readiness
+	findOtherServer func(context.Context) presence
 }
 
 // Run serves until ctx ends, and then until the requests in flight have ended.
@@ -60,7 +60,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	s.askRival = s.readiness.askRival(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
+	s.findOtherServer = s.readiness.findOtherServer(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
 	s.api = api.New(o.api, s.cluster, s.store, registry)
 	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
 	if err != nil {
@@ -88,7 +88,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
 	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
-	running.Go(func() { s.collect(background) })
+	running.Go(func() { s.collect(background, ctx) })
 	return apiServer.PrepareRun().RunWithContext(ctx)
 }
 
@@ -109,8 +109,8 @@ func (o *Options) apply() error {
 	return nil
 }
 
-// collect restores, scrapes, saves and reports until ctx ends.
-func (s *server) collect(ctx context.Context) {
+// collect restores, scrapes, saves and reports until ctx ends. serving ends earlier, when shutdown begins.
+func (s *server) collect(ctx, serving context.Context) {
 	if s.cluster.WaitForSync(ctx) != nil {
 		return
 	}
@@ -120,19 +120,26 @@ func (s *server) collect(ctx context.Context) {
 	s.scraper.Start(ctx)
 	s.api.Open()
 
+	// A process that never becomes ready is likely the misconfigured one. It must neither
+	// blame the nodes nor touch the state of the one that serves, not even as it exits.
+	if s.readiness.await(serving, s.store, s.scraper.Settled, s.findOtherServer) {
+		s.reportAndSave(ctx)
+	}
+	<-ctx.Done()
+	s.scraper.Wait()
+}
+
+// reportAndSave writes Events, log lines and the state ConfigMap until ctx ends.
+func (s *server) reportAndSave(ctx context.Context) {
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	defer events.Shutdown()
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: s.core.Events("")})
 	recorder := events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "holdfast"})
 
-	// A process that never becomes ready is likely the misconfigured one, and must
-	// neither blame the nodes nor touch the state of the one that serves.
-	s.readiness.await(ctx, s.store, s.scraper.Settled, s.askRival)
 	var running sync.WaitGroup
 	running.Go(func() { monitor.New(s.store, recorder).Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
 	}
 	running.Wait()
-	s.scraper.Wait()
 }

@@ -21,7 +21,7 @@ func metricsRule(resources ...string) rbacv1.PolicyRule {
 func TestRBAC(t *testing.T) {
 	f := newFixture(t)
 	node := f.linux("linux")
-	f.eventually(fresh(f.person.node(node), f.person.pod("linux")))
+	f.eventually(fresh(f.interactive.node(node), f.interactive.pod("linux")))
 	nobody, tenant, viewer, operator := f.id+"-nobody", f.id+"-tenant", f.id+"-viewer", f.id+"-operator"
 	must(t, f.bed.Grant(t.Context(), tenant, f.id, tenant, metricsRule("pods")))
 	must(t, f.bed.Grant(t.Context(), viewer, metav1.NamespaceAll, viewer, metricsRule("nodes", "pods")))
@@ -46,7 +46,7 @@ func TestRBAC(t *testing.T) {
 		} {
 			config := rest.CopyConfig(base)
 			config.Impersonate.UserName = test.user
-			got, err := f.client(config, personAgent).raw(t.Context(), test.path, "application/json")
+			got, err := f.client(config, interactiveAgent).raw(t.Context(), test.path, "application/json")
 			must(t, err)
 			if got.status != test.want {
 				t.Errorf("%s gets %d for %s %s, want %d: %s", test.user, got.status, test.path, route, test.want, got.body)
@@ -58,7 +58,7 @@ func TestRBAC(t *testing.T) {
 	f.mentions(out.Stderr, "Forbidden")
 	f.mentions(f.kubectl("top", "pods", "--as="+tenant).Stdout, "linux")
 
-	anonymous := f.client(rest.AnonymousClientConfig(sharedHoldfast.Config), personAgent)
+	anonymous := f.client(rest.AnonymousClientConfig(sharedHoldfast.Config), interactiveAgent)
 	for _, path := range []string{nodes, "/metrics"} {
 		got, err := anonymous.raw(t.Context(), path, "*/*")
 		must(t, err)

@@ -38,7 +38,7 @@ func (f *fixture) addShop() (a, b *testbed.Node) {
 		Load: kubeletsim.Load{Cores: 1, Memory: 2 * kubeletsim.GiB, Swap: 48 * kubeletsim.MiB},
 	})
 	b = f.addNode(kubeletsim.Node{Name: "b", Labels: map[string]string{"zone": "west"}, Pods: []kubeletsim.Pod{pod("web-2", "web")}})
-	f.eventually(fresh(f.person.node(a), f.person.node(b), f.person.pod("db"), f.person.pod("web-1"), f.person.pod("web-2")))
+	f.eventually(fresh(f.interactive.node(a), f.interactive.node(b), f.interactive.pod("db"), f.interactive.pod("web-1"), f.interactive.pod("web-2")))
 	return a, b
 }
 
@@ -130,7 +130,7 @@ func TestBadRequests(t *testing.T) {
 		"/namespaces/default/pods/no-such-pod":      http.StatusNotFound,
 		"/pods?watch=true":                          http.StatusMethodNotAllowed,
 	} {
-		got, err := f.person.raw(t.Context(), apiPath+path, runtime.ContentTypeJSON)
+		got, err := f.interactive.raw(t.Context(), apiPath+path, runtime.ContentTypeJSON)
 		must(t, err)
 		if got.status != want {
 			t.Errorf("%s gives %d, want %d: %s", path, got.status, want, got.body)

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	personAgent     = "kubectl/v1.34.3 (linux/amd64)"
-	controllerAgent = "kube-controller-manager/v1.34.3 (linux/amd64) kubernetes/horizontal-pod-autoscaler"
+	interactiveAgent = "kubectl/v1.34.3 (linux/amd64)"
+	controllerAgent  = "kube-controller-manager/v1.34.3 (linux/amd64) kubernetes/horizontal-pod-autoscaler"
 
 	apiPath = "/apis/metrics.k8s.io/v1beta1"
 )
@@ -48,10 +48,10 @@ func (f *fixture) client(config *rest.Config, userAgent string) client {
 	return client{metrics: metrics, http: httpClient, host: config.Host, namespace: f.id}
 }
 
-// direct returns a person's client for one replica.
+// direct returns an interactive client for one replica.
 func (f *fixture) direct(server *testbed.Server) client {
 	f.t.Helper()
-	return f.client(server.Config, personAgent)
+	return f.client(server.Config, interactiveAgent)
 }
 
 // value is what is served for a node or a pod.

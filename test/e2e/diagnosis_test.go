@@ -24,13 +24,13 @@ func (f *fixture) rawDiagnosis(node *testbed.Node) sample.Diagnosis {
 func TestDiagnosisOfACrashedRuntime(t *testing.T) {
 	f := newFixture(t)
 	win := f.windows("win")
-	f.eventually(fresh(f.person.node(win), f.person.pod("win")))
+	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win")))
 	if d := f.rawDiagnosis(win); d.State != sample.StateFresh || d.FreshPods != 1 || d.Finding != (sample.Finding{}) {
 		t.Errorf("a healthy node's diagnosis is %+v", d)
 	}
 
 	win.SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Crashed})
-	f.eventually(stale(sample.ReasonKubeletError, f.person.pod("win")), absent(f.controller.pod("win")))
+	f.eventually(stale(sample.ReasonKubeletError, f.interactive.pod("win")), absent(f.controller.pod("win")))
 	got := f.rawDiagnosis(win)
 	want := sample.Diagnosis{
 		Node: win.Name(), OS: "windows", Address: win.Address.String(),
@@ -63,12 +63,12 @@ func TestDiagnosisOfANodeNeverReached(t *testing.T) {
 	node.Close()
 	must(t, node.Register(t.Context()))
 
-	f.eventually(diagnosed(f.person, node, sample.CauseConnectionRefused))
+	f.eventually(diagnosed(f.interactive, node, sample.CauseConnectionRefused))
 	if d := f.rawDiagnosis(node); d.State != sample.StateMissing || d.Address != node.Address.String() {
 		t.Errorf("the diagnosis is %+v, want the node missing at %s", d, node.Address)
 	}
 	healthy := f.linux("healthy")
-	f.eventually(fresh(f.person.node(healthy)))
+	f.eventually(fresh(f.interactive.node(healthy)))
 	top := f.kubectl("top", "nodes", "--selector="+f.selector())
 	f.mentions(top.Stdout, "<unknown>")
 	f.mentions(top.Stderr, node.Name(), string(sample.ReasonUnreachable))

@@ -26,7 +26,7 @@ func TestDiscovery(t *testing.T) {
 
 	// Older clients ask each version for its resources.
 	for _, version := range []string{"v1beta1", "v1"} {
-		list, err := getJSON[metav1.APIResourceList](t.Context(), f.person, "/apis/metrics.k8s.io/"+version, runtime.ContentTypeJSON)
+		list, err := getJSON[metav1.APIResourceList](t.Context(), f.interactive, "/apis/metrics.k8s.io/"+version, runtime.ContentTypeJSON)
 		must(t, err)
 		var names []string
 		for _, resource := range list.APIResources {

@@ -119,7 +119,7 @@ func TestClusterWithEveryKubeletFailing(t *testing.T) {
 	f.addNode(kubeletsim.Node{Name: "tenth", Windows: true, Faults: refusing(http.StatusForbidden, kubeletsim.Summary)})
 	causes[sample.CauseFrozen], causes[sample.CauseCPUUnreliable] = []string{"frozen"}, []string{"tenth"}
 	f.throughout(frozenAfter-slack, available)
-	f.eventually(available, stale(sample.ReasonFrozen, f.person.node(frozen)))
+	f.eventually(available, stale(sample.ReasonFrozen, f.interactive.node(frozen)))
 	f.expect(f.doctorFinds(causes))
 
 	report := f.doctor(exitDegraded)
@@ -130,7 +130,7 @@ func TestClusterWithEveryKubeletFailing(t *testing.T) {
 
 	f.kubectl("delete", "nodes", "--all", "--wait=false")
 	healthy := f.linux("healthy")
-	f.eventually(fresh(f.person.node(healthy), f.person.pod("healthy")))
+	f.eventually(fresh(f.interactive.node(healthy), f.interactive.pod("healthy")))
 	f.doctor(exitHealthy)
 
 	// The aggregator looks at its APIService every 30 s, and doctor must not need it to.
@@ -143,13 +143,13 @@ func TestClusterWithEveryKubeletFailing(t *testing.T) {
 func TestDoctorOnOneNode(t *testing.T) {
 	f := newFixture(t)
 	win := f.windows("win")
-	f.eventually(fresh(f.person.node(win), f.person.pod("win")))
+	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win")))
 	f.mentions(f.doctor(exitHealthy, win.Name()), win.Address.String())
 	f.doctor(exitCannotTell, "no-such-node")
 	f.mentions(f.doctor(exitCannotTell, win.Name(), "--as=nobody"), "nodes/diagnosis")
 
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, f.person.node(win), f.person.pod("win")))
+	f.eventually(stale(sample.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
 	findings := []string{string(sample.CauseHung), "container runtime", f.id + "/win"}
 	f.mentions(f.doctor(exitDegraded, win.Name()), findings...)
 

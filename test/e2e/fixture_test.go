@@ -30,8 +30,8 @@ type fixture struct {
 	id string
 	// private keeps the nodes from the shared holdfast.
 	private bool
-	// person and controller read through the aggregator.
-	person, controller client
+	// interactive and controller read through the aggregator.
+	interactive, controller client
 }
 
 // newFixture returns a fixture on the shared cluster, for a test that runs in parallel.
@@ -62,7 +62,7 @@ func fixtureOn(t *testing.T, bed *testbed.Bed) *fixture {
 	t.Helper()
 	// The time keeps the runs of `go test -count` apart.
 	f := &fixture{t: t, bed: bed, id: fmt.Sprintf("t%08x", crc32.ChecksumIEEE(fmt.Append(nil, t.Name(), time.Now())))}
-	f.person, f.controller = f.client(bed.Config, personAgent), f.client(bed.Config, controllerAgent)
+	f.interactive, f.controller = f.client(bed.Config, interactiveAgent), f.client(bed.Config, controllerAgent)
 	t.Cleanup(func() {
 		if t.Failed() && bed == sharedBed && !f.private {
 			f.showLog(sharedHoldfast, f.id)

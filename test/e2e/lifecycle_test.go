@@ -27,8 +27,8 @@ func TestPodsThatDoNotRunAreNotServed(t *testing.T) {
 		terminating.Containers[i].Lingers = true
 	}
 	node := f.addNode(kubeletsim.Node{Name: "linux", Pods: []kubeletsim.Pod{f.pod("running"), f.pod("deleted"), pending, terminating}})
-	f.meanwhile(pollInterval, absent(f.person.pod("pending")))
-	f.eventually(fresh(f.person.pod("running"), f.person.pod("deleted"), f.person.pod("terminating")))
+	f.meanwhile(pollInterval, absent(f.interactive.pod("pending")))
+	f.eventually(fresh(f.interactive.pod("running"), f.interactive.pod("deleted"), f.interactive.pod("terminating")))
 
 	// The kubelet goes on listing both pods.
 	must(t, node.DeletePod(t.Context(), f.id, "deleted"))
@@ -37,7 +37,7 @@ func TestPodsThatDoNotRunAreNotServed(t *testing.T) {
 	}
 	must(t, node.ReportPod(t.Context(), f.id, "terminating"))
 
-	gone := absent(f.person.pod("deleted"), f.person.pod("terminating"))
+	gone := absent(f.interactive.pod("deleted"), f.interactive.pod("terminating"))
 	f.within(slack, gone)
 	f.throughout(4*resolution, gone)
 	if diff := cmp.Diff([]string{"NAME", "running"}, slices.Sorted(maps.Keys(rows(f.kubectl("top", "pods").Stdout)))); diff != "" {
@@ -48,7 +48,7 @@ func TestPodsThatDoNotRunAreNotServed(t *testing.T) {
 func TestHeldValuesEndWithTheirObject(t *testing.T) {
 	f := newFixture(t)
 	win := f.addNode(kubeletsim.Node{Name: "win", Windows: true, Pods: []kubeletsim.Pod{f.pod("kept"), f.pod("deleted"), f.pod("recreated")}})
-	node, kept, deleted, recreated := f.person.node(win), f.person.pod("kept"), f.person.pod("deleted"), f.person.pod("recreated")
+	node, kept, deleted, recreated := f.interactive.node(win), f.interactive.pod("kept"), f.interactive.pod("deleted"), f.interactive.pod("recreated")
 	f.eventually(fresh(node, kept, deleted, recreated))
 	wedge(win)
 	f.eventually(stale(sample.ReasonTimeout, node, kept, deleted, recreated))

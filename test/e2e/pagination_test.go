@@ -16,7 +16,7 @@ import (
 
 func TestPagesContinueOnAnyReplica(t *testing.T) {
 	f := newFixture(t)
-	replicas := []client{f.person, f.direct(f.replica())}
+	replicas := []client{f.interactive, f.direct(f.replica())}
 	var pods [2][]kubeletsim.Pod
 	var served []subject
 	for i := range 7 {
@@ -54,9 +54,9 @@ func TestPagesContinueOnAnyReplica(t *testing.T) {
 		}
 	}
 
-	first, err := f.person.metrics.PodMetricses(f.id).List(t.Context(), metav1.ListOptions{Limit: 1})
+	first, err := f.interactive.metrics.PodMetricses(f.id).List(t.Context(), metav1.ListOptions{Limit: 1})
 	must(t, err)
-	if _, err := f.person.metrics.NodeMetricses().List(t.Context(), metav1.ListOptions{Continue: first.Continue}); !apierrors.IsBadRequest(err) {
+	if _, err := f.interactive.metrics.NodeMetricses().List(t.Context(), metav1.ListOptions{Continue: first.Continue}); !apierrors.IsBadRequest(err) {
 		t.Errorf("listing nodes with a token for pods gives %v, want status 400", err)
 	}
 }

@@ -133,6 +133,24 @@ func TestReplicasShareTheStateWithoutLosingAnEntry(t *testing.T) {
 	f.eventually(stale(sample.ReasonTimeout, third.node(inner), third.pod("inner"), third.node(outer)))
 }
 
+// The successor has no fresh value while the shared holdfast serves, so it never becomes ready.
+func TestReplicaThatWasNeverReadyLeavesTheStateAlone(t *testing.T) {
+	f := newPrivateFixture(t)
+	selected := f.addNode(kubeletsim.Node{Name: "selected", Windows: true, Labels: map[string]string{"pool": "narrow"}})
+	other := f.windows("other")
+	predecessor := f.replica()
+	f.eventually(probes(predecessor, "/readyz"), fresh(f.direct(predecessor).node(selected), f.direct(predecessor).node(other)))
+	wedge(selected)
+	wedge(other)
+	f.eventually(f.saved(selected, other))
+	predecessor.Kill() // or it could put back what the successor deletes
+
+	successor := f.replica("--node-selector=pool=narrow," + f.selector())
+	f.eventually(stale(sample.ReasonTimeout, f.direct(successor).node(selected)), unready(successor, ""))
+	must(t, successor.Terminate(t.Context()))
+	f.expect(f.saved(selected, other))
+}
+
 // inflating returns under 1 MiB of gzip that unpacks to half a gibibyte of JSON's start.
 func inflating(t *testing.T) []byte {
 	t.Helper()

@@ -17,8 +17,8 @@ import (
 func TestWedgedWindowsNodeStaysInKubectlTop(t *testing.T) {
 	f := newFixture(t)
 	win, linux, otherWin := f.windows("win"), f.linux("linux"), f.windows("other")
-	victims := []subject{f.person.node(win), f.person.pod("win")}
-	others := []subject{f.person.node(linux), f.person.pod("linux"), f.person.node(otherWin), f.person.pod("other")}
+	victims := []subject{f.interactive.node(win), f.interactive.pod("win")}
+	others := []subject{f.interactive.node(linux), f.interactive.pod("linux"), f.interactive.node(otherWin), f.interactive.pod("other")}
 	f.eventually(fresh(victims...), fresh(others...))
 	f.meanwhile(pollInterval, right(victims...), fresh(others...))
 	f.meanwhile(time.Second, f.inTop("nodes", win.Name()), f.inTop("pods", "win"))
@@ -64,11 +64,11 @@ func TestControllersLoseStalePodsAfterTheirHold(t *testing.T) {
 	f := newFixture(t)
 	win := f.windows("win")
 	f.eventually(fresh(f.controller.pod("win")))
-	f.meanwhile(pollInterval, right(f.person.pod("win"), f.controller.node(win)))
+	f.meanwhile(pollInterval, right(f.interactive.pod("win"), f.controller.node(win)))
 
 	wedge(win)
 	f.within(staleAfter+slack, stale(sample.ReasonTimeout, f.controller.pod("win")))
-	since, err := time.Parse(time.RFC3339, f.read(f.person.pod("win")).Annotations[sample.AnnotationStaleSince])
+	since, err := time.Parse(time.RFC3339, f.read(f.interactive.pod("win")).Annotations[sample.AnnotationStaleSince])
 	must(t, err)
 	f.within(controllerHold+slack, absent(f.controller.pod("win")))
 	if held := time.Since(since); held < controllerHold {
