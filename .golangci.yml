@@ -26,47 +26,72 @@ linters:
         - name: unexported-return
         - name: unused-parameter
         - name: var-naming
-    # Data flows one way: kubelet, scraper, storage, api. Each rule denies the whole
-    # module to one package, and then allows what docs/architecture.md lists for it.
+    # Data flows one way: source, scraper, storage, api. Each rule denies the whole module
+    # to some packages, and then allows what docs/architecture.md lists for them.
     depguard:
       rules:
         cmd:
-          files: ["**/cmd/holdfast/*.go"]
+          files: ["**/cmd/holdfast/*.go", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/holdfast-metrics/holdfast/, desc: "see the import table in docs/architecture.md"}]
-          allow:
-            - github.com/holdfast-metrics/holdfast/pkg/server
-            - github.com/holdfast-metrics/holdfast/pkg/doctor
+          allow: [github.com/holdfast-metrics/holdfast/pkg/server, github.com/holdfast-metrics/holdfast/pkg/doctor]
         server:
-          files: ["**/pkg/server/*.go"]
+          files: ["**/pkg/server/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/pkg/]
+          allow: [github.com/holdfast-metrics/holdfast/pkg/, github.com/holdfast-metrics/holdfast/internal/]
         api:
-          files: ["**/pkg/api/*.go", "**/pkg/api/**/*.go"]
+          files: ["**/pkg/api/*.go", "**/pkg/api/**/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
+            - github.com/holdfast-metrics/holdfast/internal/listcodec
             - &storage github.com/holdfast-metrics/holdfast/pkg/storage
-            - &cluster github.com/holdfast-metrics/holdfast/pkg/cluster
+            - github.com/holdfast-metrics/holdfast/pkg/cluster
             - &sample github.com/holdfast-metrics/holdfast/pkg/sample
+            - &source github.com/holdfast-metrics/holdfast/internal/source
         scraper:
-          files: ["**/pkg/scraper/*.go"]
+          files: ["**/pkg/scraper/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/pkg/kubelet, *storage, *cluster, *sample]
+          allow: [*storage, *sample, *source]
+        monitor:
+          files: ["**/pkg/monitor/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/holdfast-metrics/holdfast/internal/health, *storage, *sample, *source]
         readers-of-storage:
-          files: ["**/pkg/monitor/*.go", "**/pkg/checkpoint/*.go"]
+          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/listcodec/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*storage, *sample]
+          allow: [*storage, *sample, *source]
+        storage:
+          files: ["**/pkg/storage/*.go", "**/internal/rate/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/holdfast-metrics/holdfast/internal/rate, github.com/holdfast-metrics/holdfast/internal/verdict, *sample, *source]
+        kubelet:
+          files: ["**/pkg/kubelet/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/holdfast-metrics/holdfast/internal/transport
+            - github.com/holdfast-metrics/holdfast/internal/kubelettext
+            - github.com/holdfast-metrics/holdfast/internal/summary
+            - *sample
+            - *source
+        transport-and-decoders:
+          files: ["**/internal/transport/*.go", "**/internal/kubelettext/*.go", "**/internal/summary/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/holdfast-metrics/holdfast/internal/promtext, github.com/holdfast-metrics/holdfast/internal/failure, *sample, *source]
         leaves:
-          files: ["**/pkg/kubelet/*.go", "**/pkg/storage/*.go", "**/pkg/cluster/*.go", "**/pkg/doctor/*.go"]
+          files: ["**/pkg/cluster/*.go", "**/pkg/doctor/*.go", "**/pkg/sample/*.go", "**/internal/failure/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*sample]
-        sample:
-          files: ["**/pkg/sample/*.go"]
+          allow: [*sample, *source]
+        roots:
+          files: ["**/internal/source/*.go", "**/internal/verdict/*.go", "**/internal/promtext/*.go", "!$test"]
           list-mode: lax
           deny: *module
 

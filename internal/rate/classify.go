@@ -104,6 +104,8 @@ func canTheCountersBeCompared(b *Baseline, s *Sample, limits Limits) verdict.Ver
 	// The baseline may have been sampled as soon as it was asked for, and the sample just before it arrived.
 	longestElapsed := s.Received.Sub(b.received) + b.latency
 	switch {
+	case !s.CPUSeconds.Reported:
+		return verdict.GaugeOnly
 	case counterDropped(b, s) && b.origin != verdict.CounterJumped:
 		return verdict.CounterReset
 	case b.droppedFrom > 0 && s.CPUSeconds.Value >= b.droppedFrom-counterNoise:
@@ -114,7 +116,7 @@ func canTheCountersBeCompared(b *Baseline, s *Sample, limits Limits) verdict.Ver
 		return verdict.BaselineExpired
 	case s.Time.Sub(b.point.Time) > longestElapsed+ClockStep:
 		return verdict.ClockStepped
-	case b.counter() == 0 || !s.CPUSeconds.Reported:
+	case b.counter() == 0:
 		return verdict.GaugeOnly
 	default:
 		return undecided

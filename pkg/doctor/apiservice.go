@@ -131,7 +131,7 @@ func (e *examination) checkServer(ctx context.Context) server {
 		return serverDown
 	}
 	if !slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "nodes/diagnosis" }) {
-		e.doubt(serverSubject, "served by something other than holdfast, so there is no diagnosis", fixForOther)
+		e.cannotTell(serverSubject, "served by something other than holdfast, so there is no diagnosis", fixForOther)
 		return serverOther
 	}
 	e.pass(serverSubject, "served by holdfast")

@@ -45,7 +45,7 @@ func newClient(config *rest.Config) (*client, error) {
 
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(statuses).WithoutConversion()
-	// The product name earns a person's view, with the pods that controllers no longer get.
+	// The product name makes this an interactive client, which gets the pods that controllers no longer get.
 	config.UserAgent = "holdfast/doctor"
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)

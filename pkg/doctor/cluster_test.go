@@ -166,7 +166,7 @@ func stale() map[string]string {
 	return map[string]string{sample.AnnotationStale: "true", sample.AnnotationStaleReason: "Timeout"}
 }
 
-// table serves one row a page, and only to a client that asks for a table as a person.
+// table serves one row a page, and only to an interactive client that asks for a table.
 func table(entries ...entry) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if !strings.Contains(r.Header.Get("Accept"), "as=Table") || !strings.HasPrefix(r.UserAgent(), "holdfast/") {

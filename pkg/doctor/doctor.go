@@ -58,11 +58,11 @@ func (e *examination) fail(subject, detail, fix string) {
 	e.report.Checks = append(e.report.Checks, Check{Subject: subject, Verdict: Degraded, Detail: detail, Fix: fix})
 }
 
-func (e *examination) doubt(subject, detail, fix string) {
+func (e *examination) cannotTell(subject, detail, fix string) {
 	e.report.Checks = append(e.report.Checks, Check{Subject: subject, Verdict: Unknown, Detail: detail, Fix: fix})
 }
 
 // unread records a check that could not be made, because reading failed.
 func (e *examination) unread(subject string, err *readError) {
-	e.doubt(subject, err.detail(), err.fix())
+	e.cannotTell(subject, err.detail(), err.fix())
 }

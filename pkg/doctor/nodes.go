@@ -190,7 +190,7 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 	p := &patient{AffectedNode: AffectedNode{Name: sample.Printable(name)}}
 	subject := "Node " + p.Name
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		e.doubt(subject, "not a node's name", "Take the name from: kubectl get nodes")
+		e.cannotTell(subject, "not a node's name", "Take the name from: kubectl get nodes")
 		return
 	}
 	e.diagnose(ctx, p)
@@ -199,7 +199,7 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 		e.report.Diagnosis = p.diagnosis
 		e.file(p)
 	case p.err.status() == http.StatusNotFound:
-		e.doubt(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
+		e.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
 	default:
 		e.unanswered(subject, p.err)
 	}
@@ -218,6 +218,7 @@ func sanitize(d *sample.Diagnosis) {
 	for i := range d.Pods {
 		p := &d.Pods[i]
 		p.Namespace, p.Name, p.State, p.Reason = printable(p.Namespace), printable(p.Name), printable(p.State), printable(p.Reason)
+		p.Detail = printable(p.Detail)
 		for j, container := range p.MissingContainers {
 			p.MissingContainers[j] = printable(container)
 		}

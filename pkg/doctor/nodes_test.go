@@ -124,6 +124,7 @@ func wedged(now time.Time) sample.Diagnosis {
 		Pods: []sample.PodDiagnosis{
 			{Namespace: "shop", Name: "web", State: sample.StateWithheld, Reason: sample.ReasonTimeout, StaleSince: since},
 			{Namespace: "shop", Name: "new", State: sample.StateMissing, Reason: sample.ReasonIncomplete, MissingContainers: []string{"app", "log"}},
+			{Namespace: "shop", Name: "db", State: sample.StateMissing, Reason: sample.ReasonIncomplete, MissingContainers: []string{"db"}, Detail: "db: the sample has no time"},
 		},
 	}
 }
@@ -140,7 +141,7 @@ Node win-1 (windows): Stale (Timeout) for 4m
   Address:     192.0.2.7:10250
   Sample:      1999-12-31T23:55:35Z, on the node's clock
   Next round:  in 7s
-  Fresh pods:  1 of 3
+  Fresh pods:  1 of 4
 
   ENDPOINT           LAST ASKED  TOOK  RESULT
   /metrics/resource  4m ago      12ms  waiting for 60s; last: ok
@@ -150,6 +151,7 @@ Node win-1 (windows): Stale (Timeout) for 4m
   POD       STATE                      CONTAINERS WITH NO VALUE
   shop/web  Withheld (Timeout) for 4m
   shop/new  Missing (Incomplete)       app, log
+  shop/db   Missing (Incomplete)       db: the sample has no time
 
 RuntimeHung: 1 node
   Cause: It hangs.

@@ -120,7 +120,8 @@ func (p printer) diagnosis(d *sample.Diagnosis) {
 		p.linef("\n  POD\tSTATE\tCONTAINERS WITH NO VALUE")
 	}
 	for _, pod := range d.Pods {
-		p.linef("  %s/%s\t%s\t%s", pod.Namespace, pod.Name, p.state(pod.State, pod.Reason, pod.StaleSince), strings.Join(pod.MissingContainers, ", "))
+		containers := cmp.Or(pod.Detail, strings.Join(pod.MissingContainers, ", ")) // an older server gives no detail
+		p.linef("  %s/%s\t%s\t%s", pod.Namespace, pod.Name, p.state(pod.State, pod.Reason, pod.StaleSince), containers)
 	}
 }
 

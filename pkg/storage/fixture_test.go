@@ -8,7 +8,7 @@ import (
 
 // at returns a moment, in seconds from an arbitrary whole one.
 func at(seconds float64) time.Time {
-	return time.Unix(1_800_000_000, 0).Add(time.Duration(seconds * float64(time.Second)))
+	return time.Unix(1_800_000_000, 0).UTC().Add(time.Duration(seconds * float64(time.Second)))
 }
 
 func testPolicy() Policy {

@@ -2,9 +2,12 @@ package storage
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -163,5 +166,27 @@ func TestAValueLackingAContainerThatHasSinceStartedIsNotServed(t *testing.T) {
 	snapshot = answer(snapshot, readingOf(115, "a"), 115, 115, running)
 	if after := describe(snapshot.PodView(running, at(115))); before != "Missing" || after != "Missing" {
 		t.Errorf("it is %s before the next answer and %s after, want Missing", before, after)
+	}
+}
+
+func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
+	for want, spoil := range map[verdict.Verdict]func(*sample.Instance){
+		verdict.NotReported:   func(i *sample.Instance) { i.Pod = "other" },
+		verdict.OtherPod:      func(i *sample.Instance) { i.PodUID = "other" },
+		verdict.EarlierPod:    func(i *sample.Instance) { i.Start = at(-60) },
+		verdict.NoTime:        func(i *sample.Instance) { i.Time = time.Time{} },
+		verdict.Placeholder:   func(i *sample.Instance) { i.CPUSeconds.Value = 0 },
+		verdict.ZeroCounter:   func(i *sample.Instance) { i.CPUSeconds.Value, i.CPUCores = 0, sample.Reported(1) },
+		verdict.FigureMissing: func(i *sample.Instance) { i.Memory = sample.Number{} },
+		verdict.NotANumber:    func(i *sample.Instance) { i.CPUSeconds.Value = math.NaN() },
+		verdict.OutOfRange:    func(i *sample.Instance) { i.Memory.Value = 33 << 30 },
+		verdict.First:         func(*sample.Instance) {},
+	} {
+		pod, reported := testPod("a"), instance("a", counter(100, 50))
+		spoil(&reported)
+		snapshot := answer(emptySnapshot(testNode()), sample.Reading{Instances: []sample.Instance{reported}}, 100, 100, pod)
+		if pods := snapshot.Diagnose([]*sample.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+string(want) {
+			t.Errorf("the diagnosis has %+v, want %q", pods, want)
+		}
 	}
 }

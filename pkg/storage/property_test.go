@@ -1,26 +1,22 @@
 package storage
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"reflect"
 	"testing"
 	"time"
 
+	"github.com/davecgh/go-spew/spew"
 	"pgregory.net/rapid"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 
-// TestMain fixes the seed, so that a run is repeatable. -rapid.seed and -rapid.checks still override.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	seed.Fix(1000)
 	m.Run()
 }
 
@@ -115,13 +111,19 @@ func (w *world) merge(t *rapid.T, reading sample.Reading) {
 	for _, container := range reading.Instances {
 		w.reported[container.Time] = true
 	}
-	before := w.snapshot.PodView(w.pod, at(w.now))
-	previous := w.snapshot
+	previous, before := w.snapshot, dump(w.snapshot, reading, w.pod)
 	w.snapshot = answer(previous, reading, w.now, w.now, w.pod)
-	if again := answer(previous, reading, w.now, w.now, w.pod); !reflect.DeepEqual(again, w.snapshot) ||
-		!reflect.DeepEqual(previous.PodView(w.pod, at(w.now)), before) {
-		t.Fatal("the merge is not pure")
+	if after := dump(previous, reading, w.pod); after != before {
+		t.Fatalf("the merge changed its input from\n%s\nto\n%s", before, after)
 	}
+	if again := answer(previous, reading, w.now, w.now, w.pod); !reflect.DeepEqual(again, w.snapshot) {
+		t.Fatal("the same merge gave two results")
+	}
+}
+
+// dump prints all that a merge is given, following every pointer. Unlike a copy, the text shares no memory with it.
+func dump(snapshot *Snapshot, reading sample.Reading, pod *sample.Pod) string {
+	return (&spew.ConfigState{DisableMethods: true}).Sprintf("%v %v %v", snapshot, reading, pod)
 }
 
 // check holds at every moment, whatever the kubelet has said.
@@ -200,7 +202,7 @@ func TestMergeProperties(t *testing.T) {
 		if !w.snapshot.Node.Windows && rapid.Bool().Draw(t, "recovers on the resource endpoint") {
 			endpoint = sample.Resource
 		}
-		// The worst case is a restart hidden by a step back: a doubt, a repeat, a fall, a climb, and a rate.
+		// The worst case is a restart hidden by a step back: out of order, repeated, reset, returned, and then a rate.
 		for range 5 {
 			w.now += 15
 			w.merge(t, w.truth(endpoint))

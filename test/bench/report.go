@@ -24,7 +24,7 @@ func rows() []row {
 	return []row{
 		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, 0.4},
 		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
-		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.5},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.45},
 		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
 		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
 		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},

@@ -89,9 +89,9 @@ func checkCapturedPods(t *testing.T, snapshot *storage.Snapshot, pods []*sample.
 		if want, ok := map[string]string{"crashing": "", "half-done": "stays", "static-real-node": "app"}[pod.Name]; ok && strings.Join(containers, " ") != want {
 			t.Errorf("%s has containers %q, want %q", pod.Name, containers, want)
 		}
-		if strings.HasPrefix(pod.Name, "burn-") {
+		if memory, burns := map[string]float64{"burn-749d4fc845-whfkl": 262144, "burn-749d4fc845-x9sv4": 258048}[pod.Name]; burns {
 			burning++
-			if err := fresh(pod.Name, view, 50); err != nil {
+			if err := fresh(pod.Name, view, use{50, memory}); err != nil {
 				t.Error(err)
 			}
 		}

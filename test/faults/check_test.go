@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // check says what is wrong with what is served now, or returns nil.
@@ -25,23 +26,33 @@ func (r *rig) expect(period time.Duration, checks ...check) {
 	}
 }
 
-// A value is right if it is served to everyone and within 10%. It may be stale.
-func nodeRight(r *rig) error { return right("node", r.nodeView(), 1000) }
-func podRight(r *rig) error  { return right("pod", r.podView(), 200, 100) }
+// use is what a container or a node must show: CPU within 10%, and memory to the byte.
+type use struct{ milliCores, memory float64 }
 
-func nodeFresh(r *rig) error { return fresh("node", r.nodeView(), 1000) }
-func podFresh(r *rig) error  { return fresh("pod", r.podView(), 200, 100) }
+// The loads of the node under test, and of its pod's two containers.
+var (
+	nodeUse  = use{1000, 2 * sim.GiB}
+	appUse   = use{200, 200 * sim.MiB}
+	proxyUse = use{100, 100 * sim.MiB}
+)
 
-func podUses(milliCores ...float64) check {
-	return func(r *rig) error { return fresh("pod", r.podView(), milliCores...) }
+// A value is right if it is served to everyone and shows the true use. It may be stale.
+func nodeRight(r *rig) error { return right("node", r.nodeView(), nodeUse) }
+func podRight(r *rig) error  { return right("pod", r.podView(), appUse, proxyUse) }
+
+func nodeFresh(r *rig) error { return fresh("node", r.nodeView(), nodeUse) }
+func podFresh(r *rig) error  { return fresh("pod", r.podView(), appUse, proxyUse) }
+
+func podUses(uses ...use) check {
+	return func(r *rig) error { return fresh("pod", r.podView(), uses...) }
 }
 
 func nodeStale(reason sample.Reason) check {
-	return func(r *rig) error { return stale("node", r.nodeView(), reason, 1000) }
+	return func(r *rig) error { return stale("node", r.nodeView(), reason, nodeUse) }
 }
 
 func podStale(reason sample.Reason) check {
-	return func(r *rig) error { return stale("pod", r.podView(), reason, 200, 100) }
+	return func(r *rig) error { return stale("pod", r.podView(), reason, appUse, proxyUse) }
 }
 
 func podMissing(r *rig) error {
@@ -60,38 +71,38 @@ func diagnosed(cause sample.Cause) check {
 	}
 }
 
-func fresh(what string, view storage.View, milliCores ...float64) error {
+func fresh(what string, view storage.View, uses ...use) error {
 	if view.State != sample.StateFresh {
 		return fmt.Errorf("%s is %s (%s), want Fresh", what, view.State, view.Cause)
 	}
-	return near(what, view.Value, milliCores)
+	return near(what, view.Value, uses)
 }
 
-func stale(what string, view storage.View, reason sample.Reason, milliCores ...float64) error {
+func stale(what string, view storage.View, reason sample.Reason, uses ...use) error {
 	if view.Value == nil || view.State == sample.StateFresh || view.Cause.Reason() != reason {
 		return fmt.Errorf("%s is %s (%s), want stale with %s", what, view.State, view.Cause, reason)
 	}
-	return near(what, view.Value, milliCores)
+	return near(what, view.Value, uses)
 }
 
-func right(what string, view storage.View, milliCores ...float64) error {
+func right(what string, view storage.View, uses ...use) error {
 	if view.State != sample.StateFresh && view.State != sample.StateStale {
 		return fmt.Errorf("%s is %s (%s), want it served", what, view.State, view.Cause)
 	}
-	return near(what, view.Value, milliCores)
+	return near(what, view.Value, uses)
 }
 
-func near(what string, value *storage.Value, milliCores []float64) error {
-	if len(value.Usage) != len(milliCores) || value.CPUUnreliable {
-		return fmt.Errorf("%s is %+v, want %v millicores", what, *value, milliCores)
+func near(what string, value *storage.Value, uses []use) error {
+	if len(value.Usage) != len(uses) || value.CPUUnreliable {
+		return fmt.Errorf("%s is %+v, want %+v", what, *value, uses)
 	}
-	for i, want := range milliCores {
+	for i, want := range uses {
 		usage := value.Usage[i]
-		if got := float64(usage.NanoCores) / 1e6; math.Abs(got-want) > want/10 {
-			return fmt.Errorf("%s %s uses %.0fm, want %.0fm", what, usage.Name, got, want)
+		if got := float64(usage.NanoCores) / 1e6; math.Abs(got-want.milliCores) > want.milliCores/10 {
+			return fmt.Errorf("%s %s uses %.0fm, want %.0fm", what, usage.Name, got, want.milliCores)
 		}
-		if usage.MemoryBytes < 0 || usage.MemoryBytes > 2<<30 {
-			return fmt.Errorf("%s %s uses %d bytes, which no part of the node does", what, usage.Name, usage.MemoryBytes)
+		if float64(usage.MemoryBytes) != want.memory {
+			return fmt.Errorf("%s %s uses %d bytes, want %.0f", what, usage.Name, usage.MemoryBytes, want.memory)
 		}
 	}
 	return nil

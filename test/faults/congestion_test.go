@@ -39,16 +39,16 @@ func TestFallbacksInALargeCluster(t *testing.T) {
 		return [3]int{requests[0] / rounds, requests[1] / rounds, requests[2] / rounds}
 	}
 
-	run(t, "are rationed while every answer is slow, and only then", func(r *rig) {
-		const ration = 5 * 15 // a round's
+	run(t, "are rate-limited while every answer is slow, and only then", func(r *rig) {
+		const limit = 5 * 15 // a round's
 		kubelets := crowd(r)
 		set(r.kubelets, sim.Faults{Replies: []sim.ReplyFault{{Delay: 12 * time.Second}}})
 		got := perRound(r)
-		if fallbacks := got[sim.Summary] + got[sim.Cadvisor]; got[sim.Resource] != others+1 || fallbacks > ration || fallbacks < ration*9/10 {
-			r.Errorf("resource, summary and cAdvisor are asked %v times a round, want every node's first and %d fallbacks", got, ration)
+		if fallbacks := got[sim.Summary] + got[sim.Cadvisor]; got[sim.Resource] != others+1 || fallbacks > limit || fallbacks < limit*9/10 {
+			r.Errorf("resource, summary and cAdvisor are asked %v times a round, want every node's first and %d fallbacks", got, limit)
 		}
 
-		// The kubelet's own word that its runtime is down needs no ration.
+		// The kubelet's own word that its runtime is down is not rate-limited.
 		r.SetFaults(sim.Faults{Runtime: sim.Crashed})
 		r.wait(3 * round)
 		before := r.Counts().Requests[sim.Cadvisor]
@@ -65,7 +65,7 @@ func TestFallbacksInALargeCluster(t *testing.T) {
 		}
 	})
 
-	run(t, "are not rationed for a slow minority, nor for slow cAdvisors", func(r *rig) {
+	run(t, "are not rate-limited for a slow minority, nor for slow cAdvisors", func(r *rig) {
 		const slow, hung = 15, 125
 		kubelets, delayed := crowd(r), []sim.ReplyFault{{Delay: 4 * time.Second}}
 		set(kubelets[:slow], sim.Faults{Replies: delayed})

@@ -90,7 +90,7 @@ func TestRuntimeOutage(t *testing.T) {
 			r.SetNodeLoad(sim.Load{Cores: 2, Memory: sim.GiB})
 			r.SetLoad("default", "web", "app", sim.Load{Cores: 0.6, Memory: sim.MiB})
 			r.wait(4 * round)
-			changed := []check{podUses(600, 100), func(r *rig) error { return fresh("node", r.nodeView(), 2000) }}
+			changed := []check{podUses(use{600, sim.MiB}, proxyUse), func(r *rig) error { return fresh("node", r.nodeView(), use{2000, sim.GiB}) }}
 			r.expect(3*time.Minute, changed...)
 			if source, cause := r.podView().Value.Source, r.diagnose().Cause; source != sample.Cadvisor || cause == "" {
 				r.Errorf("source is %s and cause %q, want cAdvisor and the outage", source, cause)
@@ -164,10 +164,10 @@ func TestBudget(t *testing.T) {
 		"a hang is waited out": {
 			setups: []setup{linux}, faults: sim.Faults{Runtime: sim.Hung}, resource: 5, summary: 5, cadvisor: 40,
 		},
-		"a forbidden endpoint rests": {
+		"a forbidden endpoint is backed off": {
 			setups: []setup{parallel}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid(sim.Summary)}}, resource: 40, summary: 4,
 		},
-		"the last usable ones do not": {
+		"the last usable ones are not": {
 			setups: []setup{windows}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid()}}, resource: 40, summary: 40,
 		},
 	} {

@@ -62,7 +62,7 @@ func TestWindowsGauges(t *testing.T) {
 		r.warmUp()
 		r.SetNodeLoad(sim.Load{Memory: sim.GiB})
 		r.wait(3 * round)
-		r.expect(time.Minute, func(r *rig) error { return fresh("node", r.nodeView(), 0) })
+		r.expect(time.Minute, func(r *rig) error { return fresh("node", r.nodeView(), use{0, sim.GiB}) })
 	}, windows)
 }
 
@@ -101,17 +101,18 @@ func TestMissingContainers(t *testing.T) {
 		})
 	}
 
-	onBoth(t, "a pod that was never whole is shown in part, to people only", func(r *rig) {
+	onBoth(t, "a pod that was never whole is shown in part, to interactive clients only", func(r *rig) {
 		r.expect(3*round, podMissing)
 		r.wait(6 * time.Second)
 		r.expect(5*time.Minute, diagnosed(sample.CauseIncomplete), func(r *rig) error {
 			if view := r.podView(); view.State != sample.StateWithheld {
 				return fmt.Errorf("pod is %s, want Withheld", view.State)
 			}
-			return stale("pod", r.podView(), sample.ReasonIncomplete, 100)
+			return stale("pod", r.podView(), sample.ReasonIncomplete, proxyUse)
 		})
-		if pods := r.diagnose().Pods; len(pods) != 1 || fmt.Sprint(pods[0].MissingContainers) != "[app]" {
-			r.Errorf("diagnosis lists %+v, want the pod with app missing", pods)
+		if pods := r.diagnose().Pods; len(pods) != 1 || fmt.Sprint(pods[0].MissingContainers) != "[app]" ||
+			pods[0].Detail != "app: the sample has placeholder zeros" {
+			r.Errorf("diagnosis lists %+v, want the pod with app missing, and why", pods)
 		}
 		r.Heal()
 		r.wait(2 * round)
@@ -122,17 +123,14 @@ func TestMissingContainers(t *testing.T) {
 func TestValidZeros(t *testing.T) {
 	onBoth(t, "working set 0 beside a live counter", func(r *rig) {
 		r.wait(6 * time.Second)
-		r.expect(2*time.Minute, podFresh)
-		if got := r.podView().Value.Usage[0].MemoryBytes; got != 0 {
-			r.Errorf("memory is %d, want 0", got)
-		}
+		r.expect(2*time.Minute, podUses(use{200, 0}, proxyUse))
 	}, fromStart(editApp(func(s *sim.Sample) { s.Memory = 0 })))
 
 	onBoth(t, "a container that falls idle", func(r *rig) {
 		r.warmUp()
 		r.SetLoad("default", "web", "app", sim.Load{Memory: sim.MiB})
 		r.wait(4 * round)
-		r.expect(2*time.Minute, podUses(0, 100))
+		r.expect(2*time.Minute, podUses(use{0, sim.MiB}, proxyUse))
 	})
 }
 

@@ -34,7 +34,7 @@ func TestContainerRestart(t *testing.T) {
 		r.SetState("default", "web", "proxy", sim.Finished)
 		r.report()
 		r.wait(round)
-		r.expect(round, podUses(200))
+		r.expect(round, podUses(appUse))
 		r.Restart("default", "web", "proxy")
 		r.wait(2 * round)
 		r.expect(time.Minute, podFresh)
@@ -75,12 +75,12 @@ func TestDeadInstanceBesideLiveOne(t *testing.T) {
 	})
 }
 
-func TestGhosts(t *testing.T) {
+func TestOtherPodsOfTheSameName(t *testing.T) {
 	onBoth(t, "the pod's old node still reports it", func(r *rig) {
-		ghost := web()
-		ghost.Containers[0].Load.Cores = 3
+		earlier := web()
+		earlier.Containers[0].Load.Cores = 3
 		old, _ := r.add(sim.Node{Name: "node-0", Addresses: internalIPs("127.0.0.2")})
-		old.AddPod(ghost) // and never reported to the cluster
+		old.AddPod(earlier) // and never reported to the cluster
 		r.wait(6 * time.Second)
 		r.expect(2*time.Minute, podFresh)
 	})
@@ -91,12 +91,12 @@ func TestGhosts(t *testing.T) {
 		r.spoil(sim.ReplyFault{Edit: func(s *sim.Stats) { predecessor = *s.Pod("web") }})
 		r.wait(round)
 		r.spoil(sim.ReplyFault{Edit: func(s *sim.Stats) {
-			ghost := predecessor
-			ghost.Containers = slices.Clone(ghost.Containers)
-			for i := range ghost.Containers {
-				ghost.Containers[i].Time = s.Now
+			earlier := predecessor
+			earlier.Containers = slices.Clone(earlier.Containers)
+			for i := range earlier.Containers {
+				earlier.Containers[i].Time = s.Now
 			}
-			s.Pods = []sim.PodStats{ghost}
+			s.Pods = []sim.PodStats{earlier}
 		}})
 		r.AddPod(web())
 		r.report()
@@ -108,7 +108,7 @@ func TestGhosts(t *testing.T) {
 
 	static := web()
 	static.Static = true
-	onBoth(t, "a static pod is no ghost", func(r *rig) {
+	onBoth(t, "a static pod is not taken for another", func(r *rig) {
 		r.warmUp()
 		r.SetFaults(sim.Faults{Runtime: sim.Crashed})
 		r.expect(time.Minute, podRight)

@@ -60,7 +60,7 @@ func TestRates(t *testing.T) {
 			first, second, resource(130, counter(130, 40), second.want), resource(145, counter(145, 59), second.want),
 			resource(160, counter(160, 65), "400m over 15s at 160"),
 		},
-		"an idle counter is believed after a dip": {
+		"an idle counter is accepted after a dip": {
 			resource(100, counter(100, 5000), "nothing"), resource(115, counter(115, 1), "nothing"),
 			resource(130, counter(130, 5000), "nothing"), resource(145, counter(145, 5000), "0m over 15s at 145"),
 		},
@@ -85,7 +85,7 @@ func TestRates(t *testing.T) {
 		"a late answer is no clock step": {
 			{sample.Resource, 100, 270, counter(100, 50), "nothing"}, resource(271, counter(270, 67), "100m over 2m50s at 270"),
 		},
-		"a rate of twice capacity is believed": {first, resource(110, counter(110, 130), "8000m over 10s at 110")},
+		"a rate of twice capacity is accepted": {first, resource(110, counter(110, 130), "8000m over 10s at 110")},
 		"one above it is not":                  {first, resource(110, counter(110, 131), "nothing")},
 	} {
 		t.Run(name, func(t *testing.T) {

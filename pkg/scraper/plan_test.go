@@ -1,0 +1,181 @@
+package scraper
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+func testPolicy() storage.Policy {
+	return storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour}
+}
+
+// reply is how a source answers: after a delay, with a failure or with a reading that storage makes the outcome of.
+type reply struct {
+	after   time.Duration
+	cause   sample.Cause
+	outcome storage.Outcome
+}
+
+// replies says how each source answers. One that is not listed answers in full, at once.
+type replies map[sample.Endpoint]reply
+
+// play runs a plan for 59 s. Its sources are healthy until second 20, and then give the replies. It
+// returns the requests from then on, as "second source", with a star on those that are rate-limited.
+func play(t *testing.T, node *sample.Node, parallel bool, spoiled replies) (requests []string) {
+	start := time.Unix(1_800_000_000, 0)
+	p := newPlan(node, testPolicy(), parallel, start)
+	inFlight := map[sample.Endpoint]reply{}
+	for second := range 60 {
+		now := start.Add(time.Duration(second) * time.Second)
+		p.beginRoundIfDue(now)
+		for range 4 { // an answer at once can call for another request at once
+			for _, endpoint := range p.sources {
+				if r, ok := inFlight[endpoint]; ok && p.status.Of(endpoint).Overdue(now, r.after) {
+					delete(inFlight, endpoint)
+					r.record(p, endpoint, now)
+				}
+			}
+			before, due := *p, p.due(now)
+			if p.round != before.round || p.status != before.status || p.schedule != before.schedule {
+				t.Fatal("deciding changed the plan")
+			}
+			for _, r := range due {
+				p.recordStart(r.endpoint, now)
+				inFlight[r.endpoint] = reply{}
+				if second >= 20 {
+					inFlight[r.endpoint] = spoiled[r.endpoint]
+					requests = append(requests, fmt.Sprint(second, " ", r.endpoint, map[bool]string{true: "*"}[r.rateLimited]))
+				}
+			}
+		}
+	}
+	return requests
+}
+
+func (r reply) record(p *plan, endpoint sample.Endpoint, now time.Time) {
+	if r.cause != "" {
+		p.recordFailure(endpoint, &sample.Failure{Cause: r.cause}, now)
+		return
+	}
+	p.recordReading(endpoint, now)
+	p.recordOutcome(endpoint, r.outcome, now)
+}
+
+func TestRules(t *testing.T) {
+	const resource, summary, cadvisor = sample.Resource, sample.Summary, sample.Cadvisor
+	var (
+		linux, windows, ownPath = &sample.Node{}, &sample.Node{Windows: true}, &sample.Node{ResourcePath: "/usage"}
+
+		hangs       = reply{after: time.Hour}
+		errs        = reply{cause: sample.CauseKubeletError}
+		forbidden   = reply{cause: sample.CauseForbidden}
+		unreachable = reply{cause: sample.CauseUnreachable}
+		lacks       = reply{outcome: storage.Outcome{Incomplete: true}}
+		pending     = reply{outcome: storage.Outcome{Incomplete: true, Pending: true}}
+	)
+	// Regular rounds are at seconds 30 and 45.
+	for name, test := range map[string]struct {
+		node     *sample.Node
+		parallel bool
+		replies  replies
+		want     string
+	}{
+		"healthy Linux":   {linux, false, nil, "30 resource, 45 resource"},
+		"healthy Windows": {windows, false, nil, "30 summary, 45 summary"},
+		"parallel mode":   {linux, true, nil, "30 resource, 30 summary, 45 resource, 45 summary"},
+
+		"the secondary fills in for a failure, and then no retry is needed": {
+			linux, false, replies{resource: errs}, "30 resource, 30 summary, 45 resource, 45 summary",
+		},
+		"it fills in for an incomplete answer too": {
+			linux, false, replies{resource: lacks}, "30 resource, 30 summary, 45 resource, 45 summary",
+		},
+		"a lasting gap gets one retry": {
+			windows, false, replies{summary: lacks, resource: lacks}, "30 summary, 30 resource, 35 summary, 35 resource, 45 summary, 45 resource",
+		},
+		"a pending rate is looked for in the gauges": {
+			linux, false, replies{resource: pending}, "30 resource, 30 summary, 45 resource, 45 summary",
+		},
+		"with the gauges already read, it is waited for": {
+			windows, false, replies{summary: pending}, "30 summary, 35 summary, 40 summary, 45 summary, 50 summary, 55 summary",
+		},
+
+		"a hung Linux runtime": {
+			linux, false, replies{resource: hangs, summary: hangs}, "30 resource, 35 cadvisor*, 40 summary*, 45 cadvisor*",
+		},
+		"a hung Windows runtime": {windows, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*"},
+		"cAdvisor stops once the secondary answers": {
+			linux, false, replies{resource: hangs}, "30 resource, 35 cadvisor*, 40 summary*, 45 summary*",
+		},
+		"a crashed runtime": {
+			linux, false, replies{resource: errs, summary: errs}, "30 resource, 30 summary, 30 cadvisor, 45 resource, 45 cadvisor, 45 summary",
+		},
+		"an unreachable node may only be slow": {
+			linux, false, replies{resource: unreachable, summary: unreachable, cadvisor: unreachable},
+			"30 resource, 30 summary, 30 cadvisor*, 35 resource, 35 cadvisor*, 35 summary, 45 resource, 45 cadvisor*, 45 summary",
+		},
+		"a request from the last round counts as this round's": {
+			windows, false, replies{summary: {after: 16 * time.Second}}, "30 summary, 40 resource*, 45 resource*",
+		},
+
+		"a forbidden primary is backed off and replaced": {linux, false, replies{resource: forbidden}, "30 resource, 30 summary, 45 summary"},
+		"the last sources are not backed off": {
+			windows, false, replies{resource: forbidden, summary: forbidden}, "30 summary, 30 resource, 45 summary, 45 resource",
+		},
+		"a node with its own path has no other source": {ownPath, true, replies{resource: errs}, "30 resource, 35 resource, 45 resource"},
+		"and that path is never backed off":            {ownPath, false, replies{resource: forbidden}, "30 resource, 45 resource"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(strings.Split(test.want, ", "), play(t, test.node, test.parallel, test.replies)); diff != "" {
+				t.Errorf("requests (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestFirstContact(t *testing.T) {
+	now := time.Now()
+	for windows, want := range map[bool][]request{
+		false: {{endpoint: sample.Resource}, {endpoint: sample.Summary}},
+		true:  {{endpoint: sample.Summary}},
+	} {
+		p := newPlan(&sample.Node{Windows: windows}, testPolicy(), false, now)
+		p.beginRoundIfDue(now)
+		if got := p.due(now); !slices.Equal(got, want) {
+			t.Errorf("with Windows %t the first requests are %v, want %v", windows, got, want)
+		}
+	}
+}
+
+func TestDeadlinesOfAHungRequest(t *testing.T) {
+	start := time.Now()
+	p := newPlan(&sample.Node{}, testPolicy(), false, start)
+	p.beginRoundIfDue(start)
+	p.recordStart(sample.Resource, start)
+	now := start
+	for _, want := range []time.Duration{5 * time.Second, 10 * time.Second, 15 * time.Second} {
+		if now = p.nextDeadline(now); now.Sub(start) != want {
+			t.Errorf("a deadline is at %s, want %s", now.Sub(start), want)
+		}
+	}
+}
+
+func TestALateErrorIsAHang(t *testing.T) {
+	start := time.Now()
+	for after, want := range map[time.Duration]sample.Cause{time.Second: sample.CauseKubeletError, 2 * time.Minute: sample.CauseHung} {
+		p := newPlan(&sample.Node{}, testPolicy(), false, start)
+		p.recordStart(sample.Resource, start)
+		p.recordFailure(sample.Resource, &sample.Failure{Cause: sample.CauseKubeletError, Detail: "status 500"}, start.Add(after))
+		if got := p.status.Of(sample.Resource).Failure; got.Cause != want || got.Detail != "status 500" {
+			t.Errorf("an error after %s is %+v, want %s", after, got, want)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package scraper
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// fixture is a running scraper, with a cluster that has no pods and kubelets that answer at once.
+type fixture struct {
+	scraper *Scraper
+	store   *storage.Store
+	changed func(name string, node *sample.Node)
+
+	connects, closes, reads atomic.Int64
+}
+
+// newFixture must be called in a synctest bubble, which fails the test if a goroutine outlives the scraper.
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{store: storage.NewStore(testPolicy())}
+	connect := func(*sample.Node) Kubelet {
+		f.connects.Add(1)
+		return f
+	}
+	f.scraper = New(Config{GiveUpAfter: time.Minute, Connect: connect}, f, f.store, prometheus.NewRegistry())
+	f.scraper.Start(t.Context())
+	t.Cleanup(f.scraper.Wait)
+	return f
+}
+
+func (f *fixture) WatchNodes(changed func(string, *sample.Node)) { f.changed = changed }
+func (f *fixture) PodsOn(string) []*sample.Pod                   { return nil }
+func (f *fixture) Recycle(*sample.Reading)                       {}
+func (f *fixture) Address() string                               { return "127.0.0.1:10250" }
+func (f *fixture) Close()                                        { f.closes.Add(1) }
+
+func (f *fixture) Read(_ context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+	f.reads.Add(1)
+	return &sample.Reading{Endpoint: endpoint, Node: sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}}, nil
+}
+
+func (f *fixture) set(node *sample.Node) {
+	f.changed(node.Name, node)
+	synctest.Wait()
+}
+
+func TestOnlyAChangeOfTargetRestartsALoop(t *testing.T) {
+	for name, test := range map[string]struct {
+		change   func(*sample.Node)
+		restarts int64
+	}{
+		"a heartbeat":  {func(*sample.Node) {}, 0},
+		"a label":      {func(n *sample.Node) { n.Labels = sample.Labels{{Key: "a"}} }, 0},
+		"an address":   {func(n *sample.Node) { n.Addresses = []sample.Address{{Host: "::1"}} }, 1},
+		"a port":       {func(n *sample.Node) { n.KubeletPort = 1 }, 1},
+		"a reboot":     {func(n *sample.Node) { n.BootID = "other" }, 1},
+		"its capacity": {func(n *sample.Node) { n.Cores = 8 }, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f, node := newFixture(t), sample.Node{Meta: sample.Meta{Name: "node"}}
+			f.set(new(node))
+			test.change(&node)
+			f.set(&node)
+			if connects, closes := f.connects.Load(), f.closes.Load(); connects != 1+test.restarts || closes != test.restarts {
+				t.Errorf("%s: %d connects and %d closes, want %d restarts", name, connects, closes, test.restarts)
+			}
+		})
+	}
+}
+
+func TestANodeIsScrapedUntilItIsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.set(&sample.Node{Meta: sample.Meta{Name: "node"}})
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		snapshot := f.store.Get("node")
+		if state, status := snapshot.NodeView(time.Now()).State, snapshot.Status; state != sample.StateFresh ||
+			status.Address != f.Address() || !status.NextRound.After(time.Now()) {
+			t.Errorf("the node is %s with status %+v", state, status)
+		}
+
+		f.changed("node", nil)
+		time.Sleep(time.Minute)
+		if reads, closes := f.reads.Load(), f.closes.Load(); reads != 2+4 || closes != 1 || f.store.Get("node") != nil {
+			t.Errorf("%d reads and %d closes, want first contact's 2, one in each of 4 rounds, and 1 close", reads, closes)
+		}
+	})
+}
+
+func TestFirstContactIsPaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		for i := range 1000 {
+			f.changed(fmt.Sprint(i), &sample.Node{Meta: sample.Meta{Name: fmt.Sprint(i)}})
+		}
+		time.Sleep(time.Second + time.Millisecond)
+		contacted := 0
+		for _, snapshot := range f.store.All() {
+			if snapshot.NodeView(time.Now()).Value != nil {
+				contacted++
+			}
+		}
+		if contacted != 300 {
+			t.Errorf("%d nodes were contacted in a second, want a burst of 100 and 200 more", contacted)
+		}
+	})
+}
+
+func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
+	c, now := newCongestion(10*time.Second), time.Now()
+	answer := func(count int, endpoint sample.Endpoint, latency time.Duration, failure *sample.Failure) {
+		for range count {
+			c.observe(endpoint, &sample.EndpointStatus{Asked: now.Add(-latency), Ended: now, Failure: failure})
+		}
+	}
+	expectTurns := func(after string, want int) {
+		t.Helper()
+		turns := 0
+		for turns < 1000 && c.takeTurn(now) {
+			turns++
+		}
+		if turns != want {
+			t.Errorf("after %s, %d of 1000 requests may go, want %d", after, turns, want)
+		}
+	}
+
+	answer(100, sample.Cadvisor, time.Minute, nil)
+	answer(100, sample.Resource, time.Minute, &sample.Failure{Cause: sample.CauseHung})
+	expectTurns("slow fallbacks and hung runtimes", 1000)
+	answer(100, sample.Resource, 4*time.Second, nil)
+	expectTurns("slow answers", 50)
+	now = now.Add(2 * time.Second)
+	answer(100, sample.Resource, time.Millisecond, nil)
+	expectTurns("2 s of prompt answers", 10)
+	now = now.Add(28 * time.Second)
+	expectTurns("30 s of them", 1000)
+}
