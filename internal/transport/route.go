@@ -37,7 +37,9 @@ func newRoute(node *Node, address string, certificate *tls.Certificate) *route {
 		DialContext:            node.dial,
 		TLSClientConfig:        network.trust.configFor((&url.URL{Host: address}).Hostname(), node.name, certificate),
 		MaxResponseHeaderBytes: maxHeaderBytes,
-		MaxIdleConnsPerHost:    source.Count,
+		// These hold only headers, and there is a pair for each node.
+		ReadBufferSize: 1 << 10, WriteBufferSize: 2 << 10,
+		MaxIdleConnsPerHost: source.Count,
 		// A connection that is used in every round stays open, and a spare one goes.
 		IdleConnTimeout: 2 * (network.config.Resolution + time.Second),
 	}

@@ -23,7 +23,7 @@ type timers struct {
 }
 
 func timersFor(resolution time.Duration) timers {
-	// This allows six transmissions, and still leaves time to reconnect within the default request timeout.
+	// This outlasts a run of lost packets, and still leaves time to reconnect within the default request timeout.
 	const unacknowledged = 7 * time.Second
 	return timers{
 		unacknowledged: unacknowledged,
@@ -46,6 +46,7 @@ func (t timers) dial(ctx context.Context, network, address string) (net.Conn, er
 		return nil, err
 	}
 	s := &socket{TCPConn: conn.(*net.TCPConn), timers: t}
+	retransmitPromptly(s.TCPConn)
 	allProbesLost := t.keepAlive.Idle + time.Duration(t.keepAlive.Count)*t.keepAlive.Interval
 	s.relax = time.AfterFunc(t.keepAlive.Idle, func() { setUserTimeout(s.TCPConn, allProbesLost) })
 	return s, nil

@@ -44,7 +44,7 @@ func TestSocketOptions(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, _ = io.WriteString(conn, "GET")
-		want := map[int]int{unix.TCP_KEEPIDLE: idle, unix.TCP_KEEPINTVL: 1, unix.TCP_KEEPCNT: 15, unix.TCP_USER_TIMEOUT: 7000}
+		want := map[int]int{unix.TCP_KEEPIDLE: idle, unix.TCP_KEEPINTVL: 1, unix.TCP_KEEPCNT: 15, unix.TCP_USER_TIMEOUT: 7000, unix.TCP_THIN_LINEAR_TIMEOUTS: 1}
 		got := map[int]int{}
 		for option := range want {
 			control(t, conn.(*socket).TCPConn, func(fd int) (err error) {

@@ -7,5 +7,7 @@ import (
 	"time"
 )
 
-// setUserTimeout does nothing, since only Linux has TCP_USER_TIMEOUT.
+// Only Linux has these options.
+
 func setUserTimeout(*net.TCPConn, time.Duration) {}
+func retransmitPromptly(*net.TCPConn)            {}
