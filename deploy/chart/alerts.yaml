@@ -36,6 +36,14 @@ groups:
           summary: The metrics of node {{ $labels.node }} have been stale for {{ $value | humanizeDuration }}.
           description: kubectl top shows its last good values. Run `holdfast doctor {{ $labels.node }}`.
 
+      - alert: HoldfastNodeDegraded
+        expr: time() - min by (node) (holdfast_node_degraded_since_timestamp_seconds) > 5 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: Node {{ $labels.node }} has had metrics only from a fallback source for {{ $value | humanizeDuration }}.
+          description: Its values are live, but its container runtime may be down. Run `holdfast doctor {{ $labels.node }}`.
+
       - alert: HoldfastNodesMissing
         expr: max(holdfast_nodes{state="missing"}) > 0
         for: 10m
@@ -53,6 +61,25 @@ groups:
         annotations:
           summary: '{{ $value }} pod(s) are withheld from autoscalers.'
           description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
+
+      - alert: HoldfastPodsMissing
+        # A stale node has an alert of its own.
+        expr: max by (node) (holdfast_node_missing_pods) unless on (node) holdfast_node_stale_since_timestamp_seconds
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} running pod(s) on node {{ $labels.node }} have no metrics.'
+          description: Their HPAs count them as missing. Run `holdfast doctor {{ $labels.node }}` for the reason of each.
+
+      - alert: HoldfastPodMemoryUnreliable
+        expr: max(holdfast_pods_memory_unreliable) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} pod(s) are served without memory.'
+          description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.
 
       - alert: HoldfastNodeCPUUnreliable
         expr: max(holdfast_nodes_cpu_unreliable) > 0

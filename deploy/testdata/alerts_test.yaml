@@ -145,3 +145,51 @@ tests:
             exp_annotations:
               summary: Prometheus has no metrics from holdfast.
               description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
+
+  - name: one alert for a node on a fallback, across replicas, until it recovers
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_node_degraded_since_timestamp_seconds{node="linux-1", reason="Timeout", pod="a"}', values: _ 60x8 stale}
+      - {series: 'holdfast_node_degraded_since_timestamp_seconds{node="linux-1", reason="KubeletError", pod="b"}', values: _ _ 70x7 stale}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HoldfastNodeDegraded}
+      - eval_time: 7m
+        alertname: HoldfastNodeDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, node: linux-1}
+            exp_annotations:
+              summary: Node linux-1 has had metrics only from a fallback source for 6m 0s.
+              description: Its values are live, but its container runtime may be down. Run `holdfast doctor linux-1`.
+      - {eval_time: 11m, alertname: HoldfastNodeDegraded}
+
+  - name: missing pods alert on a fresh node, and not on a stale one or for a moment
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_node_missing_pods{node="fresh", pod="a"}', values: 2x10}
+      - {series: 'holdfast_node_missing_pods{node="fresh", pod="b"}', values: 3x10}
+      - {series: 'holdfast_node_missing_pods{node="blip", pod="a"}', values: 1x3 stale}
+      - {series: 'holdfast_node_missing_pods{node="wedged", pod="a"}', values: 1x10}
+      - {series: 'holdfast_node_stale_since_timestamp_seconds{node="wedged", reason="Timeout", pod="a"}', values: 0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HoldfastPodsMissing}
+      - eval_time: 5m
+        alertname: HoldfastPodsMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, node: fresh}
+            exp_annotations:
+              summary: 3 running pod(s) on node fresh have no metrics.
+              description: Their HPAs count them as missing. Run `holdfast doctor fresh` for the reason of each.
+
+  - name: pods without memory
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_pods_memory_unreliable{pod="a"}', values: 0 12x15}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: HoldfastPodMemoryUnreliable}
+      - eval_time: 11m
+        alertname: HoldfastPodMemoryUnreliable
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 12 pod(s) are served without memory.
+              description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.

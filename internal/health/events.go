@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -15,49 +15,87 @@ const (
 	// A rack of nodes going stale is reported at once, and a whole cluster does not flood etcd.
 	eventsPerSecond = 1
 	eventBurst      = 25
+	// writeBackOff is the pause after an Event could not be written.
+	writeBackOff = 10 * time.Second
 
 	reasonStale     = "MetricsStale"
+	reasonDegraded  = "MetricsDegraded"
 	reasonRecovered = "MetricsRecovered"
 )
 
-// Recorder writes Events.
-type Recorder interface {
-	Event(object runtime.Object, eventType, reason, message string)
+// Event is one Event about a Node.
+type Event struct {
+	Node                  *corev1.ObjectReference
+	Type, Reason, Message string
 }
 
-// Events is the listener that writes an Event on a Node when its value stops being fresh, and when it is fresh again.
+// Writer writes an Event. An error means that a later try may work.
+type Writer func(context.Context, Event) error
+
+// Events is the listener that writes an Event on a Node when its value stops being
+// fresh, when it is fresh only thanks to a fallback, and when it is back to normal.
 type Events struct {
-	recorder Recorder
-	limiter  *rate.Limiter
-	damper   damper[string] // by node UID
+	write       Writer
+	limiter     *rate.Limiter
+	damper      damper[eventTopic]
+	pausedUntil time.Time
 }
 
-// NewEvents returns a listener that writes to recorder.
-func NewEvents(recorder Recorder) *Events {
-	return &Events{recorder: recorder, limiter: rate.NewLimiter(eventsPerSecond, eventBurst), damper: newDamper[string]()}
+type eventTopic struct{ nodeUID, reason string }
+
+// NewEvents returns a listener that writes with write.
+func NewEvents(write Writer) *Events {
+	return &Events{write: write, limiter: rate.NewLimiter(eventsPerSecond, eventBurst), damper: newDamper[eventTopic]()}
 }
 
-// Accept puts a change off while the node is damped or the rate limit is used up.
-func (e *Events) Accept(_ context.Context, change Change) bool {
-	node, recovered := change.Node, change.To.Fresh()
-	if change.From.Fresh() == recovered {
+// Accept puts a change off while the node is damped, the rate limit is used up, or writing fails.
+func (e *Events) Accept(ctx context.Context, change Change) bool {
+	reason := reasonFor(change.To)
+	if reason == reasonFor(change.From) {
 		return true // only the cause has changed
 	}
-	if !recovered && e.damper.reportedLately(node.UID, change.At) || !e.limiter.AllowN(change.At, 1) {
+	topic := eventTopic{change.Node.UID, reason}
+	damped := reason != reasonRecovered && e.damper.reportedLately(topic, change.At)
+	if damped || change.At.Before(e.pausedUntil) || !e.limiter.AllowN(change.At, 1) {
 		return false
 	}
+	if e.write(ctx, eventFor(change)) != nil {
+		e.pausedUntil = time.Now().Add(writeBackOff)
+		return false
+	}
+	e.damper.recordReport(topic, change.At)
+	return true
+}
 
-	object := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)}
-	if recovered {
-		e.recorder.Event(object, corev1.EventTypeNormal, reasonRecovered, "Metrics are fresh again.")
-		return true
+// reasonFor returns the reason of the Event that announces this health.
+func reasonFor(h Health) string {
+	switch {
+	case !h.Fresh():
+		return reasonStale
+	case h.OnFallback:
+		return reasonDegraded
+	default:
+		return reasonRecovered
+	}
+}
+
+func eventFor(change Change) Event {
+	event := Event{
+		Node: &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: change.Node.Name, UID: types.UID(change.Node.UID)},
+		Type: corev1.EventTypeWarning, Reason: reasonFor(change.To),
 	}
 	d := change.Diagnosis
-	message := fmt.Sprintf("Metrics are %s (%s). %s %s", strings.ToLower(string(d.State)), d.Reason, d.Explanation, d.Fix)
-	if d.Detail != "" {
-		message += " Last error: " + d.Detail
+	switch event.Reason {
+	case reasonRecovered:
+		event.Type, event.Message = corev1.EventTypeNormal, "Metrics are fresh again."
+		return event
+	case reasonDegraded:
+		event.Message = fmt.Sprintf("Metrics are fresh only thanks to a fallback source (%s). %s %s", d.Cause.Reason(), d.Explanation, d.Fix)
+	default:
+		event.Message = fmt.Sprintf("Metrics are %s (%s). %s %s", strings.ToLower(string(d.State)), d.Reason, d.Explanation, d.Fix)
 	}
-	e.recorder.Event(object, corev1.EventTypeWarning, reasonStale, message)
-	e.damper.recordReport(node.UID, change.At)
-	return true
+	if d.Detail != "" {
+		event.Message += " Last error: " + d.Detail
+	}
+	return event
 }

@@ -17,6 +17,8 @@ type Health struct {
 	State sample.State
 	// Cause is what is wrong, or empty. A fresh node can have one, such as a hung runtime while cAdvisor fills in.
 	Cause sample.Cause
+	// OnFallback is set while the node is fresh only thanks to a fallback source.
+	OnFallback bool
 }
 
 // Fresh reports whether the node's own value is fresh.
@@ -47,12 +49,13 @@ type Watcher struct {
 	store     *storage.Store
 	listeners []Listener
 	// accepted has, for each listener, the nodes that it knows as other than healthy, by UID.
+	// It is nil before the first sweep.
 	accepted []map[string]Health
 }
 
 // NewWatcher returns a watcher that does nothing until it is Run.
 func NewWatcher(store *storage.Store, listeners ...Listener) *Watcher {
-	return &Watcher{store: store, listeners: listeners, accepted: make([]map[string]Health, len(listeners))}
+	return &Watcher{store: store, listeners: listeners}
 }
 
 // Run sweeps until ctx ends.
@@ -78,11 +81,7 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 	for _, snapshot := range w.store.All() {
 		current := healthOf(snapshot, now)
 		for i, listener := range w.listeners {
-			known, unwell := w.accepted[i][snapshot.Node.UID]
-			if !unwell {
-				known = healthy()
-			}
-			if known = offer(ctx, listener, snapshot, known, current, now); known != healthy() {
+			if known := offer(ctx, listener, snapshot, w.knownTo(i, snapshot), current, now); known != healthy() {
 				accepted[i][snapshot.Node.UID] = known
 			}
 		}
@@ -90,13 +89,26 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 	w.accepted = accepted
 }
 
-// healthOf returns the state and the cause in the node's diagnosis. It spares the many healthy nodes the work of one.
 func healthOf(snapshot *storage.Snapshot, now time.Time) Health {
-	if view := snapshot.NodeView(now); view.State == sample.StateFresh && !view.Value.CPUUnreliable && snapshot.Trouble(now) == nil {
-		return healthy()
+	condition := snapshot.Condition(now)
+	if condition.Virtual {
+		condition.State = sample.StateFresh // it has no value of its own that could be stale
 	}
-	diagnosis := snapshot.Diagnose(nil, now)
-	return Health{State: diagnosis.State, Cause: diagnosis.Cause}
+	return Health{State: condition.State, Cause: condition.Cause, OnFallback: !condition.DegradedSince.IsZero()}
+}
+
+// knownTo returns the health that a listener last accepted for a node.
+func (w *Watcher) knownTo(listener int, snapshot *storage.Snapshot) Health {
+	if w.accepted == nil && snapshot.WasInTrouble {
+		// The last process has reported the trouble. If the node is well by now, its recovery is still news.
+		return Health{State: sample.StateStale, Cause: sample.CauseRestored}
+	}
+	if w.accepted != nil {
+		if known, unwell := w.accepted[listener][snapshot.Node.UID]; unwell {
+			return known
+		}
+	}
+	return healthy()
 }
 
 // offer tells the listener of a change if there is one, and returns the health that it then knows.

@@ -20,7 +20,7 @@ type listener struct {
 
 func (l *listener) Accept(_ context.Context, change Change) bool {
 	if !l.busy {
-		l.accepted = append(l.accepted, fmt.Sprint(change.From, " to ", change.To))
+		l.accepted = append(l.accepted, fmt.Sprintf("{%s %s} to {%s %s}", change.From.State, change.From.Cause, change.To.State, change.To.Cause))
 	}
 	return !l.busy
 }
@@ -37,7 +37,9 @@ type fixture struct {
 func newFixture(restored *storage.Value) *fixture {
 	f := &fixture{now: time.Now(), store: storage.NewStore(storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})}
 	node := &sample.Node{Meta: sample.Meta{Name: "node", UID: "uid"}}
-	f.store.Restore(node, restored, nil, nil, f.now)
+	if restored != nil {
+		f.store.Restore(node, restored, nil, nil, f.now)
+	}
 	f.slot, f.watcher = f.store.Open(node), NewWatcher(f.store, &f.first, &f.second)
 	f.watcher.sweep(context.Background(), f.now)
 	return f

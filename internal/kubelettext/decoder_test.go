@@ -69,12 +69,17 @@ func TestResource(t *testing.T) {
 		{name: "a start that is no time", body: expand("START{APP} NaN", "START{APP} 1e300"), want: app(sample.Point{}, sample.Point{})},
 		{
 			name: "duplicates are instances",
-			body: expand("CPU{APP} 1", "CPU{APP} 2", "CPU{APP} 3", "MEMORY{APP} 10", "MEMORY{APP} 20", "START{APP} 5", "START{APP} 6"),
+			body: expand("CPU{APP} 1", "CPU{APP} 2", "CPU{APP} 3", "MEMORY{APP} 10", "MEMORY{APP} 20", "MEMORY{APP} 30", "START{APP} 5", "START{APP} 6"),
 			want: app(
 				sample.Point{CPUSeconds: number(1), Memory: number(10), Start: at(5000)},
 				sample.Point{CPUSeconds: number(2), Memory: number(20), Start: at(6000)},
-				sample.Point{CPUSeconds: number(3), Start: at(6000)},
+				sample.Point{CPUSeconds: number(3), Memory: number(30), Start: at(6000)},
 			),
+		},
+		{
+			name: "too few memory lines to tell whose they are",
+			body: expand("CPU{APP} 1", "CPU{APP} 2", "CPU{APP} 3", "MEMORY{APP} 10", "MEMORY{APP} 20"),
+			want: app(sample.Point{CPUSeconds: number(1)}, sample.Point{CPUSeconds: number(2)}, sample.Point{CPUSeconds: number(3)}),
 		},
 		{
 			name: "the newest node sample wins",

@@ -22,6 +22,7 @@ type instanceList struct {
 // instance is a sample.Instance that is being filled in.
 type instance struct {
 	sample.Instance
+	key string
 	// next is the position of the next instance with the same key, or 0 if there is none.
 	next int
 	// latest is kept in the first instance of a key. For each family that has had a line,
@@ -76,7 +77,7 @@ func (l *instanceList) firstWith(s *promtext.Series, cgroup []byte) (position in
 	pod, rest, _ := strings.Cut(rest, keySeparator)
 	container, rest, _ := strings.Cut(rest, keySeparator)
 	l.first[key] = len(l.all)
-	l.all = append(l.all, instance{Instance: sample.Instance{Namespace: namespace, Pod: pod, Container: container, PodUID: podUID(rest)}})
+	l.all = append(l.all, instance{key: key, Instance: sample.Instance{Namespace: namespace, Pod: pod, Container: container, PodUID: podUID(rest)}})
 	return len(l.all) - 1
 }
 
@@ -93,13 +94,38 @@ func (l *instanceList) after(position int) int {
 
 // appendTo returns the finished instances, after those given.
 func (l *instanceList) appendTo(instances []sample.Instance) []sample.Instance {
+	for i := len(l.all) - 1; i >= 0; i-- {
+		// If a later instance lacks its CPU or its memory line, order does not say which lines go together.
+		if next := l.all[i].next; next != 0 && l.all[next].CPUSeconds.Reported != l.all[next].Memory.Reported {
+			l.all[i].Memory = sample.Number{}
+		}
+	}
 	for i := range l.all {
 		// The kubelet drops a repeated series, so a later instance can lack a start time.
 		// It started no earlier than the one before it.
 		if next := l.all[i].next; next != 0 && l.all[next].Start.IsZero() {
 			l.all[next].Start = l.all[i].Start
 		}
-		instances = append(instances, l.all[i].Instance)
+		if !l.isNested(l.all[i].key) {
+			instances = append(instances, l.all[i].Instance)
+		}
 	}
 	return instances
+}
+
+// isNested reports whether a key's cgroup lies inside another of the same container. A container that runs
+// containers of its own has such cgroups under its labels. They are parts of it, and not instances.
+func (l *instanceList) isNested(key string) bool {
+	const maxDepth = 16 // bounds the work for a made-up path
+	for range maxDepth {
+		parentEnd := strings.LastIndexByte(key, '/')
+		if parentEnd < 0 {
+			break
+		}
+		key = key[:parentEnd]
+		if _, found := l.first[key]; found {
+			return true
+		}
+	}
+	return false
 }

@@ -41,6 +41,7 @@ func drawItem(t *rapid.T, kind string) Item {
 		Value: &storage.Value{
 			Timestamp: moment.Draw(t, "timestamp"), StaleAt: moment.Draw(t, "stale"),
 			Window: time.Duration(rapid.Int64Min(0).Draw(t, "window")), CPUUnreliable: rapid.Bool().Draw(t, "unreliable"),
+			MemoryUnreliable: rapid.Bool().Draw(t, "no memory"),
 		},
 	}
 	containers := 1

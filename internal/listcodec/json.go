@@ -40,20 +40,20 @@ func appendJSONItem(b []byte, it *Item) []byte {
 	b = appendJSONString(append(b, `,"window":`...), it.Value.Window.String())
 
 	if it.Pod == nil {
-		return append(appendJSONUsage(b, &it.Value.Usage[0]), '}')
+		return append(appendJSONUsage(b, it, &it.Value.Usage[0]), '}')
 	}
 	b = append(b, `,"containers":[`...)
 	for i := range it.Value.Usage {
 		usage := &it.Value.Usage[i]
 		b = appendJSONString(append(appendComma(b), `{"name":`...), usage.Name)
-		b = append(appendJSONUsage(b, usage), '}')
+		b = append(appendJSONUsage(b, it, usage), '}')
 	}
 	return append(b, "]}"...)
 }
 
-func appendJSONUsage(b []byte, usage *storage.Usage) []byte {
+func appendJSONUsage(b []byte, it *Item, usage *storage.Usage) []byte {
 	b = append(b, `,"usage":{`...)
-	for name, q := range resources(usage) {
+	for name, q := range it.resources(usage) {
 		b = append(append(append(appendComma(b), '"'), name...), `":"`...)
 		b = append(q.append(b), '"')
 	}

@@ -35,6 +35,10 @@ type Item struct {
 	Reason sample.Reason
 	// Served is the moment of the request, in Unix seconds.
 	Served int64
+	// Withheld marks a pod that controllers no longer get. Only tables show it.
+	Withheld bool
+	// Problem is what is wrong with a node, even a fresh one. Only tables show it.
+	Problem sample.Cause
 }
 
 // List stands in for a list of either kind.
@@ -78,6 +82,9 @@ func (it *Item) annotations() sample.Labels {
 	var marks sample.Labels
 	if it.Value.CPUUnreliable {
 		marks = append(marks, sample.Label{Key: sample.AnnotationCPUUnreliable, Value: "true"})
+	}
+	if it.Value.MemoryUnreliable {
+		marks = append(marks, sample.Label{Key: sample.AnnotationMemoryUnreliable, Value: "true"})
 	}
 	if it.Reason != "" {
 		marks = append(marks,
@@ -131,7 +138,7 @@ func (it *Item) nodeMetrics() metrics.NodeMetrics {
 		ObjectMeta: it.objectMeta(),
 		Timestamp:  metav1.NewTime(it.Value.Timestamp),
 		Window:     metav1.Duration{Duration: it.Value.Window},
-		Usage:      resourceList(it.Value.Usage[0]),
+		Usage:      it.resourceList(it.Value.Usage[0]),
 	}
 }
 
@@ -142,15 +149,18 @@ func (it *Item) podMetrics() metrics.PodMetrics {
 		Window:     metav1.Duration{Duration: it.Value.Window},
 	}
 	for _, usage := range it.Value.Usage {
-		pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: usage.Name, Usage: resourceList(usage)})
+		pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: usage.Name, Usage: it.resourceList(usage)})
 	}
 	return pod
 }
 
-func resourceList(usage storage.Usage) corev1.ResourceList {
+func (it *Item) resourceList(usage storage.Usage) corev1.ResourceList {
 	quantities := corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewScaledQuantity(usage.NanoCores, resource.Nano),
 		corev1.ResourceMemory: *resource.NewQuantity(usage.MemoryBytes, resource.BinarySI),
+	}
+	if it.Value.MemoryUnreliable {
+		delete(quantities, corev1.ResourceMemory)
 	}
 	if usage.SwapBytes != storage.NoSwap {
 		quantities[resourceSwap] = *resource.NewQuantity(usage.SwapBytes, resource.BinarySI)

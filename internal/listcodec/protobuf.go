@@ -47,13 +47,13 @@ func appendProtobufItem(b []byte, it *Item) []byte {
 	b = closeMessage(appendInt(b, 1, int64(it.Value.Window)), window)
 
 	if it.Pod == nil {
-		return closeMessage(appendProtobufUsage(b, 4, &it.Value.Usage[0]), whole)
+		return closeMessage(appendProtobufUsage(b, 4, it, &it.Value.Usage[0]), whole)
 	}
 	for i := range it.Value.Usage {
 		var container int
 		b, container = openMessage(b, 4)
 		b = appendString(b, 1, it.Value.Usage[i].Name)
-		b = closeMessage(appendProtobufUsage(b, 2, &it.Value.Usage[i]), container)
+		b = closeMessage(appendProtobufUsage(b, 2, it, &it.Value.Usage[i]), container)
 	}
 	return closeMessage(b, whole)
 }
@@ -83,8 +83,8 @@ func appendProtobufMap(b []byte, field protowire.Number, labels sample.Labels) [
 	return b
 }
 
-func appendProtobufUsage(b []byte, field protowire.Number, usage *storage.Usage) []byte {
-	for name, q := range resources(usage) {
+func appendProtobufUsage(b []byte, field protowire.Number, it *Item, usage *storage.Usage) []byte {
+	for name, q := range it.resources(usage) {
 		var entry, value, text int
 		b, entry = openMessage(b, field)
 		b, value = openMessage(appendString(b, 1, name), 2)

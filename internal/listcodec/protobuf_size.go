@@ -13,10 +13,10 @@ import (
 func itemSize(it *Item) int {
 	size := metaSize(it) + timeSize(it.Value.Timestamp.Unix()) + fieldSize(intSize(int64(it.Value.Window)))
 	if it.Pod == nil {
-		return fieldSize(size + usageSize(&it.Value.Usage[0]))
+		return fieldSize(size + usageSize(it, &it.Value.Usage[0]))
 	}
 	for i := range it.Value.Usage {
-		size += fieldSize(fieldSize(len(it.Value.Usage[i].Name)) + usageSize(&it.Value.Usage[i]))
+		size += fieldSize(fieldSize(len(it.Value.Usage[i].Name)) + usageSize(it, &it.Value.Usage[i]))
 	}
 	return fieldSize(size)
 }
@@ -35,9 +35,9 @@ func mapSize(labels sample.Labels) (size int) {
 	return size
 }
 
-func usageSize(usage *storage.Usage) (size int) {
+func usageSize(it *Item, usage *storage.Usage) (size int) {
 	var scratch [24]byte // 19 digits and a suffix
-	for name, q := range resources(usage) {
+	for name, q := range it.resources(usage) {
 		size += fieldSize(fieldSize(len(name)) + fieldSize(fieldSize(len(q.append(scratch[:0])))))
 	}
 	return size

@@ -7,11 +7,14 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// resources yields a usage's resources, in key order.
-func resources(usage *storage.Usage) iter.Seq2[string, quantity] {
+// resources yields the resources of one of the item's usages, in key order.
+func (it *Item) resources(usage *storage.Usage) iter.Seq2[string, quantity] {
 	return func(yield func(string, quantity) bool) {
-		if yield("cpu", quantity{usage.NanoCores, true}) && yield("memory", quantity{usage.MemoryBytes, false}) &&
-			usage.SwapBytes != storage.NoSwap {
+		more := yield("cpu", quantity{usage.NanoCores, true})
+		if more && !it.Value.MemoryUnreliable {
+			more = yield("memory", quantity{usage.MemoryBytes, false})
+		}
+		if more && usage.SwapBytes != storage.NoSwap {
 			yield(resourceSwap, quantity{usage.SwapBytes, false})
 		}
 	}

@@ -1,108 +1,109 @@
 package rate
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/verdict"
 )
 
-// undecided is what a question returns when it finds nothing out of the ordinary.
-const undecided verdict.Verdict = ""
+// noFinding is what a check returns when it finds nothing out of the ordinary.
+const noFinding verdict.Verdict = ""
 
-// Classify says how a sample follows from the baseline. It asks five questions, and
-// the first that has a verdict decides. Each takes for granted what those before it found.
+// Classify says how a sample follows from the baseline. It runs a list of checks, and the
+// first verdict counts. So each check can take for granted that those above it found nothing.
 func Classify(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	if v := isItNew(b, s); v != undecided {
-		return v
+	if b.IsEmpty() {
+		return cmp.Or(
+			checkSandbox(s),
+			checkAlive(b, s, limits),
+			checkCapacity(b, s, limits),
+			checkZeroGauge(b, s),
+			verdict.First,
+		)
 	}
-	if v := isItTheSameInstance(b, s, limits); v != undecided {
-		return v
-	}
-	if v := didTimeGoForward(b, s); v != undecided {
-		return v
-	}
-	if v := canTheCountersBeCompared(b, s, limits); v != undecided {
-		return v
-	}
-	return isTheRateSound(b, s, limits)
+	return cmp.Or(
+		checkRepeat(b, s),
+		checkAlive(b, s, limits),
+		checkFallback(b, s, limits),
+		checkCapacity(b, s, limits),
+		checkWhoseClock(b, s, limits),
+		checkZeroGauge(b, s),
+		checkRestart(b, s, limits),
+		checkOrder(b, s),
+		checkCounter(b, s, limits),
+		checkRate(b, s, limits),
+	)
 }
 
-// isItNew looks for a first sample, and for one that holdfast already has or has something newer than.
-func isItNew(b *Baseline, s *Sample) verdict.Verdict {
+// checkRepeat looks for a sample that holdfast already has, or has something newer than.
+func checkRepeat(b *Baseline, s *Sample) verdict.Verdict {
 	switch {
-	case b.point.Time.IsZero():
-		return verdict.First
 	case SameInstant(s.Time, b.point.Time):
 		return verdict.Repeated
 	case s.Time.Before(b.point.Time) && s.Asked.Before(b.received):
 		// The two requests overlapped, so the older time does not mean that a clock went back.
 		return verdict.Overtaken
 	default:
-		return undecided
+		return noFinding
 	}
 }
 
-// isItTheSameInstance compares start times, to notice that a container has restarted.
-func isItTheSameInstance(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	order := compareStarts(b, s)
+// checkCapacity asks for a second sample before it accepts memory or a gauge that is
+// far past the node's capacity. A machine can grow while its Node keeps the old capacity.
+func checkCapacity(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.point) {
+		return noFinding
+	}
+	if earlier := b.discardedBefore(s); earlier != nil && earlier.pastCapacity {
+		return noFinding
+	}
+	return verdict.PastCapacity
+}
+
+// checkWhoseClock keeps a rate from being taken between the node's time and a request's. A source that
+// has given times and now gives none is failing, so its samples are discarded while the baseline lasts.
+func checkWhoseClock(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	switch {
-	case order == 0:
-		return undecided
-	case statusShowsNewStart(b, s):
-		// This holds even for an earlier start time, which means that the clock was set back.
-		return verdict.Restarted
-	case order < 0 && s.Time.After(b.point.Time) && !expired(b, s, limits):
-		// Kubelets sometimes list a dead instance in place of the one that replaced it.
-		return verdict.EarlierInstance
-	case counterDropped(b, s):
-		return verdict.Restarted
+	case s.Untimed == b.untimed:
+		return noFinding
+	case s.Untimed && !expired(b, s, limits):
+		return verdict.NoTime
 	default:
-		// Neither the status nor the counter shows a restart, so the counter may be from a long life.
-		return verdict.StartMoved
+		return verdict.ClockStepped
 	}
 }
 
-// compareStarts is positive if the sample's container started after the baseline's,
-// negative if it started before, and 0 if they are the same as far as can be told.
-func compareStarts(b *Baseline, s *Sample) int {
-	switch {
-	case !IsDate(s.Start) || SameInstant(s.Start, b.point.Start):
-		return 0
-	case IsDate(b.point.Start) && b.source.StartTimes == s.Source.StartTimes:
-		return s.Start.Compare(b.point.Start)
-	case s.Start.After(b.point.Time):
-		// The two start times cannot be compared, but this one is after the baseline was sampled.
-		return 1
-	default:
-		return 0
+// checkZeroGauge is for a source with no counter. Its gauge of 0 may be
+// a placeholder, and only a second sample can show that it is idleness.
+func checkZeroGauge(b *Baseline, s *Sample) verdict.Verdict {
+	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.point) {
+		return verdict.ZeroGauge
 	}
+	return noFinding
 }
 
-// statusShowsNewStart reports whether the time in the container's status
-// is nearer to the sample's start time than to the baseline's.
-func statusShowsNewStart(b *Baseline, s *Sample) bool {
-	return !s.StatusSince.IsZero() && s.Start.Sub(s.StatusSince).Abs() < b.point.Start.Sub(s.StatusSince).Abs()
-}
-
-// didTimeGoForward tells a clock that was set back from one stray old sample.
-func didTimeGoForward(b *Baseline, s *Sample) verdict.Verdict {
+// checkOrder tells a clock that was set back from one stray old sample.
+func checkOrder(b *Baseline, s *Sample) verdict.Verdict {
+	if s.Time.After(b.point.Time) {
+		return noFinding
+	}
 	// An old sample would have an old counter too.
 	counterWentOn := b.counter() > 0 && s.CPUSeconds.Value >= b.counter()
-	switch back := b.point.Time.Sub(s.Time); {
-	case back < 0:
-		return undecided
-	case back > ClockStep && counterWentOn, contradictedBefore(b, s):
+	farBack := b.point.Time.Sub(s.Time) > ClockStep
+	// One such sample is a glitch. A second one shows that it is the baseline that is wrong.
+	earlier := b.discardedBefore(s)
+	if farBack && counterWentOn || earlier != nil && earlier.verdict == verdict.OutOfOrder {
 		return verdict.ClockStepped
-	default:
-		return verdict.OutOfOrder
 	}
+	return verdict.OutOfOrder
 }
 
-// canTheCountersBeCompared looks for reasons why the difference between the two
+// checkCounter looks for reasons why the difference between the two
 // counters, over the difference between the two times, would not be CPU use.
-func canTheCountersBeCompared(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	// The baseline may have been sampled as soon as it was asked for, and the sample just before it arrived.
-	longestElapsed := s.Received.Sub(b.received) + b.latency
+func checkCounter(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	// The node's clock must have run as ours has. Each sample may have been read at any moment of its request.
+	elapsed, shortestElapsed, longestElapsed := s.Time.Sub(b.point.Time), s.Asked.Sub(b.received), s.Received.Sub(b.received)+b.latency
 	switch {
 	case !s.CPUSeconds.Reported:
 		return verdict.GaugeOnly
@@ -111,34 +112,41 @@ func canTheCountersBeCompared(b *Baseline, s *Sample, limits Limits) verdict.Ver
 	case b.droppedFrom > 0 && s.CPUSeconds.Value >= b.droppedFrom-counterNoise:
 		return verdict.CounterReturned
 	case counterDropped(b, s):
-		return verdict.JumpUndone
+		return verdict.JumpUndone // the baseline itself was a jump, so this drop is not a reset
 	case expired(b, s, limits):
 		return verdict.BaselineExpired
-	case s.Time.Sub(b.point.Time) > longestElapsed+ClockStep:
+	case elapsed > longestElapsed+ClockStep, elapsed < shortestElapsed-ClockStep:
 		return verdict.ClockStepped
 	case b.counter() == 0:
 		return verdict.GaugeOnly
 	default:
-		return undecided
+		return noFinding
 	}
 }
 
-// isTheRateSound judges the rate between two samples that can be compared.
-func isTheRateSound(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+// checkRate judges the rate between two samples that can be compared.
+func checkRate(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	cores, window := counterRate(b, s)
 	switch {
-	case b.origin == verdict.CounterJumped && s.CPUSeconds.Value-b.counter() <= counterNoise:
+	case b.origin == verdict.CounterJumped && !counterAdvanced(b, s):
 		// A counter that jumped and then stands still is more likely stuck on garbage than idle.
 		return verdict.CounterStuck
 	case window < b.shortestWindow(s):
 		return verdict.TooSoon
-	case cores <= limits.Cores:
+	case cores <= b.mostCores(limits):
 		return verdict.Advanced
-	case contradictedBefore(b, s):
-		return verdict.CounterJumped
-	default:
+	}
+
+	// The rate is more than the node is said to have. A second such sample tells which is wrong.
+	earlier := b.discardedBefore(s)
+	if earlier == nil || earlier.verdict != verdict.Implausible {
 		return verdict.Implausible
 	}
+	coresSince := (s.CPUSeconds.Value - earlier.counter) / s.Time.Sub(earlier.time).Seconds()
+	if coresSince > limits.UsualCores && max(cores, coresSince) <= limits.MaxCores {
+		return verdict.Advanced // the counter keeps up that rate, so the machine has grown
+	}
+	return verdict.CounterJumped
 }
 
 // counterRate returns the average CPU use between the baseline and a later sample.
@@ -148,15 +156,13 @@ func counterRate(b *Baseline, s *Sample) (cores float64, window time.Duration) {
 }
 
 func counterDropped(b *Baseline, s *Sample) bool {
-	return s.CPUSeconds.Value-b.counter() < -counterNoise
+	return s.CPUSeconds.Reported && s.CPUSeconds.Value < b.counter()-counterNoise
+}
+
+func counterAdvanced(b *Baseline, s *Sample) bool {
+	return s.CPUSeconds.Value > b.counter()+counterNoise
 }
 
 func expired(b *Baseline, s *Sample, limits Limits) bool {
 	return s.Received.Sub(b.received) > limits.BaselineLife
-}
-
-// contradictedBefore reports whether a sample older than s has already contradicted the
-// baseline. Two sources can return the same sample. That counts as one observation.
-func contradictedBefore(b *Baseline, s *Sample) bool {
-	return !b.contradictedAt.IsZero() && s.Time.Sub(b.contradictedAt) >= time.Second
 }

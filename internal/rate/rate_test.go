@@ -40,7 +40,7 @@ func (s Sample) withGauge(cores float64) Sample {
 }
 
 func follow(t *testing.T, classify func(*Baseline, *Sample, Limits) verdict.Verdict, stories map[string][]step) {
-	limits := Limits{Cores: 8, BaselineLife: 5 * time.Minute, YoungAge: 30 * time.Second}
+	limits := Limits{UsualCores: 8, MaxCores: 64, BaselineLife: 5 * time.Minute, YoungAge: 30 * time.Second}
 	for name, steps := range stories {
 		t.Run(name, func(t *testing.T) {
 			var b Baseline
@@ -100,7 +100,7 @@ func TestVerdicts(t *testing.T) {
 func TestWindowsNodeVerdicts(t *testing.T) {
 	busy := step{counter(100, 50).withGauge(1), verdict.GaugeOnly, "1000m over 10s"}
 	zero := step{counter(115, 51).withGauge(0), verdict.ZeroGauge, "pending"}
-	onFourCores := func(b *Baseline, s *Sample, _ Limits) verdict.Verdict { return ClassifyWindowsNode(b, s, 4) }
+	onFourCores := func(b *Baseline, s *Sample, l Limits) verdict.Verdict { return ClassifyWindowsNode(b, s, 4, l) }
 	follow(t, onFourCores, map[string][]step{
 		"the gauge beats the counter": {busy, {counter(115, 51.5).withGauge(2), verdict.GaugeOnly, "2000m over 10s"}},
 		"a repeat":                    {busy, {counter(115, 50).stamped(100).withGauge(3), verdict.Repeated, busy.want}},

@@ -1,15 +1,22 @@
 package rate
 
-import "github.com/holdfast-metrics/holdfast/internal/verdict"
+import (
+	"cmp"
+
+	"github.com/holdfast-metrics/holdfast/internal/verdict"
+)
 
 // ClassifyWindowsNode is Classify for the sample of a Windows node that has a gauge.
 //
 // Most Windows kubelets run the node's counter at a tenth of the true rate, so the
 // rate always comes from the gauge. The counter only serves to check a gauge of 0.
 // cores is the node's capacity, or 0 if it states none.
-func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64) verdict.Verdict {
-	readsZero := s.CPUCores.Value == 0 && s.CPUSeconds.Reported
+func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) verdict.Verdict {
+	readsZero := s.CPUCores.Value == 0
 
+	if v := checkCapacity(b, s, limits); v != noFinding {
+		return v
+	}
 	if SameInstant(s.Time, b.point.Time) {
 		switch {
 		case b.source.HasGauges && b.HasRate():
@@ -20,18 +27,18 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64) verdict.Verdict 
 			return verdict.GaugeOnly // the gauge replaces a rate that came from the counter
 		}
 	}
-	if didTimeGoForward(b, s) == verdict.OutOfOrder {
+	if checkOrder(b, s) == verdict.OutOfOrder {
 		return verdict.OutOfOrder
 	}
-	if readsZero && s.CPUSeconds.Value != b.counter() {
-		return isTheNodeIdle(b, s, cores)
+	if readsZero && s.CPUSeconds.Reported && s.CPUSeconds.Value != b.counter() {
+		return checkIdleNode(b, s, cores)
 	}
-	return verdict.GaugeOnly
+	return cmp.Or(checkZeroGauge(b, s), verdict.GaugeOnly)
 }
 
-// isTheNodeIdle judges a gauge of 0 beside a moving counter. The gauge counts whole
+// checkIdleNode judges a gauge of 0 beside a moving counter. The gauge counts whole
 // percents, so a node under 1% does read 0. But a busy node sometimes reads 0 too.
-func isTheNodeIdle(b *Baseline, s *Sample, cores float64) verdict.Verdict {
+func checkIdleNode(b *Baseline, s *Sample, cores float64) verdict.Verdict {
 	readZeroBefore := b.origin == verdict.ZeroGauge || b.origin == verdict.ZeroGaugeDisproved || b.origin == verdict.Idle
 	counterCores := (s.CPUSeconds.Value - b.counter()) / s.Time.Sub(b.point.Time).Seconds()
 	// This is 1% of the node, as a counter that runs at a tenth would show it.

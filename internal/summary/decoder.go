@@ -37,7 +37,7 @@ type Decoder struct {
 	unquoted     []byte
 }
 
-// Decode sets the reading's node, and appends at most maxInstances instances.
+// Decode sets the reading's node and its name, and appends at most maxInstances instances.
 func (d *Decoder) Decode(body io.Reader, into *sample.Reading, maxInstances int) error {
 	d.err, d.instances, d.maxInstances = nil, d.instances[:0], maxInstances
 	d.body = pendingLimiter{source: body, json: &d.json}
@@ -50,7 +50,7 @@ func (d *Decoder) Decode(body io.Reader, into *sample.Reading, maxInstances int)
 		switch string(d.text()) {
 		case "node":
 			known = true
-			d.node(&into.Node)
+			d.node(into)
 		case "pods":
 			known = true
 			for more := d.enter('['); more && d.more(']'); {
@@ -91,9 +91,13 @@ func (l *pendingLimiter) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (d *Decoder) node(point *sample.Point) {
+func (d *Decoder) node(into *sample.Reading) {
 	for more := d.enter('{'); more && d.more('}'); {
-		d.usage(d.text(), point)
+		if member := d.text(); string(member) == "nodeName" {
+			into.NodeName = string(d.text())
+		} else {
+			d.usage(member, &into.Node)
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ func unmarshalSummary(body string) (*sample.Reading, bool) {
 	if err != nil || len(repeated) > 0 {
 		return nil, false
 	}
-	reading := &sample.Reading{Endpoint: sample.Summary, Node: pointOf(summary.Node.CPU, summary.Node.Memory, summary.Node.Swap)}
+	reading := &sample.Reading{Endpoint: sample.Summary, NodeName: summary.Node.NodeName, Node: pointOf(summary.Node.CPU, summary.Node.Memory, summary.Node.Swap)}
 	for _, pod := range summary.Pods {
 		for _, container := range pod.Containers {
 			if ref := pod.PodRef; ref.Namespace != "" && ref.Name != "" && container.Name != "" {

@@ -58,6 +58,7 @@ func progressOf(err *failure.Error) int {
 		sample.CauseConnectionRefused,
 		sample.CauseHandshake,
 		sample.CauseUntrustedCertificate,
+		sample.CauseWrongNode,
 		sample.CauseOwnPort,
 	}, err.Cause)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	clientgo "k8s.io/client-go/transport"
@@ -77,6 +78,11 @@ func (t *trust) verify(chain []*x509.Certificate, host, name string) error {
 	leaf := chain[0] // crypto/tls refuses a server that shows none
 	if t.isOwn != nil && t.isOwn(leaf) {
 		return failure.Because(sample.CauseOwnPort, errors.New("the peer shows holdfast's own serving certificate"))
+	}
+	// An address can pass to a new node while the old one's Node lingers. A certificate that
+	// the cluster has issued to a kubelet says whose it is, whatever addresses it lists.
+	if owner, ok := strings.CutPrefix(leaf.Subject.CommonName, "system:node:"); ok && !strings.EqualFold(owner, name) {
+		return failure.Because(sample.CauseWrongNode, fmt.Errorf("the peer shows the certificate of node %s", owner))
 	}
 	if t.insecure {
 		return nil

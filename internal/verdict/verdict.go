@@ -13,6 +13,7 @@ const (
 	NotReported Verdict = "the answer does not list it"
 	OtherPod    Verdict = "the answer lists it only under another pod's UID"
 	EarlierPod  Verdict = "the answer lists only an instance that started before this pod"
+	Ambiguous   Verdict = "the answer lists several instances that cannot be told apart"
 	FinishedRun Verdict = "the answer lists only an instance that has finished"
 )
 
@@ -51,19 +52,22 @@ const (
 	JumpUndone      Verdict = "the CPU counter has dropped back after a jump, so the rate starts over"
 	ClockStepped    Verdict = "the node's clock was set, so the CPU rate starts over"
 	BaselineExpired Verdict = "the last sample is too old, so the CPU rate starts over"
-	GaugeOnly       Verdict = "there is no CPU counter to take a rate from"
-	// ZeroGauge and ZeroGaugeDisproved are for a Windows node.
-	ZeroGauge          Verdict = "the CPU rate is 0 beside a moving counter"
+	GaugeOnly       Verdict = "no CPU rate can be taken from the counter"
+	ZeroGauge       Verdict = "the CPU rate is 0, which a second sample must confirm"
+	// ZeroGaugeDisproved is for a Windows node.
 	ZeroGaugeDisproved Verdict = "the CPU rate is still 0, and the counter shows work"
 )
 
 // After these, the sample is discarded and the baseline stays.
 const (
-	Overtaken       Verdict = "a slow answer brought an older sample than a quick one had"
-	EarlierInstance Verdict = "the sample is of the instance from before the last restart"
-	OutOfOrder      Verdict = "the sample is older than the last one"
-	Implausible     Verdict = "the CPU counter grew faster than the node can run"
-	CounterStuck    Verdict = "the CPU counter has not moved since it jumped"
+	Overtaken         Verdict = "a slow answer brought an older sample than a quick one had"
+	EarlierInstance   Verdict = "the sample is of the instance from before the last restart"
+	OutOfOrder        Verdict = "the sample is older than the last one"
+	Implausible       Verdict = "the CPU counter grew faster than the node can run"
+	PastCapacity      Verdict = "a figure is far past the node's capacity, which a second sample must confirm"
+	FallbackDisagrees Verdict = "the fallback source shows a CPU counter that does not continue the last one"
+	Sandboxed         Verdict = "the pod has a runtime class, and the fallback source may not see into its sandbox"
+	CounterStuck      Verdict = "the CPU counter has not moved since it jumped"
 )
 
 // The assemble step asks whether a pod has a value for each of its containers.
@@ -86,10 +90,10 @@ func (v Verdict) FollowsFigures() bool {
 	}
 }
 
-// FollowsValidSample reports whether a container with this verdict had a sample that passed the validate step.
-func (v Verdict) FollowsValidSample() bool {
+// ShowsContainerRuns reports whether this verdict follows a valid sample of a live instance.
+func (v Verdict) ShowsContainerRuns() bool {
 	switch v {
-	case ZeroCounter, FigureMissing, NotANumber, OutOfRange, NoNodeGauge:
+	case ZeroCounter, FigureMissing, NotANumber, OutOfRange, NoNodeGauge, EarlierInstance:
 		return false
 	default:
 		return v.FollowsFigures()

@@ -29,7 +29,7 @@ import (
 type Config struct {
 	// InteractiveClients are User-Agent products, in any letter case.
 	InteractiveClients []string
-	// Warnings turns on the Warning header for interactive clients.
+	// Warnings turns on the Warning header, for every client but kube-controller-manager.
 	Warnings bool
 }
 

@@ -98,15 +98,19 @@ func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metai
 
 func TestWhoSeesWhat(t *testing.T) {
 	const told = "stale metrics from blip (60s old, Timeout), wedged (10m old, Timeout); no metrics from never (TLS); see holdfast doctor"
+	const toldOfWithheld = "stale metrics from blip (60s old, Timeout); no metrics from never (TLS); no metrics for some pods on wedged (Timeout); see holdfast doctor"
 	for userAgent, isInteractive := range map[string]bool{
 		kubectl: true, "kubectl.exe/v1.34.3": true, "mozilla/5.0": true, "kubectl": true, "kubectl.1.34/v1.34.3": true, "kubectl-v1.30/v1": true,
-		controller: false, "": false, "kubectl-operator/v1": false, "Go-http-client/2.0 kubectl/v1": false,
+		controller: false, "": false, "kubectl-operator/v1": false, "kubectl-view_allocations/v1": false, "Go-http-client/2.0 kubectl/v1": false,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			a := mixedAPI()
-			wantPods, wantWarnings := "a/blip a/fresh", warnings{}
-			if isInteractive {
+			wantPods, wantWarnings := "a/blip a/fresh", warnings{told, toldOfWithheld}
+			switch {
+			case isInteractive:
 				wantPods, wantWarnings = "a/blip a/fresh a/wedged", warnings{told, told}
+			case userAgent == controller:
+				wantWarnings = warnings{}
 			}
 			nodeCtx, nodeWarnings := asking(a, userAgent, "")
 			podCtx, podWarnings := asking(a, userAgent, "a")
@@ -143,9 +147,18 @@ func TestMarksAndTable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		const rows = "[blip 187m 2051Mi 10s 60s Stale (Timeout) blip summary] [fresh 187m 2051Mi 10s 0s Fresh fresh summary]"
+		const rows = "[blip 187m 2051Mi 10s 60s Stale (Timeout) blip summary RuntimeHung] [fresh 187m 2051Mi 10s 0s Fresh fresh summary <none>]"
 		if got := fmt.Sprint(table.Rows[0].Cells, table.Rows[1].Cells); got != rows {
 			t.Errorf("the rows are %s", got)
+		}
+
+		_, l = listed(ctx, t, &pods{api: a}, metainternalversion.ListOptions{})
+		if table, err = (tables{}).ConvertToTable(ctx, l, nil); err != nil {
+			t.Fatal(err)
+		}
+		const status = 5
+		if blip, wedged := table.Rows[0].Cells[status], table.Rows[2].Cells[status]; blip != "Stale (Timeout)" || wedged != "Stale (Timeout), withheld from autoscalers" {
+			t.Errorf("a pod within the controllers' hold is %q, and one past it %q", blip, wedged)
 		}
 	})
 }

@@ -7,16 +7,23 @@ import (
 	"strings"
 )
 
-type interactiveKey struct{}
+// audience is what a client's User-Agent says about how to answer it. The zero value is a controller's cautious view.
+type audience struct {
+	// interactive clients show marks, and so get stale pods for longer.
+	interactive bool
+	// quiet is set for kube-controller-manager, which would log a warning for each HPA every 15 s.
+	quiet bool
+}
 
-// WithAudience notes in each request's context whether the client is an interactive one.
+type audienceKey struct{}
+
+// WithAudience notes in each request's context what kind of client is asking.
 // This is presentation, not access control: anyone may claim to be kubectl.
 func (a *API) WithAudience(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if slices.ContainsFunc(a.config.InteractiveClients, func(product string) bool { return opensWith(r.UserAgent(), product) }) {
-			r = r.WithContext(context.WithValue(r.Context(), interactiveKey{}, true))
-		}
-		next.ServeHTTP(w, r)
+		is := func(product string) bool { return opensWith(r.UserAgent(), product) }
+		asking := audience{interactive: slices.ContainsFunc(a.config.InteractiveClients, is), quiet: is("kube-controller-manager")}
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), audienceKey{}, asking)))
 	})
 }
 
@@ -32,7 +39,7 @@ func opensWith(userAgent, product string) bool {
 	return strings.Trim(strings.TrimSuffix(userAgent[len(product):], ".exe"), "-_v.0123456789") == ""
 }
 
-// interactive reports whether the client is an interactive one. An unknown client gets a controller's cautious view.
-func interactive(ctx context.Context) bool {
-	return ctx.Value(interactiveKey{}) != nil
+func audienceOf(ctx context.Context) audience {
+	asking, _ := ctx.Value(audienceKey{}).(audience)
+	return asking
 }

@@ -19,11 +19,11 @@ import (
 
 // reply gathers the items of one request, all as of one moment and for one audience.
 type reply struct {
-	api         *API
-	now         time.Time
-	interactive bool
-	items       []listcodec.Item
-	notes       notes
+	api      *API
+	now      time.Time
+	audience audience
+	items    []listcodec.Item
+	notes    notes
 }
 
 // candidate is a node or a pod that a request selects, which may or may not have a value.
@@ -36,14 +36,14 @@ type candidate struct {
 
 func (a *API) newReply(ctx context.Context) (*reply, error) {
 	now, err := a.begin()
-	return &reply{api: a, now: now, interactive: interactive(ctx)}, err
+	return &reply{api: a, now: now, audience: audienceOf(ctx)}, err
 }
 
 func (r *reply) node(node *sample.Node) candidate {
 	c := candidate{Item: listcodec.Item{Node: node}, view: storage.View{State: sample.StateMissing}}
 	// The scraper learns of a reboot a moment after the cluster does.
 	if snapshot := r.api.store.Get(node.Name); snapshot != nil && snapshot.Node.SameBoot(node.UID, node.BootID) {
-		c.snapshot, c.view = snapshot, snapshot.NodeView(r.now)
+		c.snapshot, c.view, c.Problem = snapshot, snapshot.NodeView(r.now), snapshot.Condition(r.now).Cause
 	}
 	return c
 }
@@ -59,17 +59,17 @@ func (r *reply) pod(pod *sample.Pod) candidate {
 
 // shows reports whether this reply's audience is served the candidate.
 func (r *reply) shows(c *candidate) bool {
-	return c.view.Value != nil && (r.interactive || c.view.State != sample.StateWithheld)
+	return c.view.Value != nil && (r.audience.interactive || c.view.State != sample.StateWithheld)
 }
 
 func (r *reply) add(c *candidate) {
-	if r.interactive && r.api.config.Warnings {
-		r.notes.consider(c, r.now)
+	if r.api.config.Warnings && !r.audience.quiet {
+		r.notes.consider(c, r.shows(c), r.now)
 	}
 	if !r.shows(c) {
 		return
 	}
-	c.Value, c.Served = c.view.Value, r.now.Unix()
+	c.Value, c.Served, c.Withheld = c.view.Value, r.now.Unix(), c.view.State == sample.StateWithheld
 	if c.view.State != sample.StateFresh {
 		c.Reason = c.view.Cause.Reason()
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -18,11 +19,12 @@ type tables struct{}
 func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	table := &metav1.Table{}
 	var items []listcodec.Item
+	var ofNodes bool
 	switch object := object.(type) {
 	case *listcodec.List:
-		items, table.ListMeta = object.Items, object.ListMeta
+		items, table.ListMeta, ofNodes = object.Items, object.ListMeta, object.ItemKind == listcodec.NodeKind
 	case *listcodec.Item:
-		items = []listcodec.Item{*object}
+		items, ofNodes = []listcodec.Item{*object}, object.Node != nil
 	default:
 		return nil, fmt.Errorf("no table for %T", object)
 	}
@@ -34,9 +36,14 @@ func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) 
 			{Name: "Memory", Type: "string", Description: "Working set in mebibytes, rounded down."},
 			{Name: "Window", Type: "string", Description: "The span over which CPU usage is averaged."},
 			{Name: "Age", Type: "string", Description: "How long ago the sample was taken."},
-			{Name: "Status", Type: "string", Description: "Fresh, or Stale with the reason."},
+			{Name: "Status", Type: "string", Description: "Fresh, or Stale with the reason, and whether autoscalers still get it."},
 			{Name: "Node", Type: "string", Priority: 1, Description: "The node whose kubelet gave the sample."},
 			{Name: "Source", Type: "string", Priority: 1, Description: "The kubelet endpoint that gave the sample."},
+		}
+		if ofNodes {
+			table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{
+				Name: "Problem", Type: "string", Priority: 1, Description: "What is wrong with the node or its pods, even if the node is fresh.",
+			})
 		}
 	}
 	now := time.Now()
@@ -60,12 +67,19 @@ func rowOf(it *listcodec.Item, now time.Time) metav1.TableRow {
 	if it.Reason != "" {
 		status = fmt.Sprintf("Stale (%s)", it.Reason)
 	}
-	return metav1.TableRow{
+	if it.Withheld {
+		status += ", withheld from autoscalers"
+	}
+	memory := fmt.Sprintf("%dMi", bytes>>20)
+	if it.Value.MemoryUnreliable {
+		memory = "<unknown>"
+	}
+	row := metav1.TableRow{
 		Object: runtime.RawExtension{Object: it.Typed()},
 		Cells: []any{
 			it.Meta().Name,
 			fmt.Sprintf("%dm", milliCores),
-			fmt.Sprintf("%dMi", bytes>>20),
+			memory,
 			it.Value.Window.Round(time.Second).String(),
 			duration.HumanDuration(it.Value.Age(now)),
 			status,
@@ -73,4 +87,8 @@ func rowOf(it *listcodec.Item, now time.Time) metav1.TableRow {
 			it.Value.Source.String(),
 		},
 	}
+	if it.Node != nil {
+		row.Cells = append(row.Cells, cmp.Or(string(it.Problem), "<none>"))
+	}
+	return row
 }

@@ -19,11 +19,29 @@ const (
 	maxNameLength = 100
 )
 
-// notes gathers what an interactive client is told about a reply. The Warning header
-// made of it is the only mark that kubectl top shows.
-type notes struct {
-	stale, missing, unreliable nodeSet
+// The kinds of trouble that a warning tells of, the most serious first.
+const (
+	staleValues = iota
+	missingNode
+	missingPods
+	unreliableMemory
+	unreliableCPU
+
+	noteKinds
+)
+
+// clauses has a format for each kind of trouble, which takes the nodes that have it.
+var clauses = [noteKinds]string{
+	staleValues:      "stale metrics from %s",
+	missingNode:      "no metrics from %s",
+	missingPods:      "no metrics for some pods on %s",
+	unreliableMemory: "no pod memory from %s",
+	unreliableCPU:    "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)",
 }
+
+// notes gathers what a client is told about a reply. The Warning header
+// made of it is the only mark that kubectl top shows.
+type notes [noteKinds]nodeSet
 
 // nodeSet counts nodes, and describes the first few.
 type nodeSet struct {
@@ -31,24 +49,31 @@ type nodeSet struct {
 	first []string
 }
 
-func (n *notes) consider(c *candidate, now time.Time) {
+// consider takes note of a candidate, which the reply shows or leaves out.
+func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 	if c.snapshot == nil {
 		return
 	}
 	name, value := c.NodeName(), c.view.Value
-	switch {
-	case value == nil:
-		// A pod alone is often missing, as it starts or ends. Its node is worth a word.
-		if node := c.snapshot.NodeView(now); node.Value == nil {
-			n.missing.add(name, func() string { return string(missingReason(node.Cause)) })
+	if !shown {
+		// A pod is often missing for a moment, as it starts or ends. That is not worth a word.
+		if node := c.snapshot.NodeView(now); node.Value == nil && node.Cause != sample.CauseVirtualNode {
+			n[missingNode].add(name, func() string { return string(missingReason(node.Cause)) })
+		} else if c.view.LongMissing || c.view.State == sample.StateWithheld {
+			n[missingPods].add(name, func() string { return string(c.view.Cause.Reason()) })
 		}
-	case c.view.State != sample.StateFresh:
-		n.stale.add(name, func() string {
+		return
+	}
+	if c.view.State != sample.StateFresh {
+		n[staleValues].add(name, func() string {
 			return fmt.Sprintf("%s old, %s", duration.HumanDuration(value.Age(now)), c.view.Cause.Reason())
 		})
 	}
-	if value != nil && value.CPUUnreliable {
-		n.unreliable.add(name, nil)
+	if value.MemoryUnreliable {
+		n[unreliableMemory].add(name, nil)
+	}
+	if value.CPUUnreliable {
+		n[unreliableCPU].add(name, nil)
 	}
 }
 
@@ -82,33 +107,29 @@ func (s *nodeSet) add(name string, detail func() string) {
 
 // String returns the warning, or "". It names as many nodes as fit, stale ones first.
 func (n *notes) String() string {
-	if len(n.stale.seen)+len(n.missing.seen)+len(n.unreliable.seen) == 0 {
+	var named [noteKinds]int
+	for kind := range n {
+		named[kind] = len(n[kind].first)
+	}
+	if named == [noteKinds]int{} {
 		return ""
 	}
-	named := [...]int{len(n.stale.first), len(n.missing.first), len(n.unreliable.first)}
 	for {
-		var clauses []string
-		for i, clause := range []struct {
-			set    *nodeSet
-			format string
-		}{
-			{&n.stale, "stale metrics from %s"},
-			{&n.missing, "no metrics from %s"},
-			{&n.unreliable, "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)"},
-		} {
-			if len(clause.set.seen) > 0 {
-				clauses = append(clauses, fmt.Sprintf(clause.format, clause.set.describe(named[i])))
+		var parts []string
+		for kind := range n {
+			if len(n[kind].seen) > 0 {
+				parts = append(parts, fmt.Sprintf(clauses[kind], n[kind].describe(named[kind])))
 			}
 		}
-		text := strings.Join(clauses, "; ") + "; see holdfast doctor"
+		text := strings.Join(parts, "; ") + "; see holdfast doctor"
 		if len(text) <= maxWarningLength {
 			return text
 		}
-		// With no names at all the text is under 200 characters, so this ends.
+		// With no names at all the text fits, so this ends: a list of pods has no unreliable CPU, and one of nodes has no pods.
 		most := 0
-		for i, count := range named {
+		for kind, count := range named {
 			if count >= named[most] {
-				most = i
+				most = kind
 			}
 		}
 		named[most]--

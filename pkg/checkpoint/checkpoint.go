@@ -99,8 +99,11 @@ func (c *Checkpoint) adopt(stored *state) (nodes int) {
 	now := time.Now()
 	for _, saved := range stored.Nodes {
 		node := c.cluster.Node(saved.Name)
-		if node == nil || !node.SameBoot(saved.UID, saved.BootID) {
+		if node == nil || node.UID != saved.UID {
 			continue
+		}
+		if !node.SameBoot(saved.UID, saved.BootID) {
+			saved = savedNode{} // a reboot ends the values, but the store should still know that the node was in trouble
 		}
 		podValues := map[string]*storage.Value{}
 		for _, pod := range saved.Pods {

@@ -39,7 +39,7 @@ func TestOnlyHeldValuesAreSaved(t *testing.T) {
 		expect("once one is fresh", "[b:1] after 2 updates")
 		r.store.Remove("a", time.Now())
 		wait(time.Hour)
-		expect("once one is gone and one past its hold", "[] after 3 updates")
+		expect("once one is gone and one past its hold, so that only its trouble is saved", "[b:0] after 3 updates")
 	})
 }
 

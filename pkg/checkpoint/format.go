@@ -17,6 +17,7 @@ type state struct {
 	Nodes []savedNode `json:"nodes"` // sorted by name
 }
 
+// savedNode may have no values. It then only records that the node was failing.
 type savedNode struct {
 	Name   string      `json:"name"`
 	UID    string      `json:"uid"`
@@ -32,13 +33,15 @@ type savedPod struct {
 
 // savedValue has its times in milliseconds since the epoch.
 type savedValue struct {
-	Timestamp     int64        `json:"timestamp"` // the kubelet's clock
-	FirstSeen     int64        `json:"firstSeen"` // the saver's clock
-	StaleSince    int64        `json:"staleSince"`
-	WindowMillis  int64        `json:"windowMillis"`
-	Source        string       `json:"source"`
-	CPUUnreliable bool         `json:"cpuUnreliable,omitempty"`
-	Usage         []savedUsage `json:"usage"`
+	Timestamp     int64  `json:"timestamp"` // the kubelet's clock
+	FirstSeen     int64  `json:"firstSeen"` // the saver's clock
+	StaleSince    int64  `json:"staleSince"`
+	WindowMillis  int64  `json:"windowMillis"`
+	Source        string `json:"source"`
+	CPUUnreliable bool   `json:"cpuUnreliable,omitempty"`
+	// MemoryUnreliable means that the usages' memory is not a measurement.
+	MemoryUnreliable bool         `json:"memoryUnreliable,omitempty"`
+	Usage            []savedUsage `json:"usage"`
 }
 
 type savedUsage struct {
@@ -50,13 +53,14 @@ type savedUsage struct {
 
 func save(value *storage.Value) *savedValue {
 	saved := &savedValue{
-		Timestamp:     value.Timestamp.UnixMilli(),
-		FirstSeen:     value.FirstSeen.UnixMilli(),
-		StaleSince:    value.StaleAt.UnixMilli(),
-		WindowMillis:  value.Window.Milliseconds(),
-		Source:        value.Source.String(),
-		CPUUnreliable: value.CPUUnreliable,
-		Usage:         make([]savedUsage, len(value.Usage)),
+		Timestamp:        value.Timestamp.UnixMilli(),
+		FirstSeen:        value.FirstSeen.UnixMilli(),
+		StaleSince:       value.StaleAt.UnixMilli(),
+		WindowMillis:     value.Window.Milliseconds(),
+		Source:           value.Source.String(),
+		CPUUnreliable:    value.CPUUnreliable,
+		MemoryUnreliable: value.MemoryUnreliable,
+		Usage:            make([]savedUsage, len(value.Usage)),
 	}
 	for i, usage := range value.Usage {
 		saved.Usage[i] = savedUsage{Name: usage.Name, NanoCores: usage.NanoCores, MemoryBytes: usage.MemoryBytes}
@@ -72,11 +76,12 @@ func (v *savedValue) load() *storage.Value {
 		return nil
 	}
 	value := &storage.Value{
-		Timestamp:     time.UnixMilli(v.Timestamp),
-		FirstSeen:     time.UnixMilli(v.FirstSeen),
-		StaleAt:       time.UnixMilli(v.StaleSince),
-		Window:        time.Duration(v.WindowMillis) * time.Millisecond,
-		CPUUnreliable: v.CPUUnreliable,
+		Timestamp:        time.UnixMilli(v.Timestamp),
+		FirstSeen:        time.UnixMilli(v.FirstSeen),
+		StaleAt:          time.UnixMilli(v.StaleSince),
+		Window:           time.Duration(v.WindowMillis) * time.Millisecond,
+		CPUUnreliable:    v.CPUUnreliable,
+		MemoryUnreliable: v.MemoryUnreliable,
 	}
 	for endpoint := range sample.Endpoint(source.Count) {
 		if endpoint.String() == v.Source {

@@ -36,7 +36,8 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 				entry.Pods = append(entry.Pods, savedPod{UID: pod.UID, Value: value})
 			}
 		}
-		if entry.Value != nil || len(entry.Pods) > 0 {
+		// A node with no values is saved too, so that the next process can report its recovery.
+		if entry.Value != nil || len(entry.Pods) > 0 || failing(view) {
 			merged.Nodes = append(merged.Nodes, entry)
 		}
 	}
@@ -72,7 +73,12 @@ func held(view storage.View) bool {
 	return view.Value != nil && view.State != sample.StateFresh && !view.Value.Partial
 }
 
-// fingerprint changes when the set of values that we hold does. It is 0 when there are none.
+// failing reports whether a node has no value because of a fault.
+func failing(view storage.View) bool {
+	return view.State == sample.StateMissing && view.Cause != sample.CauseStarting && view.Cause != sample.CauseVirtualNode
+}
+
+// fingerprint changes when the set of values that we hold, or of nodes that fail, does. It is 0 when there are none.
 func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 	type identity struct {
 		uid       string
@@ -86,6 +92,9 @@ func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 	for _, snapshot := range c.store.All() {
 		if view := snapshot.NodeView(now); view.State != sample.StateFresh {
 			add(snapshot.Node.UID, view)
+			if failing(view) {
+				sum += maphash.Comparable(c.seed, identity{uid: snapshot.Node.UID})
+			}
 			for _, pod := range c.cluster.PodsOn(snapshot.Node.Name) {
 				add(pod.UID, snapshot.PodView(pod, now))
 			}

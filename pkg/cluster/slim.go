@@ -26,6 +26,7 @@ func SlimNode(node *corev1.Node) *sample.Node {
 		Meta:         slimMeta(&node.ObjectMeta),
 		BootID:       node.Status.NodeInfo.BootID,
 		Windows:      os == string(corev1.Windows),
+		Virtual:      node.Labels["type"] == "virtual-kubelet",
 		Cores:        node.Status.Capacity.Cpu().AsApproximateFloat64(),
 		MemoryBytes:  node.Status.Capacity.Memory().AsApproximateFloat64(),
 		KubeletPort:  int(node.Status.DaemonEndpoints.KubeletEndpoint.Port),
@@ -41,10 +42,12 @@ func SlimNode(node *corev1.Node) *sample.Node {
 func SlimPod(pod *corev1.Pod) *sample.Pod {
 	status := &pod.Status
 	slim := &sample.Pod{
-		Meta:        slimMeta(&pod.ObjectMeta),
-		StaticUID:   pod.Annotations[configHashAnnotation],
-		Node:        pod.Spec.NodeName,
-		Terminating: pod.DeletionTimestamp != nil,
+		Meta:            slimMeta(&pod.ObjectMeta),
+		StaticUID:       pod.Annotations[configHashAnnotation],
+		Node:            pod.Spec.NodeName,
+		Created:         pod.CreationTimestamp.Time,
+		Terminating:     pod.DeletionTimestamp != nil,
+		HasRuntimeClass: pod.Spec.RuntimeClassName != nil && *pod.Spec.RuntimeClassName != "",
 		Containers: make([]sample.Container, 0,
 			len(status.InitContainerStatuses)+len(status.ContainerStatuses)+len(status.EphemeralContainerStatuses)),
 	}

@@ -137,23 +137,27 @@ type row struct {
 	Object metav1.PartialObjectMetadata `json:"object"`
 }
 
-// list calls visit for each object, with its cell in the named column, or "" if there is none.
-func (c *client) list(ctx context.Context, q query, column string, visit func(object *metav1.ObjectMeta, cell string)) *readError {
+// cell returns the text in the row's named column, or "" if there is none.
+func (p *page) cell(r row, column string) (text string) {
+	at := slices.IndexFunc(p.Columns, func(c metav1.TableColumnDefinition) bool { return strings.EqualFold(c.Name, column) })
+	if at >= 0 && at < len(r.Cells) {
+		_ = json.Unmarshal(r.Cells[at], &text) // A cell that is not text counts as none.
+	}
+	return text
+}
+
+// list calls visit for each object, with a function that gives its cell in a column.
+func (c *client) list(ctx context.Context, q query, visit func(object *metav1.ObjectMeta, cell func(column string) string)) *readError {
 	for {
 		page, err := get[page](ctx, c, q)
 		if err != nil {
 			return err
 		}
 		for i := range page.Items {
-			visit(&page.Items[i].ObjectMeta, "")
+			visit(&page.Items[i].ObjectMeta, func(string) string { return "" })
 		}
-		at := slices.IndexFunc(page.Columns, func(c metav1.TableColumnDefinition) bool { return strings.EqualFold(c.Name, column) })
 		for _, row := range page.Rows {
-			var cell string
-			if at >= 0 && at < len(row.Cells) {
-				_ = json.Unmarshal(row.Cells[at], &cell) // A cell that is not text counts as none.
-			}
-			visit(&row.Object.ObjectMeta, cell)
+			visit(&row.Object.ObjectMeta, func(column string) string { return page.cell(row, column) })
 		}
 		if q.nextPage = page.Metadata.Continue; q.nextPage == "" {
 			return nil

@@ -29,8 +29,11 @@ type patient struct {
 }
 
 func (p *patient) ill() bool {
-	return p.State != sample.StateFresh || p.StalePods > 0 || p.suspect
+	return p.State != sample.StateFresh && !p.virtual() || p.StalePods > 0 || p.suspect
 }
+
+// virtual reports whether the node has no value only because it is a virtual one.
+func (p *patient) virtual() bool { return p.diagnosis != nil && p.diagnosis.Virtual }
 
 func (e *examination) checkNodes(ctx context.Context, server server) {
 	patients, ok := e.survey(ctx)
@@ -50,6 +53,8 @@ func (e *examination) checkNodes(ctx context.Context, server server) {
 		case p.State == sample.StateMissing && p.err != nil && p.err.status() == http.StatusNotFound:
 			counts.Excluded++
 			continue
+		case p.virtual():
+			counts.Virtual++
 		case p.State == sample.StateMissing:
 			counts.Missing++
 		case p.State == sample.StateFresh:
@@ -74,14 +79,14 @@ func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
 
 	// Nodes come first, so that one which joins meanwhile is not taken for missing.
 	nodes := query{version: "v1", resource: "nodes", accept: acceptMetadata}
-	if err := e.client.list(ctx, nodes, "", func(node *metav1.ObjectMeta, _ string) { patientNamed(node.Name) }); err != nil {
+	if err := e.client.list(ctx, nodes, func(node *metav1.ObjectMeta, _ func(string) string) { patientNamed(node.Name) }); err != nil {
 		e.unread("Nodes", err)
 	}
 
 	metrics := metricsQuery("nodes")
 	metrics.accept = acceptTable
-	if err := e.client.list(ctx, metrics, "Source", func(node *metav1.ObjectMeta, source string) {
-		patientNamed(node.Name).observe(node, source)
+	if err := e.client.list(ctx, metrics, func(node *metav1.ObjectMeta, cell func(string) string) {
+		patientNamed(node.Name).observe(node, cell("Source"), cell("Problem"))
 	}); err != nil {
 		e.unanswered("Node metrics", err)
 		return nil, false
@@ -89,8 +94,8 @@ func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
 
 	var unplaced int
 	metrics.resource = "pods"
-	if err := e.client.list(ctx, metrics, "Node", func(pod *metav1.ObjectMeta, node string) {
-		switch {
+	if err := e.client.list(ctx, metrics, func(pod *metav1.ObjectMeta, cell func(string) string) {
+		switch node := cell("Node"); {
 		case !isStale(pod):
 		case node == "":
 			unplaced++
@@ -110,11 +115,12 @@ func isStale(object *metav1.ObjectMeta) bool {
 	return object.Annotations[sample.AnnotationStale] == "true"
 }
 
-// observe takes in the node's NodeMetrics, and the endpoint that they came from.
-func (p *patient) observe(metrics *metav1.ObjectMeta, source string) {
+// observe takes in the node's NodeMetrics, with the source that they came from and the node's problem.
+func (p *patient) observe(metrics *metav1.ObjectMeta, source, problem string) {
 	p.State = sample.StateFresh
-	// cAdvisor is asked only while the usual endpoints fail.
+	// The first release has no Problem column. There, only these two show that a fresh node is not well.
 	p.suspect = metrics.Annotations[sample.AnnotationCPUUnreliable] == "true" || strings.EqualFold(source, sample.Cadvisor.String())
+	p.suspect = p.suspect || problem != "" && problem != "<none>"
 	if isStale(metrics) {
 		p.State = sample.StateStale
 		p.Reason = printable(sample.Reason(metrics.Annotations[sample.AnnotationStaleReason]))
@@ -148,9 +154,16 @@ func (e *examination) diagnose(ctx context.Context, p *patient) {
 	sanitize(d)
 	p.suspect = d.Cause != "" || d.CPUUnreliable
 	p.AffectedNode = AffectedNode{Name: p.Name, State: d.State, Reason: d.Reason, StaleSince: d.StaleSince, Address: d.Address, Detail: d.Detail}
+	p.DegradedSince = d.DegradedSince
 	for _, pod := range d.Pods {
 		if pod.State != sample.StateMissing {
 			p.StalePods++
+		}
+		if pod.State == sample.StateWithheld {
+			p.WithheldPods++
+		}
+		if pod.LongMissing {
+			p.MissingPods++
 		}
 	}
 }

@@ -156,7 +156,7 @@ Node win-1 (windows): Stale (Timeout) for 4m
 RuntimeHung: 1 node
   Cause: It hangs.
   Fix:   Restart it.
-    win-1  Stale (Timeout) for 4m, 1 stale pod  no answer
+    win-1  Stale (Timeout) for 4m, 1 stale pod (1 withheld from autoscalers)  no answer
 
 Verdict: Degraded
 `, examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "win-1").Text())

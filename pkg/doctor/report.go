@@ -71,6 +71,8 @@ type NodeCounts struct {
 	Missing int `json:"missing"`
 	// Excluded nodes are left out by holdfast's --node-selector.
 	Excluded int `json:"excluded"`
+	// Virtual nodes report no usage of their own, which is not a fault.
+	Virtual int `json:"virtual,omitempty"`
 }
 
 // Problem is a cause, its fix, and the nodes that have it.
@@ -87,10 +89,16 @@ type AffectedNode struct {
 	State      sample.State  `json:"state"`
 	Reason     sample.Reason `json:"reason,omitempty"`
 	StaleSince time.Time     `json:"staleSince,omitzero"`
+	// DegradedSince is set while the node is fresh only thanks to a fallback source.
+	DegradedSince time.Time `json:"degradedSince,omitzero"`
 	// StalePods counts the node's pods that are served from held values.
-	StalePods int    `json:"stalePods,omitempty"`
-	Address   string `json:"address,omitempty"`
-	Detail    string `json:"detail,omitempty"`
+	// WithheldPods counts those of them that autoscalers no longer get.
+	StalePods    int `json:"stalePods,omitempty"`
+	WithheldPods int `json:"withheldPods,omitempty"`
+	// MissingPods counts the running pods that have no value, and have had no fresh one for a minute.
+	MissingPods int    `json:"missingPods,omitempty"`
+	Address     string `json:"address,omitempty"`
+	Detail      string `json:"detail,omitempty"`
 }
 
 // verdict lets known trouble outweigh what could not be checked.

@@ -71,11 +71,14 @@ func (p printer) serverPod(pod ServerPod) {
 }
 
 func (p printer) counts(nodes *NodeCounts) {
-	var excluded string
-	if nodes.Excluded > 0 {
-		excluded = fmt.Sprintf(", %d left out by --node-selector", nodes.Excluded)
+	var others string
+	if nodes.Virtual > 0 {
+		others += fmt.Sprintf(", %d virtual with no usage of their own", nodes.Virtual)
 	}
-	p.linef("\nNodes: %d fresh, %d stale, %d missing%s", nodes.Fresh, nodes.Stale, nodes.Missing, excluded)
+	if nodes.Excluded > 0 {
+		others += fmt.Sprintf(", %d left out by --node-selector", nodes.Excluded)
+	}
+	p.linef("\nNodes: %d fresh, %d stale, %d missing%s", nodes.Fresh, nodes.Stale, nodes.Missing, others)
 }
 
 func (p printer) problem(problem Problem) {
@@ -87,18 +90,38 @@ func (p printer) problem(problem Problem) {
 			p.linef("    and %d more, which -o json lists", len(problem.Nodes)-i)
 			break
 		}
-		state := p.state(node.State, node.Reason, node.StaleSince)
-		if node.StalePods > 0 {
-			state += ", " + count(node.StalePods, "stale pod")
-		}
-		p.linef("    %s\t%s\t%s", node.Name, state, node.Detail)
+		p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail)
 	}
+}
+
+// affected sums up what a problem costs one node.
+func (p printer) affected(node AffectedNode) string {
+	text := p.state(node.State, node.Reason, node.StaleSince)
+	if !node.DegradedSince.IsZero() {
+		text += ", on a fallback for " + span(node.DegradedSince, p.now)
+	}
+	if node.StalePods > 0 {
+		text += ", " + count(node.StalePods, "stale pod")
+	}
+	if node.WithheldPods > 0 {
+		text += fmt.Sprintf(" (%d withheld from autoscalers)", node.WithheldPods)
+	}
+	if node.MissingPods > 0 {
+		text += ", " + count(node.MissingPods, "pod") + " with no value"
+	}
+	return text
 }
 
 func (p printer) diagnosis(d *sample.Diagnosis) {
 	p.linef("\nNode %s (%s): %s", d.Node, d.OS, p.state(d.State, d.Reason, d.StaleSince))
 	if d.Deleted {
 		p.linef("  The node has been deleted. This is its last diagnosis.")
+	}
+	if d.Virtual {
+		p.linef("  It is a virtual node that reports no usage of its own, which is not a fault.")
+	}
+	if !d.DegradedSince.IsZero() {
+		p.linef("  It has been fresh only thanks to a fallback since %s, for %s.", d.DegradedSince.UTC().Format(time.RFC3339), span(d.DegradedSince, p.now))
 	}
 	if d.CPUUnreliable {
 		p.linef("  Its CPU figure is unreliable.")

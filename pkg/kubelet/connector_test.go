@@ -88,6 +88,9 @@ func TestServingCertificates(t *testing.T) {
 	trusted := func(name string) func(*network) *pki.Pair {
 		return func(n *network) *pki.Pair { return n.ca.Server(name) }
 	}
+	issuedTo := func(node string) func(*network) *pki.Pair {
+		return func(n *network) *pki.Pair { return n.ca.Kubelet(node, nodeIP) }
+	}
 	foreign := func(*network) *pki.Pair { return stranger().Server(nodeIP, "node-1") }
 	intermediate := func(n *network) *pki.Pair { return n.ca.Intermediate("intermediate").Server(nodeIP) }
 	expired := func(n *network) *pki.Pair {
@@ -106,6 +109,9 @@ func TestServingCertificates(t *testing.T) {
 		{name: "through an intermediate", certificate: intermediate},
 		{name: "for another node", certificate: trusted("node-2"), want: untrusted},
 		{name: "for kube-apiserver", certificate: trusted("apiserver.test"), want: untrusted},
+		{name: "issued to this node", certificate: issuedTo("node-1")},
+		{name: "issued to another node, for the IP", certificate: issuedTo("node-2"), want: sample.CauseWrongNode},
+		{name: "issued to another node, unchecked", certificate: issuedTo("node-2"), insecure: true, want: sample.CauseWrongNode},
 		{name: "expired", certificate: expired, want: untrusted},
 		{name: "foreign", certificate: foreign, want: untrusted},
 		{name: "foreign, unchecked", certificate: foreign, insecure: true},

@@ -35,9 +35,11 @@ func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader, into *sample.
 	}
 }
 
+// mediaTypeOf returns the Accept header for a format. It ends in a wildcard, because some
+// servers, such as kwok, declare no media type and refuse any request that insists on one.
 func mediaTypeOf(format source.Format) string {
 	if format == source.SummaryJSON {
-		return "application/json"
+		return "application/json,*/*;q=0.1"
 	}
-	return "text/plain;version=0.0.4"
+	return "text/plain;version=0.0.4,*/*;q=0.1"
 }

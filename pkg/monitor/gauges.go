@@ -20,7 +20,9 @@ type gauges struct {
 	store *storage.Store
 	pods  Pods
 
-	nodeStates, podStates, staleSince, unreliable, oldest, points *prometheus.Desc
+	nodeStates, podStates, unreliable, noMemory, oldest, points *prometheus.Desc
+	// These name a node, and only one in trouble has a series.
+	staleSince, degradedSince, missingPods *prometheus.Desc
 }
 
 // NewGauges returns the collector of the gauges that describe what is served.
@@ -34,6 +36,11 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 		podStates:  describe("holdfast_pods", "Running pods on scraped nodes, by the state of their value.", "state"),
 		staleSince: describe("holdfast_node_stale_since_timestamp_seconds",
 			"When a node went stale, in seconds since the epoch. Only stale nodes have a series.", "node", "reason"),
+		degradedSince: describe("holdfast_node_degraded_since_timestamp_seconds",
+			"Since when a node has been fresh only thanks to a fallback, in seconds since the epoch. Only such nodes have a series.", "node", "reason"),
+		missingPods: describe("holdfast_node_missing_pods",
+			"Running pods that have no value, and have had no fresh one for a minute. Only nodes with such pods have a series.", "node"),
+		noMemory:   describe("holdfast_pods_memory_unreliable", "Pods that are served without memory, because their kubelet reports only zeros."),
 		unreliable: describe("holdfast_nodes_cpu_unreliable", "Windows nodes whose CPU comes from a counter that may be ten times too low."),
 		oldest:     describe("holdfast_oldest_sample_age_seconds", "Age of the oldest value that is served.", "type"),
 		points:     describe("metrics_server_storage_points", "Nodes and containers that have a value.", "type"),
@@ -41,7 +48,7 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.unreliable, g.oldest, g.points} {
+	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.degradedSince, g.missingPods, g.unreliable, g.noMemory, g.oldest, g.points} {
 		out <- desc
 	}
 }
@@ -55,13 +62,27 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	nodes := newTally(sample.StateFresh, sample.StateStale, sample.StateMissing)
 	pods := newTally(sample.StateFresh, sample.StateStale, sample.StateWithheld, sample.StateMissing)
 	for _, snapshot := range g.store.All() {
-		view := snapshot.NodeView(now)
-		nodes.add(view, now)
-		if view.State == sample.StateStale {
-			emit(g.staleSince, float64(view.Value.StaleAt.Unix()), snapshot.Node.Name, string(view.Cause.Reason()))
+		name, view := snapshot.Node.Name, snapshot.NodeView(now)
+		if view.Cause != sample.CauseVirtualNode {
+			nodes.add(view, now)
 		}
-		for _, pod := range g.pods.PodsOn(snapshot.Node.Name) {
-			pods.add(snapshot.PodView(pod, now), now)
+		if view.State == sample.StateStale {
+			emit(g.staleSince, float64(view.Value.StaleAt.Unix()), name, string(view.Cause.Reason()))
+		}
+		if condition := snapshot.Condition(now); !condition.DegradedSince.IsZero() {
+			emit(g.degradedSince, float64(condition.DegradedSince.Unix()), name, string(condition.Cause.Reason()))
+		}
+
+		missing := 0
+		for _, pod := range g.pods.PodsOn(name) {
+			view := snapshot.PodView(pod, now)
+			pods.add(view, now)
+			if view.LongMissing {
+				missing++
+			}
+		}
+		if missing > 0 {
+			emit(g.missingPods, float64(missing), name)
 		}
 	}
 
@@ -71,6 +92,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	emit(g.unreliable, float64(nodes.unreliable))
+	emit(g.noMemory, float64(pods.unreliable))
 	emit(g.oldest, nodes.oldest.Seconds(), "node")
 	emit(g.oldest, pods.oldest.Seconds(), "pod")
 	emit(g.points, float64(nodes.points), "node")
@@ -99,7 +121,7 @@ func (t *tally) add(view storage.View, now time.Time) {
 	}
 	t.points += len(view.Value.Usage)
 	t.oldest = max(t.oldest, view.Value.Age(now))
-	if view.Value.CPUUnreliable {
+	if view.Value.CPUUnreliable || view.Value.MemoryUnreliable {
 		t.unreliable++
 	}
 }

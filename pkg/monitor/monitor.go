@@ -23,7 +23,11 @@ type Monitor struct {
 
 // New returns a monitor that does nothing until it is Run.
 func New(store *storage.Store, recorder Recorder) *Monitor {
-	return &Monitor{health.NewWatcher(store, health.NewEvents(recorder), health.NewLog())}
+	write := func(_ context.Context, event health.Event) error {
+		recorder.Event(event.Node, event.Type, event.Reason, event.Message)
+		return nil
+	}
+	return &Monitor{health.NewWatcher(store, health.NewLog(), health.NewEvents(write))}
 }
 
 // Run reports until ctx ends.

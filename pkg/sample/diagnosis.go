@@ -30,6 +30,10 @@ type Diagnosis struct {
 	StaleSince    time.Time `json:"staleSince,omitzero"`
 	Reason        Reason    `json:"reason,omitempty"`
 	CPUUnreliable bool      `json:"cpuUnreliable,omitempty"`
+	// DegradedSince is set while the node is fresh only thanks to a fallback source.
+	DegradedSince time.Time `json:"degradedSince,omitzero"`
+	// Virtual marks a virtual node that answers and reports no usage of its own. It is Missing, with no fault.
+	Virtual bool `json:"virtual,omitempty"`
 
 	Finding
 
@@ -72,6 +76,8 @@ type PodDiagnosis struct {
 	State      State     `json:"state"`
 	StaleSince time.Time `json:"staleSince,omitzero"`
 	Reason     Reason    `json:"reason,omitempty"`
+	// LongMissing marks a Missing pod that runs, and has had no fresh value for a minute.
+	LongMissing bool `json:"longMissing,omitempty"`
 	// MissingContainers are the containers for which the last answer gave no value.
 	MissingContainers []string `json:"missingContainers,omitempty"`
 	// Detail says in words why each of those has none. It is made safe by Printable.

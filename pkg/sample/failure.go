@@ -12,6 +12,8 @@ const (
 	AnnotationStaleSince    = "holdfast/stale-since"
 	AnnotationStaleReason   = "holdfast/stale-reason"
 	AnnotationCPUUnreliable = "holdfast/cpu-unreliable"
+	// AnnotationMemoryUnreliable marks a pod whose usage has no memory, because the kubelet's figure is a placeholder.
+	AnnotationMemoryUnreliable = "holdfast/memory-unreliable"
 )
 
 // Reason says why a value is stale. It is the value of AnnotationStaleReason.
@@ -39,6 +41,7 @@ const (
 	CauseConnectionRefused    Cause = "ConnectionRefused"    // nothing listens on the port
 	CauseUnreachable          Cause = "Unreachable"          // any other failure to connect, or a lost connection
 	CauseOwnPort              Cause = "OwnPort"              // the peer is this very process
+	CauseWrongNode            Cause = "WrongNode"            // the peer is another node's kubelet
 	CauseUntrustedCertificate Cause = "UntrustedCertificate" // wrong authority, wrong name, or expired
 	CauseHandshake            Cause = "HandshakeFailed"      // any other TLS failure
 	CauseUnauthenticated      Cause = "Unauthenticated"      // status 401
@@ -57,12 +60,17 @@ const (
 	CauseRestored      Cause = "Restored"
 	CauseCPUUnreliable Cause = "WindowsCPUUnreliable"
 	CauseStarting      Cause = "NotScrapedYet"
+
+	CauseMemoryUnreliable  Cause = "MemoryUnreliable"
+	CauseCapacityOutOfDate Cause = "CapacityOutOfDate"
+	// CauseVirtualNode is why a virtual node has no value of its own. It is not a fault.
+	CauseVirtualNode Cause = "VirtualNode"
 )
 
 // Reason returns the stale reason under which the cause falls.
 func (c Cause) Reason() Reason {
 	switch c {
-	case CauseNoAddress, CauseConnectionRefused, CauseUnreachable, CauseOwnPort:
+	case CauseNoAddress, CauseConnectionRefused, CauseUnreachable, CauseOwnPort, CauseWrongNode:
 		return ReasonUnreachable
 	case CauseUntrustedCertificate, CauseHandshake:
 		return ReasonTLS

@@ -30,6 +30,8 @@ type Node struct {
 	Meta
 	BootID  string
 	Windows bool
+	// Virtual is set for a node that no machine stands behind. It need not report usage of its own.
+	Virtual bool
 	// Cores and MemoryBytes are the node's capacity, or 0 when it states none.
 	Cores, MemoryBytes float64
 
@@ -59,8 +61,12 @@ type Pod struct {
 	StaticUID string
 	Node      string
 	// Started is status.startTime, on the kubelet's clock, or zero.
-	Started     time.Time
+	Started time.Time
+	// Created is the pod's creationTimestamp, or zero.
+	Created     time.Time
 	Terminating bool
+	// HasRuntimeClass is set if the pod may run in a sandbox, such as gVisor or Kata, that the host cannot see into.
+	HasRuntimeClass bool
 	// Containers mirrors the pod's container statuses, sorted by name. It is
 	// empty when the pod has none.
 	Containers []Container

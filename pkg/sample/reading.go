@@ -37,6 +37,8 @@ func (e Endpoint) Permission() string { return source.Of(e).Permission }
 // has been judged: it may hold zeros, NaN, dead containers and duplicates.
 type Reading struct {
 	Endpoint Endpoint
+	// NodeName is the name that the kubelet gives its node. Only the summary has it.
+	NodeName string
 	Node     Point
 	// Instances are in no particular order. A container appears more than once
 	// when the kubelet shows a dead instance beside the live one.

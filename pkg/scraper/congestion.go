@@ -43,7 +43,8 @@ func newCongestion(requestTimeout time.Duration) *congestion {
 	return &congestion{slow: requestTimeout / 3, limiter: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
 }
 
-// observe takes note of how long a reading took to come. It leaves out fallbacks, which are large and so always slow.
+// observe takes note of how long a reading took to come. It leaves out the sources that bypass
+// the runtime. cAdvisor's answers are large, and so always slow.
 func (c *congestion) observe(endpoint sample.Endpoint, status *sample.EndpointStatus) {
 	if status.Failure != nil || !source.Of(endpoint).NeedsRuntime {
 		return

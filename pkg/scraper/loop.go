@@ -28,6 +28,7 @@ type loop struct {
 	stepping sync.Mutex
 	slot     *storage.Slot
 	plan     *plan
+	identity identity
 	timer    *time.Timer
 }
 
@@ -71,6 +72,7 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	}
 
 	now := time.Now()
+	l.plan.recordSharing(l.claims.isShared(l.node, l.kubelet.Address()))
 	if ended != nil {
 		l.accept(ended, now)
 	}
@@ -103,12 +105,19 @@ func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time
 
 // accept records an answer, however late it is, and publishes its values.
 func (l *loop) accept(a *answer, now time.Time) {
+	pods := l.cluster.PodsOn(l.node.Name)
+	if a.reading != nil {
+		defer l.kubelet.Recycle(a.reading)
+		if l.plan.addressIsShared {
+			a.failure = l.identity.check(a.reading, l.node, pods)
+		}
+	}
+
 	if a.failure != nil {
 		l.plan.recordFailure(a.endpoint, a.failure, now)
 	} else {
 		l.plan.recordReading(a.endpoint, now)
-		l.plan.recordOutcome(a.endpoint, l.merge(a.reading, now), now)
-		l.kubelet.Recycle(a.reading)
+		l.plan.recordOutcome(a.endpoint, l.merge(a.reading, pods, now), now)
 	}
 	status := l.plan.status.Of(a.endpoint)
 	l.metrics.observe(a.endpoint, status)
@@ -116,8 +125,8 @@ func (l *loop) accept(a *answer, now time.Time) {
 }
 
 // merge replaces the node's snapshot with one that has the reading's values.
-func (l *loop) merge(reading *sample.Reading, now time.Time) (outcome storage.Outcome) {
-	pods, status := l.cluster.PodsOn(l.node.Name), l.plan.currentStatus(l.kubelet.Address())
+func (l *loop) merge(reading *sample.Reading, pods []*sample.Pod, now time.Time) (outcome storage.Outcome) {
+	status := l.plan.currentStatus(l.kubelet.Address())
 	l.slot.Update(func(previous *storage.Snapshot) (next *storage.Snapshot) {
 		next, outcome = previous.Merge(reading, status, pods, now)
 		return next

@@ -22,6 +22,8 @@ type plan struct {
 	schedule schedule
 	round    round
 	status   sample.Status
+	// addressIsShared is set while another Node leads to the same address, port and path.
+	addressIsShared bool
 	// lastRuntimeReading is when one of runtimeSources last gave a reading.
 	lastRuntimeReading time.Time
 }
@@ -36,12 +38,13 @@ type round struct {
 type result uint8
 
 const (
-	notAsked    result = iota
-	waiting            // its request is in flight
-	failed             // it gave no reading
-	incomplete         // its reading left the node or a pod without a current value
-	ratePending        // the same, but a second reading a few seconds on may mend that
-	complete           // its reading gave everything a current value
+	notAsked        result = iota
+	waiting                // its request is in flight
+	failed                 // it gave no reading
+	incomplete             // its reading left the node or a pod without a current value
+	ratePending            // the same, but a second reading a few seconds on may mend that
+	staysIncomplete        // the same as incomplete, and earlier answers have lacked it too
+	complete               // its reading gave everything a current value
 )
 
 func (r *round) hasCompleteAnswer() bool { return slices.Contains(r.results[:], complete) }
@@ -59,8 +62,8 @@ func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time
 // beginRoundIfDue forgets the last round's results once it is time for the next.
 //
 // A request that is still in flight counts as the new round's, so its source is not asked again.
-// That is a hung node's only back-off. The resource endpoint ignores a hang-up, so each retry would
-// leave one more call waiting in the runtime, and such pile-ups have wedged Windows nodes.
+// That is a hung node's only back-off. The resource endpoint goes on waiting after we disconnect, so each retry
+// would leave one more call waiting in the runtime, and such pile-ups have wedged Windows nodes.
 func (p *plan) beginRoundIfDue(now time.Time) {
 	if !p.schedule.isDue(now) {
 		return
@@ -74,6 +77,9 @@ func (p *plan) beginRoundIfDue(now time.Time) {
 	}
 	p.status.Primary = p.bestPrimary(now)
 }
+
+// recordSharing notes whether another Node has the same address. It takes effect with the next round.
+func (p *plan) recordSharing(shared bool) { p.addressIsShared = shared }
 
 // recordStart notes that a request has been sent.
 func (p *plan) recordStart(endpoint sample.Endpoint, now time.Time) {
@@ -113,6 +119,8 @@ func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, 
 	switch {
 	case !outcome.Incomplete:
 		p.round.results[endpoint] = complete
+	case outcome.Lasting:
+		p.round.results[endpoint] = staysIncomplete
 	case outcome.Pending:
 		p.round.results[endpoint] = ratePending
 	default:

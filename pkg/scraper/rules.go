@@ -18,7 +18,8 @@ type rule struct {
 
 // rules is the scrape plan, and the table in docs/architecture.md follows it row by row.
 // They are looked at whenever a round begins, a request ends or a request becomes overdue.
-// A source is asked at most once in a round, by the first rule that calls for it.
+// A source is asked at most once in a round, by the first rule that calls for it. The order of the rows is not
+// that of time: in a hang, cAdvisor is asked at half the timeout, and the secondary at the full timeout.
 var rules = []rule{
 	{when: always, ask: thePrimary},
 	{when: firstContactWithLinux, ask: theSecondary},
@@ -28,6 +29,7 @@ var rules = []rule{
 	{when: primaryOverdue, ask: theSecondary, rateLimited: true},
 	{when: runtimeFails, ask: only(source.Cadvisor)},
 	{when: runtimeHangs, ask: only(source.Cadvisor), rateLimited: true},
+	{when: answersStayIncomplete, ask: only(source.Cadvisor), rateLimited: true},
 }
 
 // request is a source to ask now.
@@ -94,7 +96,7 @@ func primaryIncomplete(p *plan, _ time.Time) bool {
 	}
 	result := p.round.results[p.status.Primary]
 	// Only time or a gauge can give a rate that is pending. If the primary has the gauges, no other source will help.
-	return result == incomplete || result == ratePending && !source.Of(p.status.Primary).HasGauges
+	return result == incomplete || result == staysIncomplete || result == ratePending && !source.Of(p.status.Primary).HasGauges
 }
 
 func primaryOverdue(p *plan, now time.Time) bool {
@@ -109,6 +111,17 @@ func runtimeFails(p *plan, now time.Time) bool {
 // runtimeHangs holds if the runtime gives no readings, and the primary's trouble is a timeout.
 func runtimeHangs(p *plan, now time.Time) bool {
 	return runtimeIsDown(p, now) && primaryTimesOut(p, now)
+}
+
+// answersStayIncomplete holds if every runtime source has had its turn in this round,
+// and a gap that earlier answers had too is still there.
+func answersStayIncomplete(p *plan, now time.Time) bool {
+	stillToCome := func(endpoint sample.Endpoint) bool {
+		result := p.round.results[endpoint]
+		return result == waiting || result == notAsked && !p.backedOff(endpoint, now)
+	}
+	return slices.Contains(p.round.results[:], staysIncomplete) && !p.round.hasCompleteAnswer() &&
+		!slices.ContainsFunc(p.runtimeSources, stillToCome)
 }
 
 // runtimeIsDown reports whether no source that needs the container runtime is giving readings.

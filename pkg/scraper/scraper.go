@@ -66,6 +66,7 @@ type Scraper struct {
 	pace    *rate.Limiter
 	// congestion is the only way in which one node's answers can affect another node.
 	congestion *congestion
+	claims     claims
 	// epoch is the moment from which all phases count.
 	epoch time.Time
 
@@ -83,6 +84,7 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 		metrics:    newMetrics(registry),
 		pace:       rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
 		congestion: newCongestion(store.Policy().RequestTimeout),
+		claims:     claims{counts: map[place]int{}},
 		epoch:      time.Now(),
 		loops:      map[string]*loop{},
 	}
@@ -129,6 +131,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 	}
 	if old != nil {
 		old.stop()
+		s.claims.change(old.node, -1)
 		delete(s.loops, name)
 	}
 	if node == nil {
@@ -136,6 +139,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 		return
 	}
 
+	s.claims.change(node, 1)
 	l := &loop{Scraper: s, node: node, slot: s.store.Open(node)}
 	s.loops[name] = l
 	l.start(ctx, s.pace.Reserve().Delay())
@@ -143,7 +147,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
 func sameTarget(a, b *sample.Node) bool {
-	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows &&
+	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows && a.Virtual == b.Virtual &&
 		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes &&
 		a.KubeletPort == b.KubeletPort && a.ResourcePath == b.ResourcePath && slices.Equal(a.Addresses, b.Addresses)
 }

@@ -34,6 +34,9 @@ func sourcesOf(node *sample.Node) []sample.Endpoint {
 // bestPrimary returns the most preferred runtime source that is not backed off.
 // There always is one, because recordRefusal never backs off the last.
 func (p *plan) bestPrimary(now time.Time) sample.Endpoint {
+	if p.addressIsShared && slices.Contains(p.sources, sample.Summary) && !p.backedOff(sample.Summary, now) {
+		return sample.Summary // only it says which node is answering
+	}
 	i := slices.IndexFunc(p.runtimeSources, func(endpoint sample.Endpoint) bool { return !p.backedOff(endpoint, now) })
 	return p.runtimeSources[i]
 }

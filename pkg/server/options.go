@@ -115,10 +115,10 @@ func (o *Options) addStalenessFlags(sets *cliflag.NamedFlagSets) {
 		"How long stale nodes are served to everyone, and stale pods to interactive clients. 0 serves nothing stale.")
 	fs.DurationVar(&o.policy.ControllerHold, "stale-hold-for-controllers", 90*time.Second,
 		"How long stale pods are served to other clients, such as the HPA. --stale-hold caps it.")
-	fs.StringSliceVar(&o.api.InteractiveClients, "interactive-clients", []string{"kubectl", "k9s", "curl", "Mozilla", "holdfast"},
+	fs.StringSliceVar(&o.api.InteractiveClients, "interactive-clients", []string{"kubectl", "oc", "curl", "Mozilla", "holdfast"},
 		"User-Agent products that count as interactive clients, in any letter case.")
 	fs.BoolVar(&o.api.Warnings, "stale-warnings", true,
-		"Send interactive clients a Warning header that names stale and missing nodes.")
+		"Send a Warning header that names the nodes with stale or missing values, to every client but kube-controller-manager.")
 	fs.StringVar(&o.stateConfigMap, "state-configmap", "holdfast-state",
 		"Existing ConfigMap in which held values outlive a restart, as NAME or NAMESPACE/NAME. "+
 			"The namespace defaults to holdfast's own, or kube-system outside a cluster. Empty turns this off.")

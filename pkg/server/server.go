@@ -7,15 +7,14 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/internal/health"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -131,13 +130,9 @@ func (s *server) collect(ctx, serving context.Context) {
 
 // reportAndSave writes Events, log lines and the state ConfigMap until ctx ends.
 func (s *server) reportAndSave(ctx context.Context) {
-	events := record.NewBroadcaster(record.WithContext(ctx))
-	defer events.Shutdown()
-	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: s.core.Events("")})
-	recorder := events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "holdfast"})
-
+	events := health.NewEvents(health.WriteTo(s.core.Events(metav1.NamespaceDefault)))
 	var running sync.WaitGroup
-	running.Go(func() { monitor.New(s.store, recorder).Run(ctx) })
+	running.Go(func() { health.NewWatcher(s.store, health.NewLog(), events).Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
 	}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"math"
+	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/verdict"
@@ -9,11 +10,11 @@ import (
 )
 
 // assemble makes a pod's value out of its containers, and returns with it those that it lacks.
-// previous is the pod's last value, or nil.
+// previous is the pod's last value, or nil. memorySuspectedAt is as in podEntry.
 //
 // The HPA adds up whichever containers it is given. So a value with a container
 // missing is never fresh, and the last whole value is held in preference to it.
-func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Value) (_ Value, lacking []*container, _ verdict.Verdict) {
+func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Value, memorySuspectedAt time.Time) (value Value, lacking []*container, _ verdict.Verdict) {
 	parts := make([]*container, 0, len(containers))
 	for i := range containers {
 		switch c := &containers[i]; m.roleOf(c, pod) {
@@ -26,7 +27,9 @@ func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Val
 	}
 
 	if len(lacking) == 0 && len(parts) > 0 {
-		return m.valueOf(parts, previous), nil, verdict.Whole
+		value = m.valueOf(parts, previous)
+		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		return value, nil, verdict.Whole
 	}
 	if len(lacking) == 0 && len(pod.Containers) > 0 {
 		return Value{}, nil, verdict.NothingRuns
@@ -37,7 +40,9 @@ func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Val
 	}
 	switch {
 	case len(parts) > 0 && (previous == nil || previous.Partial):
-		return m.partialValueOf(parts, previous), lacking, verdict.Partial
+		value = m.partialValueOf(parts, previous)
+		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		return value, lacking, verdict.Partial
 	case previous != nil:
 		return *previous, lacking, verdict.Held
 	default:
@@ -66,7 +71,7 @@ func (m *merger) roleOf(c *container, pod *sample.Pod) role {
 		return included
 	case required(status):
 		return lacked
-	case optional && !status.Ephemeral && c.verdict.FollowsValidSample():
+	case optional && !status.Ephemeral && c.verdict.ShowsContainerRuns():
 		// The status lags behind a restart. A valid sample shows that the container runs again.
 		return lacked
 	case !listed && c.verdict.FollowsFigures():
@@ -100,16 +105,24 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		// After holdfast restarts, the baseline is new, and only the restored value knows how old this sample is.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
 	}
-	_, window := oldest.Rate()
 	return Value{
 		Timestamp: timestamp,
-		Window:    window,
+		Window:    windowOf(parts, timestamp),
 		Usage:     usage,
 		Source:    sample.Endpoint(oldest.Source().ID),
 		FirstSeen: firstSeen,
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
 	}
+}
+
+// windowOf returns how far back from the timestamp the earliest of the parts' rates begins.
+func windowOf(parts []*container, timestamp time.Time) (longest time.Duration) {
+	for _, part := range parts {
+		_, window := part.baseline.Rate()
+		longest = max(longest, window-part.baseline.Point().Time.Sub(timestamp))
+	}
+	return longest
 }
 
 // partialValueOf makes the value that interactive clients get of a pod that stays incomplete.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -10,13 +11,15 @@ import (
 
 // Diagnose describes the node and the given pods on it, for an operator.
 func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis {
-	node := s.NodeView(now)
+	node, condition := s.NodeView(now), s.Condition(now)
 	d := sample.Diagnosis{
-		Node:        s.Node.Name,
-		OS:          "linux",
-		Address:     s.Status.Address,
-		State:       node.State,
-		NextAttempt: s.Status.NextRound,
+		Node:          s.Node.Name,
+		OS:            "linux",
+		Address:       s.Status.Address,
+		State:         node.State,
+		NextAttempt:   s.Status.NextRound,
+		DegradedSince: condition.DegradedSince,
+		Virtual:       condition.Virtual,
 	}
 	if s.Node.Windows {
 		d.OS = "windows"
@@ -24,38 +27,48 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 	if node.Value != nil {
 		d.Timestamp, d.CPUUnreliable = node.Value.Timestamp, node.Value.CPUUnreliable
 	}
-	d.StaleSince, d.Reason = node.marks()
+	if !d.Virtual {
+		d.StaleSince, d.Reason = node.marks()
+	}
 	for endpoint := range sample.Endpoint(source.Count) {
 		d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
 	}
 
-	// The most serious cause wins: the node's, then a held pod's, then one that costs no value.
-	cause := node.Cause
+	var podCause sample.Cause
 	for _, pod := range pods {
 		view := s.PodView(pod, now)
 		if view.State == sample.StateFresh {
 			d.FreshPods++
 			continue
 		}
-		p := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State}
-		p.MissingContainers, p.Detail = describeLacking(s.entry(pod).lacking)
-		p.StaleSince, p.Reason = view.marks()
-		d.Pods = append(d.Pods, p)
-		if cause == "" && view.Value != nil {
-			cause = view.Cause
+		d.Pods = append(d.Pods, s.diagnosePod(pod, view))
+		if podCause == "" && (view.Value != nil || view.LongMissing) {
+			podCause = view.Cause
 		}
 	}
-	trouble := s.Trouble(now)
-	if cause == "" && trouble != nil {
-		cause = trouble.Cause
-	}
-	if cause == "" && d.CPUUnreliable {
-		cause = sample.CauseCPUUnreliable
-	}
 
+	// The most serious cause wins: the node's own, then a pod's, then one that costs no value.
+	cause := condition.Cause
+	if podCause != "" && (node.State == sample.StateFresh || d.Virtual) {
+		cause = podCause
+	}
 	d.Finding = s.explain(cause)
-	if trouble != nil && trouble.Cause == cause {
+	if trouble := s.Trouble(now); trouble != nil && trouble.Cause == cause {
 		d.Detail = trouble.Detail
+	} else if cause == sample.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != "" {
+		d.Detail = "the node: " + string(s.node.verdict)
+	}
+	return d
+}
+
+// diagnosePod says why a pod is not fresh.
+func (s *Snapshot) diagnosePod(pod *sample.Pod, view View) sample.PodDiagnosis {
+	d := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, LongMissing: view.LongMissing}
+	d.StaleSince, d.Reason = view.marks()
+	entry := s.entry(pod)
+	d.MissingContainers, d.Detail = describeLacking(entry.lacking)
+	if len(entry.lacking) == 0 && entry.gap != (gap{}) {
+		d.Detail = fmt.Sprintf("the pod has no container statuses, and the answer lists no container of it with figures, or over %d", maxUnlistedContainers)
 	}
 	return d
 }

@@ -28,6 +28,15 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 	case sample.CauseOwnPort:
 		return finding("The kubelet's address and port lead to holdfast itself, as on Fargate, where a pod has its node's IP.",
 			"Set --secure-port (the chart's containerPort) to a port other than the kubelet's.")
+	case sample.CauseWrongNode:
+		return finding("Another node's kubelet answers at this node's address, as when a machine has gone and its IP has been given to a new one.",
+			"If the machine is gone, delete its Node. Otherwise correct the Node's addresses.")
+	case sample.CauseMemoryUnreliable:
+		return finding("The kubelet reports a working set of 0 for its containers, so their pods are served without memory.",
+			"Look for stats errors in the kubelet's log, and check that the runtime and the kubelet use the same cgroup driver.")
+	case sample.CauseCapacityOutOfDate:
+		return finding("The node uses over twice the CPU or memory that its Node states, so its capacity looks out of date. The figures are served.",
+			"If the machine has been resized, restart the kubelet.")
 	case sample.CauseUntrustedCertificate:
 		return finding("The kubelet's serving certificate is not trusted.",
 			"Have the cluster sign it (serverTLSBootstrap), or name its authority in --kubelet-certificate-authority; --kubelet-insecure-tls skips the check.")

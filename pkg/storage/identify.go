@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
@@ -8,21 +9,53 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// statusSlack is how far a container's start time may precede the times in its
-// pod's status: those are rounded to seconds, and taken after its creation.
-const statusSlack = 5 * time.Second
-
-// identify picks the live instance of one container: the newest that belongs to the
-// pod. The candidates are all that the answer lists under its name, newest first.
-// The instance is nil unless the verdict is ThisPod.
-func identify(candidates instances, pod *sample.Pod, status sample.Container) (*sample.Instance, verdict.Verdict) {
-	v := verdict.NotReported
+// identify picks the sample of one container's live instance: the newest that belongs to the pod.
+// The candidates are all that the answer lists under its name, newest first. There is a sample only if the verdict is ThisPod.
+func (m *merger) identify(candidates instances, pod *sample.Pod, status sample.Container, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
+	notOurs := verdict.NotReported
+	// newest gathers the pod's newest instance, and any that cannot be told from it.
+	newest := make([]rate.Sample, 0, 1)
 	for _, instance := range candidates {
-		if v = whoseIs(instance, pod, status); v == verdict.ThisPod {
-			return instance, v
+		if whose := whoseIs(instance, pod, status); whose != verdict.ThisPod {
+			notOurs = whose
+		} else if s := m.containerSample(instance, pod, status); len(newest) == 0 || competesWith(&s, &newest[0]) {
+			newest = append(newest, s)
 		}
 	}
-	return nil, v
+	if len(newest) == 0 {
+		return rate.Sample{}, notOurs
+	}
+	if len(newest) == 1 {
+		return newest[0], verdict.ThisPod
+	}
+
+	return m.settleBetween(newest, baseline)
+}
+
+// competesWith reports whether s has other figures than the newest instance, and as good a claim to be the live one.
+func competesWith(s, newest *rate.Sample) bool {
+	startedEarlier := rate.IsStartTime(s.Start) && s.Start.Before(newest.Start)
+	sameFigures := s.CPUSeconds == newest.CPUSeconds && s.Memory == newest.Memory
+	return !startedEarlier && !sameFigures
+}
+
+// settleBetween picks, of instances that cannot be told apart, the only valid one, or else the only one that
+// continues the baseline. It does not guess: if there are several, the scraper will ask a source that can tell.
+func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
+	first := samples[0]
+	samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return validate(&s.Point, m.limits) != verdict.Valid })
+	if len(samples) == 0 {
+		return first, verdict.ThisPod // the validate step will say what is wrong with it
+	}
+	if len(samples) > 1 {
+		samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return !baseline.IsContinuedBy(&s, m.rateLimits()) })
+	}
+	if len(samples) != 1 {
+		return rate.Sample{}, verdict.Ambiguous
+	}
+	chosen := samples[0]
+	chosen.MayBeDead, chosen.Start = true, baseline.Point().Start // the one start time in the answer may be the other instance's
+	return chosen, verdict.ThisPod
 }
 
 // whoseIs checks one instance against what the API says of the pod and the container.
@@ -43,14 +76,17 @@ func whoseIs(instance *sample.Instance, pod *sample.Pod, status sample.Container
 // startedAfterFinish reports whether the instance began after the run that the status shows
 // as finished. A status lags behind a restart, so such an instance is alive.
 func startedAfterFinish(instance *sample.Instance, status sample.Container) bool {
-	return rate.IsDate(instance.Start) && !status.Since.IsZero() && instance.Start.Sub(status.Since) > time.Second
+	return rate.IsStartTime(instance.Start) && !status.Since.IsZero() && instance.Start.Sub(status.Since) > time.Second
 }
 
 // startedBeforePod reports whether the instance is older than both the pod and the running container.
 // Neither is enough alone: a static pod's start time is reset when the kubelet restarts,
 // and a container can start long after it was created.
 func startedBeforePod(instance *sample.Instance, pod *sample.Pod, status sample.Container) bool {
-	clearlyBefore := func(t time.Time) bool { return t.Sub(instance.Start) > statusSlack }
-	return rate.IsDate(instance.Start) && clearlyBefore(pod.Started) &&
+	if rate.SameInstant(instance.Start, pod.Created) {
+		return false // virtual nodes give the pod's creation as each container's start
+	}
+	clearlyBefore := func(t time.Time) bool { return t.Sub(instance.Start) > rate.StatusSlack }
+	return rate.IsStartTime(instance.Start) && clearlyBefore(pod.Started) &&
 		(status.State != sample.Running || clearlyBefore(status.Since))
 }

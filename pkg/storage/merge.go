@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
@@ -15,10 +17,12 @@ type Outcome struct {
 	Incomplete bool
 	// Pending is set if a second reading, a few seconds on, may give a rate that is still lacking.
 	Pending bool
+	// Lasting is set if earlier answers have left the same gap, and a second reading will not close it.
+	Lasting bool
 }
 
 func (o Outcome) plus(other Outcome) Outcome {
-	return Outcome{Incomplete: o.Incomplete || other.Incomplete, Pending: o.Pending || other.Pending}
+	return Outcome{Incomplete: o.Incomplete || other.Incomplete, Pending: o.Pending || other.Pending, Lasting: o.Lasting || other.Lasting}
 }
 
 // Merge returns the snapshot that follows s once a reading has arrived. It is
@@ -28,60 +32,110 @@ func (o Outcome) plus(other Outcome) Outcome {
 // are those bound to the node, in list order, and the snapshot keeps the slice.
 // Of the reading it keeps only strings.
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
+	asked := cmp.Or(status.Of(reading.Endpoint).Asked, now)
 	next := s.WithStatus(status)
-	next.answered = now
+	next.answered, next.clock = now, s.clock.updatedBy(reading, asked, now)
 	if next.firstAnswered.IsZero() {
-		next.firstAnswered = now
+		next.firstAnswered, next.primaryConfirmed = now, now
 	}
 	m := &merger{
-		policy: s.policy, node: s.Node, status: &next.Status, limits: limitsOf(s.Node),
-		source: source.Of(reading.Endpoint), asked: status.Of(reading.Endpoint).Asked, now: now,
+		policy: s.policy, node: s.Node, status: &next.Status, limits: limitsOf(s.Node), clock: next.clock,
+		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != status.Primary, asked: asked, now: now,
 	}
 
 	var outcome Outcome
 	if m.source.GivesNode {
 		next.node, outcome = m.mergeNode(s.node, reading.Node)
+		// When a hung primary answers at last, a fallback may just have brought a newer sample.
+		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {
+			next.primaryConfirmed = now
+		}
 	}
 	if m.source.GivesPods {
 		reported := sortInstances(reading.Instances, m.limits)
+		m.givesNoTimes = !slices.ContainsFunc(reported, func(i *sample.Instance) bool { return !i.Time.IsZero() })
+		m.listsSeveral, m.allMemoryIsZero = len(reported) > 1, m.memoryIsAllZeros(reported, s.podSummary.memoryUnreliable)
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
 			entry, podOutcome := m.mergePod(s.entry(pod), pod, reported.ofPod(pod))
 			next.entries[i], outcome = entry, outcome.plus(podOutcome)
 		}
+		next.podSummary = summarize(pods, next.entries)
 	}
 	return next, outcome
 }
 
-// merger is what one call of Merge knows of the node and the request. Nothing changes it.
+// merger is what one call of Merge knows of the node, the request and the answer as a whole. The steps only read it.
 type merger struct {
 	policy *Policy
 	node   *sample.Node
 	status *sample.Status
 	limits limits
-	source *source.Source
+	clock  clockOffset
+
+	source       *source.Source
+	fromFallback bool
 	// asked and now are when the request began and ended, on our clock.
 	asked, now time.Time
+
+	// These are about all the containers that the answer lists.
+	givesNoTimes, listsSeveral, allMemoryIsZero bool
 }
 
-// followCounter takes a point through the validate, classify and apply steps. It returns the next
-// baseline and the last verdict. statusSince is the time in the container's status, or zero.
-func (m *merger) followCounter(baseline *rate.Baseline, point *sample.Point, statusSince time.Time) (rate.Baseline, verdict.Verdict) {
-	if v := validate(point, m.limits); v != verdict.Valid {
+// followCounter takes a sample through the validate, classify and apply steps.
+// It returns the next baseline and the last verdict.
+func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample) (rate.Baseline, verdict.Verdict) {
+	if v := validate(&s.Point, m.limits); v != verdict.Valid {
 		return *baseline, v
 	}
-	s := m.sampleOf(point, statusSince)
-	if !m.gaugeIsTrusted(point) {
+	if !m.gaugeIsTrusted(&s) {
 		s.CPUCores = sample.Number{}
 	}
 	v := rate.Classify(baseline, &s, m.rateLimits())
 	return rate.Apply(*baseline, &s, v, m.rateLimits()), v
 }
 
-func (m *merger) sampleOf(point *sample.Point, statusSince time.Time) rate.Sample {
-	return rate.Sample{Point: *point, Source: m.source, Asked: m.asked, Received: m.now, StatusSince: statusSince}
+// sampleOf adds to a point what is known of its request. If untimed is set, the point gets the request's time.
+func (m *merger) sampleOf(point sample.Point, untimed bool) rate.Sample {
+	s := rate.Sample{Point: point, Source: m.source, FromFallback: m.fromFallback, Asked: m.asked, Received: m.now}
+	if untimed {
+		s.Time, s.Untimed, s.Age = m.asked.Round(0), true, m.now.Sub(m.asked)
+	} else {
+		s.Age = m.clock.ageOnArrival(point.Time, m.asked, m.now)
+	}
+	return s
+}
+
+// containerSample is sampleOf for a container. Timestamps are optional, but one
+// container with no time among others that have one is a container with no stats.
+func (m *merger) containerSample(instance *sample.Instance, pod *sample.Pod, status sample.Container) rate.Sample {
+	s := m.sampleOf(instance.Point, m.givesNoTimes)
+	s.StatusSince, s.MayBeSandboxed = status.Since, pod.HasRuntimeClass
+	s.ClockWasSetBack = m.now.Before(m.clock.caughtUpAt.Add(m.policy.Resolution))
+	return s
 }
 
 func (m *merger) rateLimits() rate.Limits {
-	return rate.Limits{Cores: m.limits.cores, BaselineLife: m.policy.baselineLife(), YoungAge: 2 * m.policy.Resolution}
+	return rate.Limits{
+		UsualCores: m.limits.usualCores, UsualBytes: m.limits.usualBytes, MaxCores: m.limits.maxCores,
+		BaselineLife: m.policy.baselineLife(), YoungAge: 2 * m.policy.Resolution,
+	}
+}
+
+// gap is a run of answers that have given a node or a pod no current value. The zero gap is none.
+type gap struct {
+	since time.Time // when the first of them arrived
+}
+
+// openedAt starts the gap, unless it is open already.
+func (g gap) openedAt(now time.Time) gap {
+	if g.since.IsZero() {
+		return gap{since: now}
+	}
+	return g
+}
+
+// hasLasted reports whether the gap has outlasted a retry.
+func (g gap) hasLasted(now time.Time) bool {
+	return !g.since.IsZero() && now.Sub(g.since) >= rate.MinWindow
 }

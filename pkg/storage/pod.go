@@ -4,12 +4,16 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
+
+// maxUnlistedContainers is how many containers a kubelet may give a pod that has no container statuses.
+const maxUnlistedContainers = 100
 
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
@@ -18,6 +22,18 @@ type podEntry struct {
 	containers [source.CounterGroups][]container
 	// lacking are the containers that kept the last answer from giving the pod a whole value.
 	lacking []*container
+	gap     gap
+	// memorySuspectedAt is when an answer last made a working set of 0 in this pod suspect, or zero.
+	memorySuspectedAt time.Time
+}
+
+// notFreshFrom returns when the pod stopped being fresh, or will if no answer confirms it.
+// It is zero if nothing is known of the pod, or nothing in it runs.
+func (e *podEntry) notFreshFrom() time.Time {
+	if !e.gap.since.IsZero() {
+		return e.gap.since
+	}
+	return e.value.StaleAt
 }
 
 // container is what is remembered of one container from one answer to the next.
@@ -30,51 +46,79 @@ type container struct {
 
 // mergePod returns the pod's next entry, given the instances that the answer lists under its name.
 func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instances) (podEntry, Outcome) {
-	var outcome Outcome
 	before := previous.containers[m.source.Counters]
 	names := m.containerNames(pod, reported, before)
 	containers := make([]container, len(names))
 	for i, name := range names {
-		c := m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name))
-		containers[i] = c
-		outcome.Pending = outcome.Pending || c.baseline.AwaitsSecondSample(c.verdict)
+		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name))
 	}
 
 	next := *previous
 	next.containers[m.source.Counters] = containers
+	if m.raisesMemorySuspicion(before, containers) {
+		next.memorySuspectedAt = m.now
+	}
 	var v verdict.Verdict
-	next.value, next.lacking, v = m.assemble(pod, containers, previous.value.orNil())
-	outcome.Incomplete = v != verdict.Whole && v != verdict.NothingRuns && !pod.Terminating
-	return next, outcome
+	next.value, next.lacking, v = m.assemble(pod, containers, previous.value.orNil(), next.memorySuspectedAt)
+	next.gap = gap{}
+	if v != verdict.Whole && v != verdict.NothingRuns && !pod.Terminating {
+		next.gap = previous.gap.openedAt(m.now)
+	}
+	return next, m.outcomeOf(&next)
 }
 
-// containerNames returns, sorted, the containers to keep track of: those that the pod needs,
-// those that the answer lists, and those whose baseline may still be of use.
+// outcomeOf tells the scraper what the answer left open for one pod.
+func (m *merger) outcomeOf(entry *podEntry) Outcome {
+	pending := func(c container) bool { return c.baseline.AwaitsSecondSample(c.verdict) }
+	unsound := func(c *container) bool { return !c.baseline.NeedsOnlyTime(c.verdict) }
+	// A gap with no lacking container means that the pod has no statuses, and the answer had no usable container of it.
+	return Outcome{
+		Incomplete: entry.gap != gap{},
+		Pending:    slices.ContainsFunc(entry.containers[m.source.Counters], pending),
+		Lasting:    entry.gap.hasLasted(m.now) && (len(entry.lacking) == 0 || slices.ContainsFunc(entry.lacking, unsound)),
+	}
+}
+
+// containerNames returns, sorted, the containers to keep track of. The API says which exist: a pod has
+// only those in its status. Of them, one that neither runs nor is listed nor has a baseline is left out.
 func (m *merger) containerNames(pod *sample.Pod, reported instances, before []container) []string {
-	names := make([]string, 0, len(pod.Containers)+len(reported)+len(before))
+	if len(pod.Containers) == 0 {
+		return m.namesFromKubelet(reported, before)
+	}
+	names := make([]string, 0, len(pod.Containers))
 	for _, status := range pod.Containers {
-		if required(status) {
+		if required(status) || len(reported.ofContainer(status.Name)) > 0 || !m.isTooOld(new(containerNamed(before, status.Name).baseline)) {
 			names = append(names, status.Name)
 		}
 	}
+	return names
+}
+
+// namesFromKubelet is containerNames for a pod with no container statuses. It takes the kubelet's
+// word, unless that is for too many. Those that the answer leaves out keep their baselines while there is room.
+func (m *merger) namesFromKubelet(reported instances, before []container) []string {
+	var names []string
 	for _, instance := range reported {
 		names = append(names, instance.Container)
 	}
+	if names = slices.Compact(names); len(names) > maxUnlistedContainers {
+		return nil
+	}
 	for i := range before {
-		if !m.isTooOld(&before[i].baseline) {
-			names = append(names, before[i].name)
+		if c := &before[i]; len(names) < maxUnlistedContainers && len(reported.ofContainer(c.name)) == 0 && !m.isTooOld(&c.baseline) {
+			names = append(names, c.name)
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 // followContainer takes one container through the identify, validate, classify and apply steps.
 func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances) container {
 	status, _ := statusOf(pod, c.name)
-	instance, whose := identify(candidates, pod, status)
+	s, whose := m.identify(candidates, pod, status, &c.baseline)
 	if whose == verdict.ThisPod {
-		c.baseline, c.verdict = m.followCounter(&c.baseline, &instance.Point, status.Since)
+		c.baseline, c.verdict = m.followCounter(&c.baseline, s)
 		return c
 	}
 

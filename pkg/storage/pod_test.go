@@ -52,7 +52,7 @@ func TestWhichContainersMakeThePod(t *testing.T) {
 		"finished":                           {status(sample.Finished, 50, false), &live, "", "Fresh a"},
 		"finished in the second it began":    {status(sample.Finished, 50, false), new(startedAt(50.7)), "", "Fresh a"},
 		"finished, with a newer instance":    {status(sample.Finished, 50, false), new(startedAt(60)), "", "Fresh a b"},
-		"not in the statuses":                {nil, &live, "", "Fresh a b"},
+		"not in the statuses":                {nil, &live, "", "Fresh a"},
 		"of another pod UID":                 {status(sample.Running, 0, false), &live, "other", "Missing"},
 		"of the static pod's UID":            {status(sample.Running, 0, false), &live, "config-hash", "Fresh a b"},
 		"older than the pod and its status":  {status(sample.Running, 0, false), new(startedAt(-60)), "", "Missing"},
@@ -179,14 +179,54 @@ func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
 		verdict.ZeroCounter:   func(i *sample.Instance) { i.CPUSeconds.Value, i.CPUCores = 0, sample.Reported(1) },
 		verdict.FigureMissing: func(i *sample.Instance) { i.Memory = sample.Number{} },
 		verdict.NotANumber:    func(i *sample.Instance) { i.CPUSeconds.Value = math.NaN() },
-		verdict.OutOfRange:    func(i *sample.Instance) { i.Memory.Value = 33 << 30 },
+		verdict.OutOfRange:    func(i *sample.Instance) { i.Memory.Value = 257 << 30 },
+		verdict.PastCapacity:  func(i *sample.Instance) { i.Memory.Value = 33 << 30 },
 		verdict.First:         func(*sample.Instance) {},
 	} {
 		pod, reported := testPod("a"), instance("a", counter(100, 50))
 		spoil(&reported)
-		snapshot := answer(emptySnapshot(testNode()), sample.Reading{Instances: []sample.Instance{reported}}, 100, 100, pod)
+		stranger := instance("stranger", counter(100, 50)) // shows that this kubelet does give times
+		snapshot := answer(emptySnapshot(testNode()), sample.Reading{Instances: []sample.Instance{reported, stranger}}, 100, 100, pod)
 		if pods := snapshot.Diagnose([]*sample.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+string(want) {
 			t.Errorf("the diagnosis has %+v, want %q", pods, want)
 		}
+	}
+}
+
+func TestContainersThatAPodDoesNotHaveAreNotKept(t *testing.T) {
+	for name, test := range map[string]struct {
+		pod  *sample.Pod
+		want string
+	}{"with statuses": {testPod("a"), "Fresh a"}, "with none": {testPod(), "Missing"}} {
+		snapshot := emptySnapshot(testNode())
+		for round := range 3 {
+			now := 100 + 15*float64(round)
+			snapshot = answer(snapshot, readingWithStrangers(now, 19_000), now, now, test.pod)
+			kept := len(snapshot.entries[0].containers[0])
+			if got := describe(snapshot.PodView(test.pod, at(now))); got != test.want || kept > 1 {
+				t.Fatalf("%s: the pod is %s, and %d containers are kept", name, got, kept)
+			}
+		}
+	}
+}
+
+// readingWithStrangers lists the container "a", and many whose names no earlier reading had.
+func readingWithStrangers(second float64, strangers int) sample.Reading {
+	names := []string{"a"}
+	for i := range strangers {
+		names = append(names, fmt.Sprint("stranger-", second, "-", i))
+	}
+	return readingOf(second, names...)
+}
+
+func BenchmarkMergeStrangers(b *testing.B) {
+	for _, strangers := range []int{1900, 19_000} {
+		b.Run(fmt.Sprint(strangers), func(b *testing.B) {
+			pod, reading := testPod("a"), readingWithStrangers(115, strangers)
+			snapshot := answer(emptySnapshot(testNode()), readingWithStrangers(100, strangers), 100, 100, pod)
+			for b.Loop() {
+				answer(snapshot, reading, 115, 115, pod)
+			}
+		})
 	}
 }

@@ -2,6 +2,9 @@ package storage
 
 import "time"
 
+// longMissing is how long a running pod may go without a fresh value before that is a fault to report.
+const longMissing = time.Minute
+
 // Policy holds the timings that decide when a value goes stale, and how long it is then served.
 type Policy struct {
 	Resolution     time.Duration
@@ -21,6 +24,11 @@ func (p *Policy) staleAfter() time.Duration {
 // container is sampled only every 30 s, and seen up to a round later.
 func (p *Policy) frozenAfter() time.Duration {
 	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
+}
+
+// resampledAfter is how long it takes until a kubelet has sampled every container again, and we have seen that.
+func (p *Policy) resampledAfter() time.Duration {
+	return 30*time.Second + p.Resolution
 }
 
 // lingerLimit is how long a container that is not required stays in its pod's value while its

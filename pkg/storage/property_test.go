@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"reflect"
@@ -107,9 +108,9 @@ func spoil(t *rapid.T, p *sample.Point) {
 }
 
 func (w *world) merge(t *rapid.T, reading sample.Reading) {
-	w.reported[reading.Node.Time] = true
+	w.reported[cmp.Or(reading.Node.Time, at(w.now))] = true // a sample with no time has its request's
 	for _, container := range reading.Instances {
-		w.reported[container.Time] = true
+		w.reported[cmp.Or(container.Time, at(w.now))] = true
 	}
 	previous, before := w.snapshot, dump(w.snapshot, reading, w.pod)
 	w.snapshot = answer(previous, reading, w.now, w.now, w.pod)
@@ -202,6 +203,7 @@ func TestMergeProperties(t *testing.T) {
 		if !w.snapshot.Node.Windows && rapid.Bool().Draw(t, "recovers on the resource endpoint") {
 			endpoint = sample.Resource
 		}
+		w.snapshot = w.snapshot.WithStatus(sample.Status{Primary: endpoint})
 		// The worst case is a restart hidden by a step back: out of order, repeated, reset, returned, and then a rate.
 		for range 5 {
 			w.now += 15

@@ -12,6 +12,7 @@ import (
 func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod, podValues map[string]*Value, now time.Time) {
 	fillIn := func(previous *Snapshot) *Snapshot {
 		next := *previous
+		next.WasInTrouble = true
 		if next.node.value.orNil() == nil {
 			next.node.value = restored(nodeValue, now)
 		}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,15 +13,21 @@ import (
 type Snapshot struct {
 	Node   *sample.Node
 	Status sample.Status
+	// WasInTrouble is set if the process before this one saved the node as not fresh.
+	WasInTrouble bool
 
 	policy *Policy
 	// firstAnswered and answered are when the first and the last reading arrived, or zero.
 	firstAnswered, answered time.Time
+	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
+	primaryConfirmed time.Time
+	clock            clockOffset
 
 	node nodeEntry
 	// pods is in list order, and entries is parallel to it.
-	pods    []*sample.Pod
-	entries []podEntry
+	pods       []*sample.Pod
+	entries    []podEntry
+	podSummary podSummary
 }
 
 // View is how a node or a pod stands at one moment.
@@ -30,6 +37,8 @@ type View struct {
 	State sample.State
 	// Cause says why the state is not Fresh.
 	Cause sample.Cause
+	// LongMissing marks a Missing pod that runs, and has had no fresh value for a minute.
+	LongMissing bool
 }
 
 // WithStatus returns a snapshot with the same values and another status.
@@ -41,14 +50,29 @@ func (s *Snapshot) WithStatus(status sample.Status) *Snapshot {
 
 // NodeView returns the node's own value.
 func (s *Snapshot) NodeView(now time.Time) View {
-	return s.view(s.node.value.orNil(), now)
+	value := s.node.value.orNil()
+	if value == nil && s.Node.Virtual && now.Sub(s.answered) < s.policy.staleAfter() {
+		return View{State: sample.StateMissing, Cause: sample.CauseVirtualNode}
+	}
+	return s.view(value, now)
 }
 
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
+	entry := s.entry(pod)
+	view := s.viewOfPod(entry.value.orNil(), pod, now)
+	if view.State == sample.StateMissing && shouldHaveValue(pod) {
+		// A pod that no answer has covered yet is taken to have waited since the node's last.
+		since := cmp.Or(entry.notFreshFrom(), s.answered)
+		view.LongMissing = !since.IsZero() && now.Sub(since) >= longMissing
+	}
+	return view
+}
+
+// viewOfPod is view, with the rules that only pods have.
+func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, now time.Time) View {
 	incomplete := View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
-	value := s.entry(pod).value.orNil()
 	if value != nil && value.lacksContainerOf(pod) {
 		return incomplete
 	}

@@ -77,8 +77,10 @@ func (s *Store) Open(node *sample.Node) *Slot {
 		previous = old.Load()
 	}
 	first := &Snapshot{Node: node, policy: &s.policy}
+	first.WasInTrouble = previous != nil && previous.WasInTrouble && previous.Node.UID == node.UID
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
-		first.node, first.pods, first.entries = previous.node, previous.pods, previous.entries
+		*first = *previous
+		first.Node, first.Status, first.policy = node, sample.Status{}, &s.policy
 	}
 
 	slot := &Slot{}

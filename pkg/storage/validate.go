@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// headroom is how many times a node's capacity a figure may be.
+	// headroom is how many times a node's capacity one sample may show.
 	// Short windows and whole-second times overshoot, but never by this much.
 	headroom = 2
+	// maxGrowth is how many times its capacity two samples may show. A machine can grow while its Node does not.
+	maxGrowth = 16
 	// These stand in for a capacity that the node does not state.
 	anyCores = 4096
 	anyBytes = 1 << 50
@@ -22,18 +24,28 @@ const (
 
 // limits are the largest figures that a node can produce.
 type limits struct {
-	cores, bytes float64
+	// usualCores and usualBytes need no second sample to confirm them.
+	usualCores, usualBytes float64
+	// Nothing past maxCores and maxBytes is a measurement.
+	maxCores, maxBytes float64
 }
 
 func limitsOf(node *sample.Node) limits {
-	l := limits{cores: anyCores, bytes: anyBytes}
-	if node.Cores > 0 {
-		l.cores = min(l.cores, headroom*node.Cores)
+	times := func(factor, capacity, unknown float64) float64 {
+		if capacity > 0 {
+			return min(factor*capacity, unknown)
+		}
+		return unknown
 	}
-	if node.MemoryBytes > 0 {
-		l.bytes = min(l.bytes, headroom*node.MemoryBytes)
+	return limits{
+		usualCores: times(headroom, node.Cores, anyCores), usualBytes: times(headroom, node.MemoryBytes, anyBytes),
+		maxCores: times(maxGrowth, node.Cores, anyCores), maxBytes: times(maxGrowth, node.MemoryBytes, anyBytes),
 	}
-	return l
+}
+
+// exceededBy reports whether a usage is more than the node's stated capacity can explain.
+func (l limits) exceededBy(usage Usage) bool {
+	return float64(usage.NanoCores)/1e9 > l.usualCores || float64(usage.MemoryBytes) > l.usualBytes
 }
 
 // validate says whether a point is a measurement: it needs a time, memory, and a CPU counter or gauge.
@@ -57,14 +69,14 @@ func validateWithCounter(p *sample.Point, l limits) verdict.Verdict {
 	case p.CPUSeconds.Value == 0:
 		return verdict.ZeroCounter
 	default:
-		return firstInvalid(validateFigure(p.CPUSeconds, maxCounter), validateFigure(p.Memory, l.bytes))
+		return firstInvalid(validateFigure(p.CPUSeconds, maxCounter), validateFigure(p.Memory, l.maxBytes))
 	}
 }
 
 // validateWithGaugeOnly is for a point with no counter. There, only memory
 // above 0 shows that a gauge of 0 is idleness and not a placeholder.
 func validateWithGaugeOnly(p *sample.Point, l limits) verdict.Verdict {
-	v := firstInvalid(validateFigure(p.CPUCores, l.cores), validateFigure(p.Memory, l.bytes))
+	v := firstInvalid(validateFigure(p.CPUCores, l.maxCores), validateFigure(p.Memory, l.maxBytes))
 	switch {
 	case v == verdict.Valid && p.Memory.Value > 0:
 		return verdict.Valid
@@ -72,6 +84,25 @@ func validateWithGaugeOnly(p *sample.Point, l limits) verdict.Verdict {
 		return verdict.Placeholder
 	default:
 		return firstInvalid(v, verdict.FigureMissing)
+	}
+}
+
+// gaugeCanStandIn reports whether a valid sample's gauge may serve as its first rate.
+func gaugeCanStandIn(p *rate.Sample, l limits) bool {
+	// idleCores is next to nothing: the least that kubectl top shows.
+	const idleCores = 0.001
+	switch {
+	case !p.CPUSeconds.Reported:
+		return true // it is all that there is, and the classify step asks for a second sample where one is needed
+	case validateFigure(p.CPUCores, l.usualCores) != verdict.Valid:
+		return false
+	case p.CPUCores.Value > 0:
+		return true
+	default:
+		// A kubelet reports 0 until it has sampled a container twice. So the counter must show idleness too.
+		// Some runtimes keep a container's first start time through restarts, so the status has a say in its age.
+		age := min(p.Time.Sub(p.Start), p.Time.Sub(p.StatusSince))
+		return rate.IsStartTime(p.Start) && p.CPUSeconds.Value < idleCores*age.Seconds()
 	}
 }
 

@@ -21,7 +21,8 @@ type Usage struct {
 
 // Value is what is served for one node or pod. It is immutable once shared.
 type Value struct {
-	// Timestamp and Window are those of the oldest sample in the value, on the kubelet's clock.
+	// Timestamp is that of the oldest sample in the value, on the kubelet's clock.
+	// Window reaches back from it to where the earliest of the value's rates begins.
 	Timestamp time.Time
 	Window    time.Duration
 	// Usage has one entry for a node, and one per container, sorted by name, for a pod.
@@ -29,6 +30,8 @@ type Value struct {
 	Source sample.Endpoint
 	// CPUUnreliable marks a Windows node whose CPU had to come from its counter.
 	CPUUnreliable bool
+	// MemoryUnreliable marks a pod whose memory figures are placeholders. They are not served.
+	MemoryUnreliable bool
 	// Partial marks a pod that lacks a running container. It is never fresh.
 	Partial bool
 
@@ -37,7 +40,7 @@ type Value struct {
 	// FirstSeen is when the part that has gone longest unchanged first arrived.
 	FirstSeen time.Time
 	// StaleAt is when the value goes or went stale, if nothing confirms it first.
-	// A partial value is served to nobody before then.
+	// A partial value is never fresh, so it is served to nobody before then, and as stale after.
 	StaleAt time.Time
 	// confirmed is when an answer last showed the value to be current. It is zero for a restored one.
 	confirmed time.Time

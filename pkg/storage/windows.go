@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"time"
-
 	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -10,27 +8,26 @@ import (
 
 // On Windows, a node's gauge is right and its counter is not. For containers it is the other way round.
 
-// gaugeIsTrusted reports whether a point's gauge may stand in for a rate from its counter. A Windows
+// gaugeIsTrusted reports whether a sample's gauge may stand in for a rate from its counter. A Windows
 // container's covers the time since anyone last asked, and reads anything from 0 to many times capacity.
-func (m *merger) gaugeIsTrusted(point *sample.Point) bool {
-	return !m.node.Windows && validateFigure(point.CPUCores, m.limits.cores) == verdict.Valid
+func (m *merger) gaugeIsTrusted(s *rate.Sample) bool {
+	return !m.node.Windows && gaugeCanStandIn(s, m.limits)
 }
 
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
-func (m *merger) followWindowsNode(baseline *rate.Baseline, point *sample.Point) (rate.Baseline, verdict.Verdict) {
+func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample) (rate.Baseline, verdict.Verdict) {
 	if !m.source.HasGauges {
 		if m.node.ResourcePath != "" || m.status.Of(sample.Summary).Refused() {
-			return m.followCounter(baseline, point, time.Time{})
+			return m.followCounter(baseline, s)
 		}
 		// The summary is only failing for now, and a held value is better than a wrong one.
 		return *baseline, verdict.NoNodeGauge
 	}
 
-	if v := validateWindowsNode(point, m.limits); v != verdict.Valid {
+	if v := validateWindowsNode(&s.Point, m.limits); v != verdict.Valid {
 		return *baseline, v
 	}
-	s := m.sampleOf(point, time.Time{})
-	v := rate.ClassifyWindowsNode(baseline, &s, m.node.Cores)
+	v := rate.ClassifyWindowsNode(baseline, &s, m.node.Cores, m.rateLimits())
 	return rate.Apply(*baseline, &s, v, m.rateLimits()), v
 }
 
@@ -39,7 +36,7 @@ func validateWindowsNode(point *sample.Point, l limits) verdict.Verdict {
 	if !rate.IsDate(point.Time) {
 		return verdict.NoTime
 	}
-	v := firstInvalid(validateFigure(point.CPUCores, l.cores), validateFigure(point.Memory, l.bytes))
+	v := firstInvalid(validateFigure(point.CPUCores, l.maxCores), validateFigure(point.Memory, l.maxBytes))
 	if v == verdict.Valid && point.CPUCores.Value == 0 {
 		return validate(point, l)
 	}

@@ -56,8 +56,12 @@ type ReplyFault struct {
 
 	// Delay is spent before the stats are read. On Resource and Summary it is spent in the runtime.
 	Delay time.Duration
+	// Lag is spent after the stats are read, so they are that old when they arrive.
+	Lag time.Duration
 	// Status is sent in place of the stats.
 	Status int
+	// NeedsWildcard gives status 406 unless the Accept header has */*, as kwok does.
+	NeedsWildcard bool
 	// RuntimeError fails as a runtime error does: Summary with status 500, and
 	// the Prometheus endpoints with status 200 and only the error gauge.
 	RuntimeError bool
@@ -120,7 +124,9 @@ func combine(faults []ReplyFault, request Request) ReplyFault {
 			continue
 		}
 		sum.Delay += fault.Delay
+		sum.Lag += fault.Lag
 		sum.RuntimeError = sum.RuntimeError || fault.RuntimeError
+		sum.NeedsWildcard = sum.NeedsWildcard || fault.NeedsWildcard
 		sum.ExtraLines += fault.ExtraLines
 		if fault.Status != 0 {
 			sum.Status = fault.Status

@@ -53,7 +53,9 @@ func (m *meter) catchUp(now time.Time, clockOffset time.Duration) {
 
 func (m *meter) sample(t time.Time, clockOffset time.Duration) {
 	counter := m.counterAt(t)
-	if window := t.Sub(m.sampled); window > 0 {
+	// While cAdvisor has only one sample of a cgroup, the gauge is a placeholder of 0.
+	placeholder := m.period > 0 && m.last.Time.IsZero()
+	if window := t.Sub(m.sampled); window > 0 && !placeholder {
 		m.last.CPUCores = (counter - m.last.CPUSeconds) / window.Seconds()
 	}
 	m.last.Time, m.last.CPUSeconds = t.Add(clockOffset), counter

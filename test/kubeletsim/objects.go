@@ -97,6 +97,9 @@ func (k *Kubelet) podObject(p *pod) *corev1.Pod {
 			corev1.MirrorPodAnnotationKey: p.kubeletUID(),
 		}
 	}
+	if p.spec.RuntimeClass != "" {
+		object.Spec.RuntimeClassName = new(p.spec.RuntimeClass)
+	}
 	if p.spec.Terminating {
 		object.DeletionTimestamp = new(apiTime(time.Now()))
 	}

@@ -36,7 +36,7 @@ func zeroColumn(figure Figure) column {
 
 // startColumn overflows on Go's zero time, just as the kubelet's arithmetic does.
 func startColumn(precision time.Duration) column {
-	return column{untimed: true, value: func(s *Sample) float64 {
+	return column{figure: StartLine, untimed: true, value: func(s *Sample) float64 {
 		return float64(s.Start.Truncate(precision).UnixNano()) / float64(time.Second)
 	}}
 }
@@ -109,7 +109,7 @@ func (f *family) appendMetrics(metrics []*dto.Metric, rows []row) []*dto.Metric 
 		}
 		*r = row{value: f.column.value(&s.sample), millis: s.sample.Time.UnixMilli()}
 		r.metric.Label = s.labels
-		if !f.column.untimed {
+		if !f.column.untimed && s.sample.has(Timestamp) {
 			r.metric.TimestampMs = &r.millis
 		}
 		if kind == dto.MetricType_COUNTER {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -24,6 +25,8 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case fault.Status != 0:
 		http.Error(w, http.StatusText(fault.Status), fault.Status)
+	case fault.NeedsWildcard && !strings.Contains(r.Header.Get("Accept"), "*/*"):
+		w.WriteHeader(http.StatusNotAcceptable)
 	case fault.Body == Redirect:
 		http.Redirect(w, r, "/redirected", http.StatusFound)
 	case !answered && request.Endpoint == Summary:
@@ -33,6 +36,7 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		stats := k.stats(request)
 		fault.Edit(stats)
+		k.sleep(r.Context(), fault.Lag)
 		k.reply(w, r, request.Endpoint, stats, fault)
 	}
 }

@@ -61,6 +61,8 @@ type Pod struct {
 	Labels map[string]string
 	// Static makes the Pod object a mirror, which the kubelet knows by another UID.
 	Static bool
+	// RuntimeClass is the runtimeClassName in its spec, if any.
+	RuntimeClass string
 	// Age is how long the pod has already run when it is added.
 	Age time.Duration
 	// Phase defaults to the one that the containers' states imply.

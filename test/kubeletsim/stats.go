@@ -51,6 +51,10 @@ const (
 	Gauge
 	Memory
 	Swap
+	// Timestamp is the time at the end of a Prometheus line.
+	Timestamp
+	// StartLine is the Prometheus line with the start time.
+	StartLine
 )
 
 // Zero sets every figure to 0 and keeps the times, as a kubelet does when the runtime has no stats.

@@ -44,9 +44,16 @@ func (p *Pair) Client(user string, groups ...string) *Pair {
 }
 
 // Server returns a serving certificate. It takes DNS names and IP addresses alike.
-func (p *Pair) Server(hosts ...string) *Pair {
+func (p *Pair) Server(hosts ...string) *Pair { return p.server(hosts[0], hosts) }
+
+// Kubelet returns a serving certificate as the cluster issues one to a node.
+func (p *Pair) Kubelet(node string, hosts ...string) *Pair {
+	return p.server("system:node:"+node, hosts)
+}
+
+func (p *Pair) server(name string, hosts []string) *Pair {
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: hosts[0]},
+		Subject:     pkix.Name{CommonName: name},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	for _, host := range hosts {

@@ -1,0 +1,79 @@
+package scraper
+
+import (
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// An address is not an identity. When a machine dies, its Node can linger while its IP goes to a new
+// machine. A certificate for a node's name tells the two apart. This file is for when there is none.
+
+// claims counts the Nodes that lead to each place. It is safe for concurrent use.
+type claims struct {
+	mu     sync.RWMutex
+	counts map[place]int
+}
+
+// place is where a Node says that its usage is to be had.
+type place struct {
+	host, resourcePath string
+	port               int
+}
+
+// change counts a node's places in, given 1, or out, given -1.
+func (c *claims) change(node *sample.Node, by int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, address := range node.Addresses {
+		if slices.ContainsFunc(node.Addresses[:i], func(a sample.Address) bool { return a.Host == address.Host }) {
+			continue // a node that lists a host under two types does not share it with itself
+		}
+		p := place{address.Host, node.ResourcePath, node.KubeletPort}
+		if c.counts[p] += by; c.counts[p] == 0 {
+			delete(c.counts, p)
+		}
+	}
+}
+
+// isShared reports whether another Node leads to the host and port at which this one is asked.
+func (c *claims) isShared(node *sample.Node, address string) bool {
+	host, _, _ := net.SplitHostPort(address) // a node with no address shares none
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.counts[place{host, node.ResourcePath, node.KubeletPort}] > 1
+}
+
+// identity decides whose readings come from a shared address.
+type identity struct {
+	// lastName is the node that the kubelet last said it was, or "" if it has not said.
+	lastName string
+}
+
+// check returns a failure if the reading is another node's. The name in the summary decides, also for the
+// sources that give none. Without the summary, the sign is an answer with none of the node's pods in it.
+func (id *identity) check(reading *sample.Reading, node *sample.Node, pods []*sample.Pod) *sample.Failure {
+	if reading.NodeName != "" {
+		id.lastName = reading.NodeName
+	}
+	switch {
+	case id.lastName == node.Name:
+		return nil
+	case id.lastName != "":
+		return sample.NewFailure(sample.CauseWrongNode, "the kubelet says that it is node "+id.lastName)
+	case len(reading.Instances) > 0 && !listsAnyOf(reading, pods):
+		return sample.NewFailure(sample.CauseWrongNode, "another Node has the same address, and the kubelet lists none of this node's pods")
+	default:
+		return nil
+	}
+}
+
+// listsAnyOf takes the pods in list order.
+func listsAnyOf(reading *sample.Reading, pods []*sample.Pod) bool {
+	return slices.ContainsFunc(reading.Instances, func(instance sample.Instance) bool {
+		_, found := slices.BinarySearchFunc(pods, &sample.Meta{Namespace: instance.Namespace, Name: instance.Pod}, (*sample.Pod).Compare)
+		return found
+	})
+}

@@ -1,0 +1,59 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+const (
+	// promptAnswer is the longest that a request may take for its timestamps to show how the node's clock stands.
+	promptAnswer = 2 * time.Second
+	// offsetError is about how wrong a known clock offset can be.
+	offsetError = 5 * time.Second
+)
+
+// clockOffset is what is known of a node's clock. It serves to tell how old a slow answer is.
+type clockOffset struct {
+	known bool
+	// ahead is how far the node's clock is ahead of ours.
+	ahead time.Duration
+	// caughtUpAt is when, on our clock, a node's clock that was set back will again show the time that it was set back from.
+	caughtUpAt time.Time
+}
+
+// updatedBy learns from an answer that came promptly.
+func (c clockOffset) updatedBy(reading *sample.Reading, asked, now time.Time) clockOffset {
+	newest := reading.Node.Time
+	for i := range reading.Instances {
+		if t := reading.Instances[i].Time; t.After(newest) {
+			newest = t
+		}
+	}
+	if now.Sub(asked) > promptAnswer || !rate.IsDate(newest) {
+		return c
+	}
+	// A kubelet hands out samples that it took a while ago, so each answer understates the
+	// offset. The largest one seen is the best, unless the clock has since been set back.
+	ahead := newest.Sub(now)
+	setBackBy := c.ahead - ahead
+	switch {
+	case c.known && setBackBy >= rate.ClockStep:
+		c.caughtUpAt = now.Add(setBackBy)
+	case c.known && setBackBy > 0:
+		return c
+	}
+	c.known, c.ahead = true, ahead
+	return c
+}
+
+// ageOnArrival returns how long before the end of its request the kubelet read a sample.
+// That is as long as the request took, unless the sample's own time proves it newer.
+func (c clockOffset) ageOnArrival(sampled, asked, now time.Time) time.Duration {
+	latency, age := now.Sub(asked), now.Sub(sampled)+c.ahead
+	if !c.known || age < -offsetError { // a sample from the future shows that the clock has been set
+		return latency
+	}
+	return min(max(age, 0), latency)
+}

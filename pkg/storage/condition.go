@@ -1,0 +1,78 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Condition sums up how a node and its pods stand. It is cheap enough to work out for every node each second.
+type Condition struct {
+	// State is that of the node's own value.
+	State sample.State
+	// Cause is the most serious thing that is wrong, or empty. A fresh node can have one.
+	Cause sample.Cause
+	// DegradedSince is set while the node is fresh only thanks to a fallback. It is when the node would have gone stale.
+	DegradedSince time.Time
+	// Virtual marks a virtual node that is Missing only because it reports no usage of its own.
+	Virtual bool
+}
+
+// Condition returns how the node stands, with its pods as they were at the last answer.
+func (s *Snapshot) Condition(now time.Time) Condition {
+	node := s.NodeView(now)
+	c := Condition{State: node.State, Virtual: node.Cause == sample.CauseVirtualNode}
+	if node.State != sample.StateFresh && !c.Virtual {
+		c.Cause = node.Cause
+		return c
+	}
+	if wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter()); !c.Virtual && !s.answered.IsZero() && !now.Before(wouldBeStale) {
+		c.DegradedSince = wouldBeStale
+	}
+
+	switch trouble, podCause := s.Trouble(now), s.causeOfWorstPod(now); {
+	case trouble != nil:
+		c.Cause = trouble.Cause
+	case !c.DegradedSince.IsZero():
+		c.Cause = sample.CauseIncomplete // the primary answers, but not with the node's usage
+	case podCause != "":
+		c.Cause = podCause
+	case s.podSummary.memoryUnreliable:
+		c.Cause = sample.CauseMemoryUnreliable
+	case node.Value != nil && node.Value.CPUUnreliable:
+		c.Cause = sample.CauseCPUUnreliable
+	case node.Value != nil && limitsOf(s.Node).exceededBy(node.Value.Usage[0]):
+		c.Cause = sample.CauseCapacityOutOfDate
+	}
+	return c
+}
+
+// causeOfWorstPod returns why a running pod has had no fresh value for a minute, or "" if there is no such pod.
+func (s *Snapshot) causeOfWorstPod(now time.Time) sample.Cause {
+	if worst := &s.podSummary; worst.pod != nil && now.Sub(worst.notFreshFrom) >= longMissing {
+		return s.PodView(worst.pod, now).Cause
+	}
+	return ""
+}
+
+// podSummary is what Condition needs to know of a node's pods. Merge works it out.
+type podSummary struct {
+	// pod is the running pod that has waited longest for a fresh value, or will be the first to. It may be nil.
+	pod              *sample.Pod
+	notFreshFrom     time.Time
+	memoryUnreliable bool
+}
+
+func summarize(pods []*sample.Pod, entries []podEntry) (summary podSummary) {
+	for i, pod := range pods {
+		summary.memoryUnreliable = summary.memoryUnreliable || entries[i].value.MemoryUnreliable
+		since := entries[i].notFreshFrom()
+		if shouldHaveValue(pod) && !since.IsZero() && (summary.pod == nil || since.Before(summary.notFreshFrom)) {
+			summary.pod, summary.notFreshFrom = pod, since
+		}
+	}
+	return summary
+}
+
+// shouldHaveValue reports whether it is a fault for the pod to have no value.
+func shouldHaveValue(pod *sample.Pod) bool { return !pod.Terminating && !pod.Stopped() }
