@@ -38,6 +38,7 @@ func TestCluster(t *testing.T) {
 		t.Run("existing Secret", c.testExistingSecret)
 		t.Run("roles", c.testRoles)
 		t.Run("values", c.testValues)
+		t.Run("new pods", c.testNewPods)
 		t.Run("HPA", c.testHPA)
 		t.Run("stale node", c.testStaleNode)
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })

@@ -76,6 +76,32 @@ func (c *cluster) testValues(t *testing.T) {
 	}
 }
 
+// testNewPods watches busy pods from their start. A kubelet gives a rate of 0 until it has sampled a container twice.
+func (c *cluster) testNewPods(t *testing.T) {
+	const pods, apart = 5, 3 * time.Second // together they meet every phase of a round
+	t.Cleanup(func() { c.kubectl(t, "-n", workloads, "delete", "pods", "-l", "new") })
+	started, served, began := 0, map[string]bool{}, time.Now()
+	eventually(t, 2*time.Minute, func() error {
+		if started < pods && time.Since(began) >= time.Duration(started)*apart {
+			c.shell(t, manifest(t, "new-pod.yaml"), "kubectl create -f - -n "+workloads)
+			started++
+		}
+		list, err := get[metrics.PodMetricsList](c, podMetrics, "-n", workloads, "-l", "new")
+		must(t, err)
+		for _, pod := range list.Items {
+			// A window that covers the container's start is rightly somewhat off.
+			if cpu := cpuOf(pod)["main"]; cpu < 25 {
+				t.Fatalf("%s spins at 50m, and reads %.0fm over %s", pod.Name, cpu, pod.Window.Duration)
+			}
+			served[pod.Name] = true
+		}
+		if len(served) < pods {
+			return fmt.Errorf("only %d of %d new pods have been served", len(served), pods)
+		}
+		return nil
+	})
+}
+
 func (c *cluster) testHPA(t *testing.T) {
 	c.kubectl(t, "-n", workloads, "wait", "--for=jsonpath={.status.readyReplicas}=2", "--timeout=2m", "deployment/scaled")
 	eventually(t, time.Minute, func() error {

@@ -11,20 +11,6 @@ import (
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
-// editApp spoils the sample of the 200m container in every reply.
-func editApp(edit func(*sim.Sample)) sim.ReplyFault {
-	return sim.ReplyFault{Edit: func(s *sim.Stats) { edit(&s.Pod("web").Container("app").Sample) }}
-}
-
-func editAll(edit func(*sim.Sample)) sim.ReplyFault {
-	return sim.ReplyFault{Edit: func(s *sim.Stats) { s.EachSample(edit) }}
-}
-
-func everyOtherRound(fault sim.ReplyFault) sim.ReplyFault {
-	fault.When = sim.EveryOther(round)
-	return fault
-}
-
 func TestHealthyNode(t *testing.T) {
 	run(t, "linux has values at once", func(r *rig) {
 		r.wait(time.Millisecond)
@@ -68,19 +54,19 @@ func TestWindowsGauges(t *testing.T) {
 
 func TestMissingContainers(t *testing.T) {
 	finishedInit := withPod(web(sim.Container{Name: "setup", Kind: sim.Init, State: sim.Finished, Lingers: true}))
-	steady := func(r *rig) {
+	whole := func(r *rig) {
 		r.wait(6 * time.Second)
 		r.expect(2*time.Minute, podFresh)
 	}
-	onBoth(t, "a finished init container lingers with zeros", steady, finishedInit)
-	onBoth(t, "a finished init container lingers with a null time", steady, finishedInit,
+	onBoth(t, "a finished init container lingers with zeros", whole, finishedInit)
+	onBoth(t, "a finished init container lingers with a null time", whole, finishedInit,
 		fromStart(sim.ReplyFault{Edit: func(s *sim.Stats) { s.Pod("web").Container("setup").Time = time.Time{} }}))
-	onBoth(t, "a finished init container lingers with its last figures", steady, finishedInit,
+	onBoth(t, "a finished init container lingers with its last figures", whole, finishedInit,
 		fromStart(sim.ReplyFault{Edit: func(s *sim.Stats) {
 			setup := s.Pod("web").Container("setup")
 			setup.CPUSeconds, setup.Memory = 3, sim.MiB
 		}}))
-	onBoth(t, "a waiting container has no stats", steady, withPod(web(sim.Container{Name: "crashing", State: sim.Waiting, Lingers: true})))
+	onBoth(t, "a waiting container has no stats", whole, withPod(web(sim.Container{Name: "crashing", State: sim.Waiting, Lingers: true})))
 
 	for name, fault := range map[string]sim.ReplyFault{
 		"reads all zeros":      editApp((*sim.Sample).Zero),

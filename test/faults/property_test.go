@@ -1,0 +1,225 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/seed"
+)
+
+func TestMain(m *testing.M) {
+	seed.Fix(200)
+	m.Run()
+}
+
+// TestNothingUnmarkedIsWrong plays random stories of changing loads behind a kubelet with random faults.
+// At every second, what is served unmarked must be true, and what is not fresh must have a reason.
+// Once the faults end, everything must be fresh again.
+func TestNothingUnmarkedIsWrong(t *testing.T) {
+	rapid.Check(t, func(property *rapid.T) {
+		onWindows, parallel := rapid.Bool().Draw(property, "windows"), rapid.Bool().Draw(property, "parallel")
+		story := rapid.SliceOfN(rapid.Custom(drawScene), 1, 12).Draw(property, "story")
+		var err error
+		synctest.Test(t, func(t *testing.T) {
+			err = newPlay(start(t, []setup{func(node *sim.Node, config *scraper.Config) {
+				node.Windows, config.Parallel = onWindows, parallel
+			}})).perform(story)
+		})
+		if err != nil {
+			property.Fatal(err)
+		}
+	})
+}
+
+// scene is one thing that happens, and the time until the next.
+type scene struct {
+	description string
+	happen      func(*play)
+	pause       time.Duration
+}
+
+// GoString is how rapid prints a story that fails.
+func (s scene) GoString() string { return fmt.Sprintf("\n  %s, then %s", s.description, s.pause) }
+
+func drawScene(t *rapid.T) scene {
+	s := rapid.SampledFrom([]func(*rapid.T) scene{drawFaults, drawFaults, drawLoad, drawLifeEvent, drawClockStep}).Draw(t, "kind")(t)
+	s.pause = rapid.SampledFrom([]time.Duration{1, 4, 11, 16, 31, 47, 70, 130, 320}).Draw(t, "seconds") * time.Second
+	return s
+}
+
+func drawFaults(t *rapid.T) scene {
+	faults := sim.Faults{
+		Runtime: rapid.SampledFrom([]sim.Runtime{sim.Healthy, sim.Healthy, sim.Healthy, sim.Hung, sim.Crashed}).Draw(t, "runtime"),
+		Frozen:  rapid.IntRange(0, 9).Draw(t, "frozen") == 9,
+	}
+	words := []string{fmt.Sprintf("runtime %d, frozen %v", faults.Runtime, faults.Frozen)}
+	catalog := replyFaults()
+	schedules := map[string]sim.Schedule{"always": nil, "every other request": sim.EveryOtherRequest, "every other round": sim.EveryOther(round)}
+	names := rapid.SliceOfNDistinct(keyOf(catalog), 0, 3, rapid.ID).Draw(t, "faults")
+	slices.Sort(names) // "zero memory" must see what the others have left
+	for _, name := range names {
+		fault, when := catalog[name], keyOf(schedules).Draw(t, "when")
+		fault.When = schedules[when]
+		fault.On = rapid.SliceOfNDistinct(rapid.SampledFrom([]sim.Endpoint{sim.Resource, sim.Summary, sim.Cadvisor}), 0, 2, rapid.ID).Draw(t, "on")
+		faults.Replies, words = append(faults.Replies, fault), append(words, fmt.Sprintf("%q %s on %v", name, when, fault.On))
+	}
+	return scene{description: strings.Join(words, "; "), happen: func(p *play) {
+		p.startsAreWrong = slices.Contains(names, "null start") || slices.Contains(names, "drifting start")
+		p.setFaults(faults)
+	}}
+}
+
+func drawLoad(t *rapid.T) scene {
+	name := rapid.SampledFrom([]string{"", "app", "proxy"}).Draw(t, "whose")
+	load := sim.Load{
+		Cores:  rapid.SampledFrom([]float64{0.05, 0.3, 1, 3.5}).Draw(t, "cores"),
+		Memory: float64(rapid.IntRange(4, 4000).Draw(t, "MiB")) * sim.MiB,
+	}
+	return scene{description: fmt.Sprintf("%q uses %v", name, load), happen: func(p *play) {
+		p.truth.record(name, load)
+		if name == "" {
+			p.SetNodeLoad(load)
+		} else {
+			p.SetLoad("default", "web", name, load)
+		}
+	}}
+}
+
+func drawLifeEvent(t *rapid.T) scene {
+	events := map[string]func(*play){
+		"app restarts":   func(p *play) { p.Restart("default", "web", "app") },
+		"proxy restarts": func(p *play) { p.Restart("default", "web", "proxy") },
+		"proxy stops":    func(p *play) { p.SetState("default", "web", "proxy", sim.Waiting) },
+		"node reboots":   func(p *play) { p.Reboot(); p.report() }, // a kubelet reports its boot ID as it starts
+		"pod is re-created": func(p *play) {
+			p.AddPod(web())
+			p.recordLoadsOf(web())
+		},
+	}
+	name := keyOf(events).Draw(t, "event")
+	lag := rapid.SampledFrom([]time.Duration{0, 3 * time.Second, 20 * time.Second}).Draw(t, "status lag")
+	return scene{description: fmt.Sprintf("%s, reported after %s", name, lag), happen: func(p *play) {
+		events[name](p)
+		p.reportAt = time.Now().Add(lag)
+	}}
+}
+
+// drawClockStep leaves out what cannot be told from a late sample: a step shorter than the slowest answers, or one while samples are frozen.
+func drawClockStep(t *rapid.T) scene {
+	step := rapid.SampledFrom([]time.Duration{-1202, -601, 601, 1202}).Draw(t, "step") * time.Second
+	return scene{description: fmt.Sprint("the clock steps by ", step), happen: func(p *play) {
+		if p.faults.Frozen {
+			return
+		}
+		p.clockOffset += step
+		p.truth.clockOffsets = append(p.truth.clockOffsets, p.clockOffset)
+		p.setFaults(p.faults)
+	}}
+}
+
+func keyOf[V any](m map[string]V) *rapid.Generator[string] {
+	return rapid.SampledFrom(slices.Sorted(maps.Keys(m)))
+}
+
+// play is a story in progress.
+type play struct {
+	*rig
+	truth       truth
+	faults      sim.Faults
+	clockOffset time.Duration
+	// reportAt is when the kubelet next updates the API, or zero.
+	reportAt time.Time
+	// startsAreWrong rules out a late status. With neither that nor a start time, only a drop of the counter could show a restart.
+	startsAreWrong bool
+	// accountedFor is when the pod was last fresh, or its node in trouble, or when the API last changed.
+	accountedFor time.Time
+}
+
+func newPlay(r *rig) *play {
+	p := &play{rig: r, truth: truth{loads: map[string][]loadChange{}, clockOffsets: []time.Duration{0}}, accountedFor: time.Now()}
+	p.truth.record("", sim.Load{Cores: 1, Memory: 2 * sim.GiB})
+	p.recordLoadsOf(web())
+	return p
+}
+
+func (p *play) recordLoadsOf(pod sim.Pod) {
+	for _, container := range pod.Containers {
+		p.truth.record(container.Name, container.Load)
+	}
+}
+
+func (p *play) setFaults(faults sim.Faults) {
+	p.faults, faults.ClockOffset = faults, p.clockOffset
+	p.SetFaults(faults)
+}
+
+func (p *play) perform(story []scene) error {
+	// Recovery may have to outwait a slow answer, and then a back-off.
+	ending := scene{description: "all faults end", happen: func(p *play) { p.setFaults(sim.Faults{}) }, pause: 7 * time.Minute}
+	for i, s := range append(slices.Clone(story), ending) {
+		s.happen(p)
+		for elapsed := time.Duration(0); elapsed < s.pause; elapsed += time.Second {
+			if !p.reportAt.IsZero() && (p.startsAreWrong || !time.Now().Before(p.reportAt)) {
+				p.report()
+				p.reportAt, p.accountedFor = time.Time{}, time.Now()
+			}
+			p.wait(time.Second)
+			if err := errors.Join(p.truth.bearsOut(p.nodeView()), p.truth.bearsOut(p.podView()), p.wholeOrWithheld(), p.gapsHaveReasons()); err != nil {
+				return fmt.Errorf("%s into scene %d: %w", elapsed, i+1, err)
+			}
+		}
+	}
+	if d := p.diagnose(); d.State != sample.StateFresh || d.FreshPods != 1 || d.Cause != "" {
+		return fmt.Errorf("long after the faults have ended, the diagnosis is %+v", d)
+	}
+	return nil
+}
+
+// wholeOrWithheld checks that controllers get every container that the API shows as running.
+func (p *play) wholeOrWithheld() error {
+	view := p.podView()
+	if view.Value == nil || view.State == sample.StateWithheld {
+		return nil
+	}
+	served := map[string]bool{}
+	for _, usage := range view.Value.Usage {
+		served[usage.Name] = true
+	}
+	for _, status := range p.cluster.Pod("default", "web").Containers {
+		if status.State == sample.Running && !served[status.Name] {
+			return fmt.Errorf("controllers get %+v, which lacks %s", *view.Value, status.Name)
+		}
+	}
+	return nil
+}
+
+func (p *play) gapsHaveReasons() error {
+	node, pod := p.nodeView(), p.podView()
+	if cause := p.snapshot().Condition(time.Now()).Cause; pod.State == sample.StateFresh || cause != "" && cause != sample.CauseStarting {
+		p.accountedFor = time.Now()
+	}
+	if node.State == sample.StateFresh && pod.State == sample.StateFresh {
+		return nil
+	}
+	d := p.diagnose()
+	switch {
+	case node.State != sample.StateFresh && (d.Reason == "" || d.Explanation == "" || d.Fix == ""):
+		return fmt.Errorf("the node is not fresh, and the diagnosis does not say why: %+v", d)
+	case pod.State != sample.StateFresh && (len(d.Pods) != 1 || d.Pods[0].Reason == ""):
+		return fmt.Errorf("the pod is not fresh, and the diagnosis does not say why: %+v", d)
+	case time.Since(p.accountedFor) > time.Minute+staleAfter: // the minute counts from the first answer that could have covered the pod
+		return fmt.Errorf("the pod has long had no fresh value, and its node is not shown as in trouble: %+v", d)
+	}
+	return nil
+}

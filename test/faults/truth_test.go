@@ -1,0 +1,90 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+// longestSampling is the most that passes between two of the simulated kubelet's samples.
+const longestSampling = 20 * time.Second
+
+// truth is what a node and its pod have really used, whatever the kubelet has said.
+type truth struct {
+	// loads has the changes of each container's load, oldest first. The node is under "".
+	loads map[string][]loadChange
+	// clockOffsets are all that the kubelet's clock has had.
+	clockOffsets []time.Duration
+}
+
+type loadChange struct {
+	at time.Time
+	sim.Load
+}
+
+func (t *truth) record(name string, load sim.Load) {
+	t.loads[name] = append(t.loads[name], loadChange{time.Now(), load})
+}
+
+// between returns the loads that were in force at some moment of a span.
+func (t *truth) between(name string, from, to time.Time) (loads []sim.Load) {
+	changes := t.loads[name]
+	for i, change := range changes {
+		begun, ended := i == 0 || !change.at.After(to), i+1 < len(changes) && changes[i+1].at.Before(from)
+		if begun && !ended {
+			loads = append(loads, change.Load)
+		}
+	}
+	return loads
+}
+
+// bearsOut checks the figures that a fresh value serves without a mark.
+func (t *truth) bearsOut(view storage.View) error {
+	if view.State != sample.StateFresh {
+		return nil
+	}
+	var errs []error
+	// The timestamp is on the kubelet's clock as it stood then, or on ours if the sample had no time.
+	for _, offset := range t.clockOffsets {
+		err := t.bearsOutAsOf(view.Value, view.Value.Timestamp.Add(-offset))
+		if err == nil {
+			return nil
+		}
+		errs = append(errs, err)
+	}
+	return fmt.Errorf("%+v is served as fresh: %w", *view.Value, errors.Join(errs...))
+}
+
+func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
+	if sampled.After(time.Now()) {
+		return errors.New("it is from the future")
+	}
+	from, to := sampled.Add(-value.Window-time.Second), sampled.Add(time.Second)
+	if len(value.Usage) > 1 {
+		to = time.Now() // the timestamp is the oldest container's
+	}
+	if value.Window <= 2*rate.GaugeWindow+longestSampling {
+		from = from.Add(rate.GaugeWindow - longestSampling) // a gauge covers more than it claims to
+	}
+	for _, usage := range value.Usage {
+		loads := t.between(usage.Name, from, to)
+		least, most := math.Inf(1), 0.0
+		for _, load := range loads {
+			least, most = min(least, load.Cores), max(most, load.Cores)
+		}
+		if cores := float64(usage.NanoCores) / 1e9; !value.CPUUnreliable && (cores < 0.899*least || cores > 1.101*most) {
+			return fmt.Errorf("%q did not use %.3f cores, but %v", usage.Name, cores, loads)
+		}
+		if !value.MemoryUnreliable && !slices.ContainsFunc(loads, func(load sim.Load) bool { return load.Memory == float64(usage.MemoryBytes) }) {
+			return fmt.Errorf("%q did not use %d bytes, but %v", usage.Name, usage.MemoryBytes, loads)
+		}
+	}
+	return nil
+}
