@@ -70,14 +70,16 @@ linters:
           list-mode: lax
           deny: *module
           allow: [github.com/holdfast-metrics/holdfast/internal/rate, github.com/holdfast-metrics/holdfast/internal/verdict, *sample, *source]
-        kubelet:
-          files: ["**/pkg/kubelet/*.go", "!$test"]
+        sources:
+          files: ["**/pkg/kubelet/*.go", "**/internal/exporter/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/holdfast-metrics/holdfast/internal/transport
             - github.com/holdfast-metrics/holdfast/internal/kubelettext
             - github.com/holdfast-metrics/holdfast/internal/summary
+            - github.com/holdfast-metrics/holdfast/internal/promtext
+            - github.com/holdfast-metrics/holdfast/internal/failure
             - *sample
             - *source
         transport-and-decoders:

@@ -13,7 +13,7 @@ help: ## List the targets
 build: ## Build bin/holdfast
 	go build -ldflags '$(LDFLAGS)' -o bin/holdfast ./cmd/holdfast
 
-demo: build ## Wedge and heal a Windows node under a real kubectl top (KEEP=1 stays up)
+demo: build ## Wedge and heal two Windows nodes under a real kubectl top (KEEP=1 stays up)
 	@go build -o bin/demo ./test/demo
 	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"pgregory.net/rapid"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/seed"
@@ -41,7 +42,8 @@ func drawItem(t *rapid.T, kind string) Item {
 		Value: &storage.Value{
 			Timestamp: moment.Draw(t, "timestamp"), StaleAt: moment.Draw(t, "stale"),
 			Window: time.Duration(rapid.Int64Min(0).Draw(t, "window")), CPUUnreliable: rapid.Bool().Draw(t, "unreliable"),
-			MemoryUnreliable: rapid.Bool().Draw(t, "no memory"),
+			MemoryUnreliable: rapid.Bool().Draw(t, "no memory"), MemoryPlusAvailable: rapid.Int64Range(0, 1).Draw(t, "estimated"),
+			Source: sample.Endpoint(rapid.IntRange(0, source.Count-1).Draw(t, "source")),
 		},
 	}
 	containers := 1

@@ -37,8 +37,8 @@ type Item struct {
 	Served int64
 	// Withheld marks a pod that controllers no longer get. Only tables show it.
 	Withheld bool
-	// Problem is what is wrong with a node, even a fresh one. Only tables show it.
-	Problem sample.Cause
+	// Snapshot is the node's. Only tables need it.
+	Snapshot *storage.Snapshot
 }
 
 // List stands in for a list of either kind.
@@ -83,8 +83,14 @@ func (it *Item) annotations() sample.Labels {
 	if it.Value.CPUUnreliable {
 		marks = append(marks, sample.Label{Key: sample.AnnotationCPUUnreliable, Value: "true"})
 	}
+	if it.Value.MemoryEstimated() {
+		marks = append(marks, sample.Label{Key: sample.AnnotationMemoryEstimated, Value: "true"})
+	}
 	if it.Value.MemoryUnreliable {
 		marks = append(marks, sample.Label{Key: sample.AnnotationMemoryUnreliable, Value: "true"})
+	}
+	if exporter := it.Value.Exporter(); exporter != "" {
+		marks = append(marks, sample.Label{Key: sample.AnnotationSource, Value: exporter})
 	}
 	if it.Reason != "" {
 		marks = append(marks,

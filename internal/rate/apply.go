@@ -72,7 +72,7 @@ func (b *Baseline) NeedsOnlyTime(v verdict.Verdict) bool {
 func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
 	next := Baseline{
 		point: s.Point, source: s.Source, origin: origin,
-		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, untimed: s.Untimed, hadTwin: s.MayBeDead,
+		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, uptime: s.Uptime, untimed: s.Untimed, hadTwin: s.MayBeDead,
 		startMoved:  origin != verdict.Restarted && compareStarts(&b, s) != 0,
 		everHadRate: b.everHadRate, droppedFrom: b.droppedFrom,
 	}

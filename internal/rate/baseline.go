@@ -40,6 +40,8 @@ type Sample struct {
 	Age time.Duration
 	// Untimed is set if the sample came with no time. Its Time is then that of its request.
 	Untimed bool
+	// Uptime, if not 0, is the machine's as of the sample. It times a rate better than a request can.
+	Uptime time.Duration
 	// FromFallback is set if the source is not the node's primary.
 	FromFallback bool
 
@@ -78,6 +80,7 @@ type Baseline struct {
 	// received is when the sample arrived, on our clock. Its request took latency, and it was age old by then.
 	received     time.Time
 	latency, age time.Duration
+	uptime       time.Duration
 	// statusSince is the sample's StatusSince in Unix seconds, or 0.
 	statusSince int64
 	// origin is the verdict that made this sample the baseline.
@@ -155,6 +158,9 @@ func (b *Baseline) counter() float64 { return b.point.CPUSeconds.Value }
 // shortestWindow returns how far s must be from the baseline to give a rate. Whole-second
 // times need longer to be accurate, but a first value is worth more than its accuracy.
 func (b *Baseline) shortestWindow(s *Sample) time.Duration {
+	if s.Uptime > 0 {
+		return MinWindow - 100*time.Millisecond // an uptime is rounded, and a retry must not just miss
+	}
 	if s.Untimed {
 		// Either sample may have been read at any moment of its request. That error too must stay within 10%.
 		return max(MinWindow, 10*max(b.latency, s.Received.Sub(s.Asked)))

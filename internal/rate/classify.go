@@ -152,6 +152,9 @@ func checkRate(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 // counterRate returns the average CPU use between the baseline and a later sample.
 func counterRate(b *Baseline, s *Sample) (cores float64, window time.Duration) {
 	window = s.Time.Sub(b.point.Time)
+	if s.Uptime > 0 {
+		window = s.Uptime - b.uptime
+	}
 	return max(s.CPUSeconds.Value-b.counter(), 0) / window.Seconds(), window
 }
 

@@ -9,8 +9,8 @@ import (
 
 // checkSandbox is for a sample that has no baseline to agree with.
 func checkSandbox(s *Sample) verdict.Verdict {
-	if s.MayBeSandboxed && !s.Source.NeedsRuntime {
-		return verdict.Sandboxed // only the runtime can see into a sandbox
+	if s.MayBeSandboxed && s.Source.ReadsCgroups {
+		return verdict.Sandboxed
 	}
 	return noFinding
 }

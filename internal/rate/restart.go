@@ -57,14 +57,14 @@ func compareStarts(b *Baseline, s *Sample) int {
 	}
 }
 
-// startMatchesStatus reports whether the sample is of the instance that the container's status describes.
-func startMatchesStatus(s *Sample) bool {
+// StartMatchesStatus reports whether the sample is of the instance that the container's status describes.
+func (s *Sample) StartMatchesStatus() bool {
 	return !s.StatusSince.IsZero() && s.Start.Sub(s.StatusSince).Abs() <= StatusSlack
 }
 
 // statusShowsNewStart reports whether the container's status describes the sample's instance, and not the baseline's.
 func statusShowsNewStart(b *Baseline, s *Sample) bool {
-	return startMatchesStatus(s) && s.Start.Sub(s.StatusSince).Abs() < b.point.Start.Sub(s.StatusSince).Abs()
+	return s.StartMatchesStatus() && s.Start.Sub(s.StatusSince).Abs() < b.point.Start.Sub(s.StatusSince).Abs()
 }
 
 // statusTimeChanged reports whether the container's status has got a new time since the baseline was taken, as after a restart.
@@ -81,7 +81,7 @@ func looksLikeAnEarlierInstance(b *Baseline, s *Sample) bool {
 	}
 	// A baseline that was newer than its status is already of the instance that the status now shows.
 	statusWasLagging := b.point.Start.Sub(time.Unix(b.statusSince, 0)) > StatusSlack
-	return statusTimeChanged(b, s) && !statusWasLagging && IsStartTime(s.Start) && !startMatchesStatus(s) && !counterDropped(b, s)
+	return statusTimeChanged(b, s) && !statusWasLagging && IsStartTime(s.Start) && !s.StartMatchesStatus() && !counterDropped(b, s)
 }
 
 // showsLife reports whether an instance has used CPU since its last sample was discarded with that verdict.
@@ -105,7 +105,7 @@ func mayHaveStartedAfterBaseline(b *Baseline, s *Sample) bool {
 // With no status time and no baseline there is nothing to check against, and the kubelet's word stands.
 func startIsConfirmed(b *Baseline, s *Sample) bool {
 	if b.IsEmpty() {
-		return s.StatusSince.IsZero() || startMatchesStatus(s)
+		return s.StatusSince.IsZero() || s.StartMatchesStatus()
 	}
-	return startMatchesStatus(s) || mayHaveStartedAfterBaseline(b, s)
+	return s.StartMatchesStatus() || mayHaveStartedAfterBaseline(b, s)
 }

@@ -10,6 +10,9 @@ const (
 	Resource = iota
 	Summary
 	Cadvisor
+	WindowsExporterNode
+	WindowsExporterContainers
+	NodeExporterNode
 
 	// Count is the number of sources.
 	Count
@@ -24,7 +27,7 @@ type Source struct {
 
 	Server      Server
 	Path, Query string
-	// Permission is the RBAC resource on which the server demands "get".
+	// Permission is the RBAC resource on which the server demands "get", if any.
 	Permission string
 	Format     Format
 	// SizeFactor multiplies --kubelet-max-response-size for this source.
@@ -33,6 +36,8 @@ type Source struct {
 	NeedsRuntime bool
 
 	GivesNode, GivesPods bool
+	// ReadsCgroups is set if it sees only the host's cgroups, and so not into a pod's sandbox.
+	ReadsCgroups bool
 	// OnLinux and OnWindows say on which nodes the source has usage.
 	OnLinux, OnWindows bool
 	Counters           Counters
@@ -62,8 +67,27 @@ var table = [Count]Source{
 		ID: Cadvisor, Name: "cadvisor",
 		Server: Kubelet, Path: "/metrics/cadvisor", Permission: "nodes/metrics",
 		Format: CadvisorText, SizeFactor: 4, // it prints about 50 kB for each container
-		GivesNode: true, GivesPods: true, OnLinux: true,
+		GivesNode: true, GivesPods: true, ReadsCgroups: true, OnLinux: true,
 		Counters: KubeletCounters, StartTimes: FromCgroup,
+	},
+	// windows_exporter is asked twice, so that a hung container collector costs only the pods.
+	{
+		ID: WindowsExporterNode, Name: "windows-exporter",
+		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=memory&collect[]=os",
+		Format: MachineText, SizeFactor: 1,
+		GivesNode: true, OnWindows: true, Counters: ExporterCounters,
+	},
+	{
+		ID: WindowsExporterContainers, Name: "windows-exporter-containers",
+		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container",
+		Format: ContainerText, SizeFactor: 1,
+		GivesPods: true, OnWindows: true, Counters: ExporterCounters,
+	},
+	{
+		ID: NodeExporterNode, Name: "node-exporter",
+		Server: NodeExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=meminfo&collect[]=uname",
+		Format: MachineText, SizeFactor: 1,
+		GivesNode: true, OnLinux: true, Counters: ExporterCounters,
 	},
 }
 
@@ -71,20 +95,33 @@ var table = [Count]Source{
 // The type cannot be named here, because its package imports this one.
 func Of[Endpoint ~uint8](endpoint Endpoint) *Source { return &table[endpoint] }
 
-// Server is the program that answers for a source. It decides the port and the credentials.
-type Server uint8
+// IsOn reports whether the source has usage on a Windows node, or on a Linux one.
+func (s *Source) IsOn(windows bool) bool { return windows && s.OnWindows || !windows && s.OnLinux }
 
-// Kubelet listens on the port that the --kubelet flags give, and is sent holdfast's credentials.
-const Kubelet Server = iota
+// IsExporter reports whether the source's server is one other than the kubelet.
+func (s *Source) IsExporter() bool { return s.Server != Kubelet }
+
+// Server is the program that answers for a source. It decides the port and the credentials.
+// An exporter's name is public: it is the value of the annotation holdfast/source.
+type Server string
+
+// Only the kubelet is sent credentials.
+const (
+	Kubelet         Server = "kubelet"
+	WindowsExporter Server = "windows-exporter"
+	NodeExporter    Server = "node-exporter"
+)
 
 // Format names the decoder that reads a source's answers.
 type Format uint8
 
 // The formats, and the packages under internal/ that decode them.
 const (
-	ResourceText Format = iota // kubelettext
-	CadvisorText               // kubelettext
-	SummaryJSON                // summary
+	ResourceText  Format = iota // kubelettext
+	CadvisorText                // kubelettext
+	SummaryJSON                 // summary
+	MachineText                 // exporter
+	ContainerText               // exporter
 )
 
 // Counters names a group of sources that report the very same CPU counters. A rate
@@ -94,6 +131,8 @@ type Counters uint8
 const (
 	// KubeletCounters are the counters that all of the kubelet's endpoints share.
 	KubeletCounters Counters = iota
+	// ExporterCounters are those of a node's exporter. A node has at most one.
+	ExporterCounters
 
 	// CounterGroups is the number of groups.
 	CounterGroups

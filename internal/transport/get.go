@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -29,6 +30,8 @@ const (
 // Request is one thing to get from a node. It has no host, so no path can lead to another machine.
 type Request struct {
 	Path, Query, Accept string
+	// Header has any further headers.
+	Header http.Header
 	// MaxBytes bounds the body, both before and after decompression.
 	MaxBytes int64
 	// CloseAfter is for a request whose connection will not be needed again.
@@ -51,6 +54,7 @@ func (n *Node) Get(ctx context.Context, request Request, decode func(io.Reader) 
 		Header: http.Header{"Accept": {request.Accept}, "Accept-Encoding": {"gzip"}, "User-Agent": {n.network.userAgent}},
 		Close:  request.CloseAfter,
 	}
+	maps.Copy(outgoing.Header, request.Header)
 	// Calling a RoundTripper, and not an http.Client, is what keeps redirects from being followed.
 	response, err := n.network.authenticated.RoundTrip(outgoing.WithContext(context.WithValue(ctx, nodeKey{}, n)))
 	if err != nil {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -35,7 +36,7 @@ func newRoute(node *Node, address string, certificate *tls.Certificate) *route {
 	r.transport = &http.Transport{
 		Proxy:                  http.ProxyURL(r.proxy),
 		DialContext:            node.dial,
-		TLSClientConfig:        network.trust.configFor((&url.URL{Host: address}).Hostname(), node.name, certificate),
+		TLSClientConfig:        network.trust.configFor(cmp.Or(network.config.ServerName, (&url.URL{Host: address}).Hostname()), node.name, certificate),
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		// These hold only headers, and there is a pair for each node.
 		ReadBufferSize: 1 << 10, WriteBufferSize: 2 << 10,

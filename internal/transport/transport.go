@@ -32,6 +32,8 @@ type Config struct {
 	REST *rest.Config
 	// PlainHTTP turns TLS off. No credentials are sent then.
 	PlainHTTP bool
+	// ServerName, when set, is the name that certificates must have in place of the address.
+	ServerName string
 	// AddressTypes are the types of node address to try, the preferred one first.
 	AddressTypes []string
 	// Resolution is the time between two rounds, over which connections are kept open.

@@ -27,11 +27,10 @@ type reply struct {
 }
 
 // candidate is a node or a pod that a request selects, which may or may not have a value.
+// Its Snapshot is nil when the node is not being scraped.
 type candidate struct {
 	listcodec.Item
-	// snapshot is nil when the node is not being scraped.
-	snapshot *storage.Snapshot
-	view     storage.View
+	view storage.View
 }
 
 func (a *API) newReply(ctx context.Context) (*reply, error) {
@@ -43,7 +42,7 @@ func (r *reply) node(node *sample.Node) candidate {
 	c := candidate{Item: listcodec.Item{Node: node}, view: storage.View{State: sample.StateMissing}}
 	// The scraper learns of a reboot a moment after the cluster does.
 	if snapshot := r.api.store.Get(node.Name); snapshot != nil && snapshot.Node.SameBoot(node.UID, node.BootID) {
-		c.snapshot, c.view, c.Problem = snapshot, snapshot.NodeView(r.now), snapshot.Condition(r.now).Cause
+		c.Snapshot, c.view = snapshot, snapshot.NodeView(r.now)
 	}
 	return c
 }
@@ -52,7 +51,7 @@ func (r *reply) node(node *sample.Node) candidate {
 func (r *reply) pod(pod *sample.Pod) candidate {
 	c := candidate{Item: listcodec.Item{Pod: pod}, view: storage.View{State: sample.StateMissing}}
 	if snapshot := r.api.store.Get(pod.Node); snapshot != nil {
-		c.snapshot, c.view = snapshot, snapshot.PodView(pod, r.now)
+		c.Snapshot, c.view = snapshot, snapshot.PodView(pod, r.now)
 	}
 	return c
 }
@@ -89,7 +88,7 @@ func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.
 		return &r.items[0], nil
 	}
 	err := apierrors.NewNotFound(metrics.Resource(resource), c.Meta().Name)
-	if c.snapshot != nil {
+	if c.Snapshot != nil {
 		err.ErrStatus.Message += fmt.Sprintf(": no current value (%s)", c.view.Cause.Reason())
 	}
 	return nil, err

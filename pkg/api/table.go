@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-metrics/holdfast/internal/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // tables prints both kinds for kubectl get.
@@ -38,12 +39,13 @@ func (tables) ConvertToTable(_ context.Context, object, options runtime.Object) 
 			{Name: "Age", Type: "string", Description: "How long ago the sample was taken."},
 			{Name: "Status", Type: "string", Description: "Fresh, or Stale with the reason, and whether autoscalers still get it."},
 			{Name: "Node", Type: "string", Priority: 1, Description: "The node whose kubelet gave the sample."},
-			{Name: "Source", Type: "string", Priority: 1, Description: "The kubelet endpoint that gave the sample."},
+			{Name: "Source", Type: "string", Priority: 1, Description: "The kubelet endpoint or the exporter that gave the sample."},
 		}
 		if ofNodes {
-			table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{
-				Name: "Problem", Type: "string", Priority: 1, Description: "What is wrong with the node or its pods, even if the node is fresh.",
-			})
+			table.ColumnDefinitions = append(table.ColumnDefinitions, []metav1.TableColumnDefinition{
+				{Name: "Problem", Type: "string", Priority: 1, Description: "What is wrong with the node or its pods, even if the node is fresh."},
+				{Name: "Exporter", Type: "string", Priority: 1, Description: "Ready if an exporter could stand in for the kubelet, or else why not."},
+			}...)
 		}
 	}
 	now := time.Now()
@@ -84,11 +86,18 @@ func rowOf(it *listcodec.Item, now time.Time) metav1.TableRow {
 			duration.HumanDuration(it.Value.Age(now)),
 			status,
 			it.NodeName(),
-			it.Value.Source.String(),
+			cmp.Or(it.Value.Exporter(), it.Value.Source.String()),
 		},
 	}
 	if it.Node != nil {
-		row.Cells = append(row.Cells, cmp.Or(string(it.Problem), "<none>"))
+		row.Cells = append(row.Cells, cmp.Or(string(it.Snapshot.Condition(now).Cause), "<none>"), exporterCell(it.Snapshot.DiagnoseExporter()))
 	}
 	return row
+}
+
+func exporterCell(exporter *sample.ExporterDiagnosis) string {
+	if exporter == nil {
+		return "<none>"
+	}
+	return cmp.Or(string(exporter.Cause), "Ready")
 }

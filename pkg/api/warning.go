@@ -24,6 +24,7 @@ const (
 	staleValues = iota
 	missingNode
 	missingPods
+	fromExporter
 	unreliableMemory
 	unreliableCPU
 
@@ -35,6 +36,7 @@ var clauses = [noteKinds]string{
 	staleValues:      "stale metrics from %s",
 	missingNode:      "no metrics from %s",
 	missingPods:      "no metrics for some pods on %s",
+	fromExporter:     "the kubelet is not answering on %s, so an exporter stands in",
 	unreliableMemory: "no pod memory from %s",
 	unreliableCPU:    "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)",
 }
@@ -51,13 +53,13 @@ type nodeSet struct {
 
 // consider takes note of a candidate, which the reply shows or leaves out.
 func (n *notes) consider(c *candidate, shown bool, now time.Time) {
-	if c.snapshot == nil {
+	if c.Snapshot == nil {
 		return
 	}
 	name, value := c.NodeName(), c.view.Value
 	if !shown {
 		// A pod is often missing for a moment, as it starts or ends. That is not worth a word.
-		if node := c.snapshot.NodeView(now); node.Value == nil && node.Cause != sample.CauseVirtualNode {
+		if node := c.Snapshot.NodeView(now); node.Value == nil && node.Cause != sample.CauseVirtualNode {
 			n[missingNode].add(name, func() string { return string(missingReason(node.Cause)) })
 		} else if c.view.LongMissing || c.view.State == sample.StateWithheld {
 			n[missingPods].add(name, func() string { return string(c.view.Cause.Reason()) })
@@ -68,6 +70,8 @@ func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 		n[staleValues].add(name, func() string {
 			return fmt.Sprintf("%s old, %s", duration.HumanDuration(value.Age(now)), c.view.Cause.Reason())
 		})
+	} else if value.Exporter() != "" {
+		n[fromExporter].add(name, nil)
 	}
 	if value.MemoryUnreliable {
 		n[unreliableMemory].add(name, nil)
@@ -122,10 +126,9 @@ func (n *notes) String() string {
 			}
 		}
 		text := strings.Join(parts, "; ") + "; see holdfast doctor"
-		if len(text) <= maxWarningLength {
+		if len(text) <= maxWarningLength || named == [noteKinds]int{} {
 			return text
 		}
-		// With no names at all the text fits, so this ends: a list of pods has no unreliable CPU, and one of nodes has no pods.
 		most := 0
 		for kind, count := range named {
 			if count >= named[most] {

@@ -111,7 +111,7 @@ func startReplica(t *testing.T, configMap ConfigMaps, cluster twoNodes) *replica
 func (r *replica) scrape(node string) {
 	point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(0.5), Memory: sample.Reported(1 << 20)}
 	reading := &sample.Reading{Endpoint: sample.Summary, Node: point, Instances: []sample.Instance{{Pod: "web", Container: "app", Point: point}}}
-	next, _ := r.slots[node].Load().Merge(reading, sample.Status{}, r.cluster.PodsOn(node), time.Now())
+	next, _ := r.slots[node].Load().Merge(reading, sample.Status{Primary: sample.Summary}, r.cluster.PodsOn(node), time.Now())
 	r.slots[node].Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 }
 

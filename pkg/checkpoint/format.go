@@ -17,7 +17,7 @@ type state struct {
 	Nodes []savedNode `json:"nodes"` // sorted by name
 }
 
-// savedNode may have no values. It then only records that the node was failing.
+// savedNode may have no values. It then only records that the node was in trouble.
 type savedNode struct {
 	Name   string      `json:"name"`
 	UID    string      `json:"uid"`
@@ -40,8 +40,10 @@ type savedValue struct {
 	Source        string `json:"source"`
 	CPUUnreliable bool   `json:"cpuUnreliable,omitempty"`
 	// MemoryUnreliable means that the usages' memory is not a measurement.
-	MemoryUnreliable bool         `json:"memoryUnreliable,omitempty"`
-	Usage            []savedUsage `json:"usage"`
+	MemoryUnreliable bool `json:"memoryUnreliable,omitempty"`
+	// MemoryPlusAvailable lets the next process go on estimating a Windows node's memory.
+	MemoryPlusAvailable int64        `json:"memoryPlusAvailable,omitempty"`
+	Usage               []savedUsage `json:"usage"`
 }
 
 type savedUsage struct {
@@ -53,14 +55,15 @@ type savedUsage struct {
 
 func save(value *storage.Value) *savedValue {
 	saved := &savedValue{
-		Timestamp:        value.Timestamp.UnixMilli(),
-		FirstSeen:        value.FirstSeen.UnixMilli(),
-		StaleSince:       value.StaleAt.UnixMilli(),
-		WindowMillis:     value.Window.Milliseconds(),
-		Source:           value.Source.String(),
-		CPUUnreliable:    value.CPUUnreliable,
-		MemoryUnreliable: value.MemoryUnreliable,
-		Usage:            make([]savedUsage, len(value.Usage)),
+		Timestamp:           value.Timestamp.UnixMilli(),
+		FirstSeen:           value.FirstSeen.UnixMilli(),
+		StaleSince:          value.StaleAt.UnixMilli(),
+		WindowMillis:        value.Window.Milliseconds(),
+		Source:              value.Source.String(),
+		CPUUnreliable:       value.CPUUnreliable,
+		MemoryUnreliable:    value.MemoryUnreliable,
+		MemoryPlusAvailable: value.MemoryPlusAvailable,
+		Usage:               make([]savedUsage, len(value.Usage)),
 	}
 	for i, usage := range value.Usage {
 		saved.Usage[i] = savedUsage{Name: usage.Name, NanoCores: usage.NanoCores, MemoryBytes: usage.MemoryBytes}
@@ -76,12 +79,13 @@ func (v *savedValue) load() *storage.Value {
 		return nil
 	}
 	value := &storage.Value{
-		Timestamp:        time.UnixMilli(v.Timestamp),
-		FirstSeen:        time.UnixMilli(v.FirstSeen),
-		StaleAt:          time.UnixMilli(v.StaleSince),
-		Window:           time.Duration(v.WindowMillis) * time.Millisecond,
-		CPUUnreliable:    v.CPUUnreliable,
-		MemoryUnreliable: v.MemoryUnreliable,
+		Timestamp:           time.UnixMilli(v.Timestamp),
+		FirstSeen:           time.UnixMilli(v.FirstSeen),
+		StaleAt:             time.UnixMilli(v.StaleSince),
+		Window:              time.Duration(v.WindowMillis) * time.Millisecond,
+		CPUUnreliable:       v.CPUUnreliable,
+		MemoryUnreliable:    v.MemoryUnreliable,
+		MemoryPlusAvailable: v.MemoryPlusAvailable,
 	}
 	for endpoint := range sample.Endpoint(source.Count) {
 		if endpoint.String() == v.Source {

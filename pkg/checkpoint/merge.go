@@ -10,7 +10,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// merge returns what should be stored: for each node that is not fresh here,
+// merge returns what should be stored: for each node that is in trouble here,
 // the newer of our value and the stored one, and likewise for its pods.
 func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 	byName := map[string]savedNode{}
@@ -20,8 +20,8 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 
 	merged := &state{Nodes: []savedNode{}}
 	for _, snapshot := range c.store.All() {
-		view, node := snapshot.NodeView(now), snapshot.Node
-		if view.State == sample.StateFresh {
+		view, node, condition := snapshot.NodeView(now), snapshot.Node, snapshot.Condition(now)
+		if condition.Normal() {
 			continue
 		}
 		theirs := byName[node.Name]
@@ -31,13 +31,16 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 		theirPods := theirs.podValues()
 
 		entry := savedNode{Name: node.Name, UID: node.UID, BootID: node.BootID, Value: c.newest(view, theirs.Value, now)}
+		if liveEstimate(view) {
+			entry.Value = save(view.Value)
+		}
 		for _, pod := range c.cluster.PodsOn(node.Name) {
 			if value := c.newest(snapshot.PodView(pod, now), theirPods[pod.UID], now); value != nil {
 				entry.Pods = append(entry.Pods, savedPod{UID: pod.UID, Value: value})
 			}
 		}
 		// A node with no values is saved too, so that the next process can report its recovery.
-		if entry.Value != nil || len(entry.Pods) > 0 || failing(view) {
+		if entry.Value != nil || len(entry.Pods) > 0 || condition.Cause != sample.CauseStarting {
 			merged.Nodes = append(merged.Nodes, entry)
 		}
 	}
@@ -73,12 +76,12 @@ func held(view storage.View) bool {
 	return view.Value != nil && view.State != sample.StateFresh && !view.Value.Partial
 }
 
-// failing reports whether a node has no value because of a fault.
-func failing(view storage.View) bool {
-	return view.State == sample.StateMissing && view.Cause != sample.CauseStarting && view.Cause != sample.CauseVirtualNode
+// liveEstimate reports whether a node's value is fresh, and yet could not be had again after a restart.
+func liveEstimate(view storage.View) bool {
+	return view.State == sample.StateFresh && view.Value.MemoryEstimated()
 }
 
-// fingerprint changes when the set of values that we hold, or of nodes that fail, does. It is 0 when there are none.
+// fingerprint changes when the set of values that we hold, or of nodes in trouble, does. It is 0 when there are none.
 func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 	type identity struct {
 		uid       string
@@ -90,9 +93,10 @@ func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 		}
 	}
 	for _, snapshot := range c.store.All() {
-		if view := snapshot.NodeView(now); view.State != sample.StateFresh {
+		if condition := snapshot.Condition(now); !condition.Normal() {
+			view := snapshot.NodeView(now)
 			add(snapshot.Node.UID, view)
-			if failing(view) {
+			if !held(view) && condition.Cause != sample.CauseStarting {
 				sum += maphash.Comparable(c.seed, identity{uid: snapshot.Node.UID})
 			}
 			for _, pod := range c.cluster.PodsOn(snapshot.Node.Name) {

@@ -88,7 +88,7 @@ func pack(pod *sample.Pod) {
 }
 
 func slimContainer(status *corev1.ContainerStatus, ephemeral bool) sample.Container {
-	slim := sample.Container{Name: status.Name, Ephemeral: ephemeral}
+	slim := sample.Container{Name: status.Name, IDHash: sample.HashContainerID(status.ContainerID), Ephemeral: ephemeral}
 	switch state := status.State; {
 	case state.Running != nil:
 		slim.State, slim.Since = sample.Running, state.Running.StartedAt.Time

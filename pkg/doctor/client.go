@@ -143,7 +143,7 @@ func (p *page) cell(r row, column string) (text string) {
 	if at >= 0 && at < len(r.Cells) {
 		_ = json.Unmarshal(r.Cells[at], &text) // A cell that is not text counts as none.
 	}
-	return text
+	return strings.TrimPrefix(text, "<none>")
 }
 
 // list calls visit for each object, with a function that gives its cell in a column.

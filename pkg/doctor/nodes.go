@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -23,6 +24,8 @@ type patient struct {
 	AffectedNode
 	// suspect marks a node that is fresh, but not in good order.
 	suspect bool
+	// os is from the node's label. exporter is "Ready" or a cause, or empty if none is turned on.
+	os, exporter string
 
 	diagnosis *sample.Diagnosis
 	err       *readError // why there is no diagnosis, if one was asked for
@@ -64,8 +67,11 @@ func (e *examination) checkNodes(ctx context.Context, server server) {
 		}
 		e.file(p)
 	}
-	slices.SortStableFunc(e.report.Problems, func(a, b Problem) int { return len(b.Nodes) - len(a.Nodes) })
+	slices.SortStableFunc(e.report.Problems, widestFirst)
+	e.checkExporters(ctx, patients)
 }
+
+func widestFirst(a, b Problem) int { return len(b.Nodes) - len(a.Nodes) }
 
 // survey returns every node, sorted by name. It fails only if node metrics cannot be listed.
 func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
@@ -86,7 +92,7 @@ func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
 	metrics := metricsQuery("nodes")
 	metrics.accept = acceptTable
 	if err := e.client.list(ctx, metrics, func(node *metav1.ObjectMeta, cell func(string) string) {
-		patientNamed(node.Name).observe(node, cell("Source"), cell("Problem"))
+		patientNamed(node.Name).observe(node, cell)
 	}); err != nil {
 		e.unanswered("Node metrics", err)
 		return nil, false
@@ -115,12 +121,12 @@ func isStale(object *metav1.ObjectMeta) bool {
 	return object.Annotations[sample.AnnotationStale] == "true"
 }
 
-// observe takes in the node's NodeMetrics, with the source that they came from and the node's problem.
-func (p *patient) observe(metrics *metav1.ObjectMeta, source, problem string) {
-	p.State = sample.StateFresh
+// observe takes in the node's NodeMetrics, and the cells of its row.
+func (p *patient) observe(metrics *metav1.ObjectMeta, cell func(column string) string) {
+	p.State, p.os, p.exporter = sample.StateFresh, metrics.Labels[corev1.LabelOSStable], cell("Exporter")
 	// The first release has no Problem column. There, only these two show that a fresh node is not well.
-	p.suspect = metrics.Annotations[sample.AnnotationCPUUnreliable] == "true" || strings.EqualFold(source, sample.Cadvisor.String())
-	p.suspect = p.suspect || problem != "" && problem != "<none>"
+	p.suspect = metrics.Annotations[sample.AnnotationCPUUnreliable] == "true" || strings.EqualFold(cell("Source"), sample.Cadvisor.String())
+	p.suspect = p.suspect || cell("Problem") != ""
 	if isStale(metrics) {
 		p.State = sample.StateStale
 		p.Reason = printable(sample.Reason(metrics.Annotations[sample.AnnotationStaleReason]))
@@ -154,7 +160,7 @@ func (e *examination) diagnose(ctx context.Context, p *patient) {
 	sanitize(d)
 	p.suspect = d.Cause != "" || d.CPUUnreliable
 	p.AffectedNode = AffectedNode{Name: p.Name, State: d.State, Reason: d.Reason, StaleSince: d.StaleSince, Address: d.Address, Detail: d.Detail}
-	p.DegradedSince = d.DegradedSince
+	p.DegradedSince, p.Source = d.DegradedSince, d.Source
 	for _, pod := range d.Pods {
 		if pod.State != sample.StateMissing {
 			p.StalePods++
@@ -175,14 +181,19 @@ func (e *examination) file(p *patient) {
 	}
 	finding, node := p.finding(), p.AffectedNode
 	node.Detail = finding.Detail
-	at := slices.IndexFunc(e.report.Problems, func(known Problem) bool {
+	e.report.Problems = withNode(e.report.Problems, finding, node)
+}
+
+// withNode adds a node to the problem that has its finding.
+func withNode(problems []Problem, finding sample.Finding, node AffectedNode) []Problem {
+	at := slices.IndexFunc(problems, func(known Problem) bool {
 		return known.Cause == finding.Cause && known.Explanation == finding.Explanation && known.Fix == finding.Fix
 	})
 	if at < 0 {
-		at = len(e.report.Problems)
-		e.report.Problems = append(e.report.Problems, Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix})
+		at, problems = len(problems), append(problems, Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix})
 	}
-	e.report.Problems[at].Nodes = append(e.report.Problems[at].Nodes, node)
+	problems[at].Nodes = append(problems[at].Nodes, node)
+	return problems
 }
 
 func (p *patient) finding() sample.Finding {
@@ -211,6 +222,7 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 	case p.err == nil:
 		e.report.Diagnosis = p.diagnosis
 		e.file(p)
+		e.hintAtExporter(p.diagnosis)
 	case p.err.status() == http.StatusNotFound:
 		e.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
 	default:
@@ -220,10 +232,13 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 
 // sanitize makes all of a diagnosis safe to print, whoever answered for holdfast.
 func sanitize(d *sample.Diagnosis) {
-	for _, text := range []*string{&d.Node, &d.OS, &d.Address, &d.Explanation, &d.Fix, &d.Detail} {
+	for _, text := range []*string{&d.Node, &d.OS, &d.Address, &d.Source, &d.Explanation, &d.Fix, &d.Detail} {
 		*text = printable(*text)
 	}
 	d.State, d.Reason, d.Cause = printable(d.State), printable(d.Reason), printable(d.Cause)
+	if e := d.Exporter; e != nil {
+		e.Name, e.Cause, e.Explanation, e.Fix, e.Detail = printable(e.Name), printable(e.Cause), printable(e.Explanation), printable(e.Fix), printable(e.Detail)
+	}
 	for i := range d.Endpoints {
 		e := &d.Endpoints[i]
 		e.Name, e.Path, e.Cause, e.Error = printable(e.Name), printable(e.Path), printable(e.Cause), printable(e.Error)

@@ -158,6 +158,8 @@ RuntimeHung: 1 node
   Fix:   Restart it.
     win-1  Stale (Timeout) for 4m, 1 stale pod (1 withheld from autoscalers)  no answer
 
+Hint: `+windowsExporterHint+`
+
 Verdict: Degraded
 `, examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "win-1").Text())
 	})

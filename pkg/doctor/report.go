@@ -44,6 +44,10 @@ type Report struct {
 	Diagnosis *sample.Diagnosis `json:"diagnosis,omitempty"`
 	// Problems has one entry for each distinct finding, the widest first.
 	Problems []Problem `json:"problems,omitempty"`
+	// Exporters is set when all nodes were examined, and an exporter is turned on.
+	Exporters *Exporters `json:"exporters,omitempty"`
+	// Hints are advice that is not about one problem.
+	Hints []string `json:"hints,omitempty"`
 }
 
 // Check is one step on the way from a client to the metrics.
@@ -91,6 +95,8 @@ type AffectedNode struct {
 	StaleSince time.Time     `json:"staleSince,omitzero"`
 	// DegradedSince is set while the node is fresh only thanks to a fallback source.
 	DegradedSince time.Time `json:"degradedSince,omitzero"`
+	// Source names the exporter that the node's value is from, if any.
+	Source string `json:"source,omitempty"`
 	// StalePods counts the node's pods that are served from held values.
 	// WithheldPods counts those of them that autoscalers no longer get.
 	StalePods    int `json:"stalePods,omitempty"`

@@ -34,6 +34,12 @@ func (r *Report) Text() string {
 	for _, problem := range r.Problems {
 		p.problem(problem)
 	}
+	if r.Exporters != nil {
+		p.exporters(r.Exporters)
+	}
+	for _, hint := range r.Hints {
+		p.linef("\nHint: %s", hint)
+	}
 	p.linef("\nVerdict: %s", r.Verdict)
 	_ = p.columns.Flush() // A strings.Builder does not fail.
 
@@ -94,11 +100,23 @@ func (p printer) problem(problem Problem) {
 	}
 }
 
+func (p printer) exporters(exporters *Exporters) {
+	all := exporters.Ready
+	for _, problem := range exporters.Unready {
+		all += len(problem.Nodes)
+	}
+	p.linef("\nExporters: ready to stand in on %d of %s", exporters.Ready, count(all, "node"))
+	for _, problem := range exporters.Unready {
+		problem.Cause = "Exporter not ready, " + problem.Cause
+		p.problem(problem)
+	}
+}
+
 // affected sums up what a problem costs one node.
 func (p printer) affected(node AffectedNode) string {
 	text := p.state(node.State, node.Reason, node.StaleSince)
 	if !node.DegradedSince.IsZero() {
-		text += ", on a fallback for " + span(node.DegradedSince, p.now)
+		text += ", on " + cmp.Or(node.Source, "a fallback") + " for " + span(node.DegradedSince, p.now)
 	}
 	if node.StalePods > 0 {
 		text += ", " + count(node.StalePods, "stale pod")
@@ -121,7 +139,7 @@ func (p printer) diagnosis(d *sample.Diagnosis) {
 		p.linef("  It is a virtual node that reports no usage of its own, which is not a fault.")
 	}
 	if !d.DegradedSince.IsZero() {
-		p.linef("  It has been fresh only thanks to a fallback since %s, for %s.", d.DegradedSince.UTC().Format(time.RFC3339), span(d.DegradedSince, p.now))
+		p.linef("  It has been fresh only thanks to %s since %s, for %s.", cmp.Or(d.Source, "a fallback"), d.DegradedSince.UTC().Format(time.RFC3339), span(d.DegradedSince, p.now))
 	}
 	if d.CPUUnreliable {
 		p.linef("  Its CPU figure is unreliable.")
@@ -134,6 +152,11 @@ func (p printer) diagnosis(d *sample.Diagnosis) {
 		p.linef("  Next round:\tin %s", span(p.now, d.NextAttempt))
 	}
 	p.linef("  Fresh pods:\t%d of %d", d.FreshPods, d.FreshPods+len(d.Pods))
+	if e := d.Exporter; e != nil && e.Ready {
+		p.linef("  Exporter:\t%s is ready to stand in", e.Name)
+	} else if e != nil {
+		p.linef("  Exporter:\t%s is not ready (%s). %s\n  \tFix: %s", e.Name, e.Cause, e.Explanation, e.Fix)
+	}
 
 	p.linef("\n  ENDPOINT\tLAST ASKED\tTOOK\tRESULT")
 	for _, endpoint := range d.Endpoints {

@@ -21,6 +21,7 @@ type gauges struct {
 	pods  Pods
 
 	nodeStates, podStates, unreliable, noMemory, oldest, points *prometheus.Desc
+	nodeSources, exporters                                      *prometheus.Desc
 	// These name a node, and only one in trouble has a series.
 	staleSince, degradedSince, missingPods *prometheus.Desc
 }
@@ -32,8 +33,10 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 	}
 	return &gauges{
 		store: store, pods: pods,
-		nodeStates: describe("holdfast_nodes", "Nodes, by the state of their value.", "state"),
-		podStates:  describe("holdfast_pods", "Running pods on scraped nodes, by the state of their value.", "state"),
+		nodeStates:  describe("holdfast_nodes", "Nodes, by the state of their value.", "state"),
+		podStates:   describe("holdfast_pods", "Running pods on scraped nodes, by the state of their value.", "state"),
+		nodeSources: describe("holdfast_fresh_nodes", "Fresh nodes, by the source of their value.", "source"),
+		exporters:   describe("holdfast_exporters", "Nodes whose exporter is turned on, by whether it could stand in for the kubelet.", "exporter", "state"),
 		staleSince: describe("holdfast_node_stale_since_timestamp_seconds",
 			"When a node went stale, in seconds since the epoch. Only stale nodes have a series.", "node", "reason"),
 		degradedSince: describe("holdfast_node_degraded_since_timestamp_seconds",
@@ -48,7 +51,7 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.degradedSince, g.missingPods, g.unreliable, g.noMemory, g.oldest, g.points} {
+	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.degradedSince, g.missingPods, g.unreliable, g.noMemory, g.oldest, g.points, g.nodeSources, g.exporters} {
 		out <- desc
 	}
 }
@@ -61,7 +64,9 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	now := time.Now()
 	nodes := newTally(sample.StateFresh, sample.StateStale, sample.StateMissing)
 	pods := newTally(sample.StateFresh, sample.StateStale, sample.StateWithheld, sample.StateMissing)
-	for _, snapshot := range g.store.All() {
+	snapshots := g.store.All()
+	g.collectSources(snapshots, now, emit)
+	for _, snapshot := range snapshots {
 		name, view := snapshot.Node.Name, snapshot.NodeView(now)
 		if view.Cause != sample.CauseVirtualNode {
 			nodes.add(view, now)
@@ -97,6 +102,29 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	emit(g.oldest, pods.oldest.Seconds(), "pod")
 	emit(g.points, float64(nodes.points), "node")
 	emit(g.points, float64(pods.points), "container")
+}
+
+// collectSources counts where values come from, and where they could.
+func (g *gauges) collectSources(snapshots []*storage.Snapshot, now time.Time, emit func(*prometheus.Desc, float64, ...string)) {
+	fresh, turnedOn, ready := map[sample.Endpoint]int{}, map[string]int{}, map[string]int{}
+	for _, snapshot := range snapshots {
+		if view := snapshot.NodeView(now); view.State == sample.StateFresh {
+			fresh[view.Value.Source]++
+		}
+		if exporter := snapshot.DiagnoseExporter(); exporter != nil {
+			turnedOn[exporter.Name]++
+			if exporter.Ready {
+				ready[exporter.Name]++
+			}
+		}
+	}
+	for endpoint, count := range fresh {
+		emit(g.nodeSources, float64(count), endpoint.String())
+	}
+	for name, count := range turnedOn {
+		emit(g.exporters, float64(ready[name]), name, "ready")
+		emit(g.exporters, float64(count-ready[name]), name, "unready")
+	}
 }
 
 type tally struct {

@@ -35,7 +35,12 @@ type Diagnosis struct {
 	// Virtual marks a virtual node that answers and reports no usage of its own. It is Missing, with no fault.
 	Virtual bool `json:"virtual,omitempty"`
 
+	// Source names the exporter that the node's value is from, if any.
+	Source string `json:"source,omitempty"`
+
 	Finding
+	// Exporter is nil unless one is turned on for the node.
+	Exporter *ExporterDiagnosis `json:"exporter,omitempty"`
 
 	Endpoints   []EndpointDiagnosis `json:"endpoints"`
 	NextAttempt time.Time           `json:"nextAttempt,omitzero"`
@@ -54,6 +59,14 @@ type Finding struct {
 	Fix         string `json:"fix,omitempty"`
 	// Detail is this node's own error text, made safe by Printable.
 	Detail string `json:"detail,omitempty"`
+}
+
+// ExporterDiagnosis says whether a node's exporter can stand in for its kubelet.
+type ExporterDiagnosis struct {
+	Name string `json:"name"`
+	// Ready is set if the exporter last gave all that it was asked for. Otherwise the finding says why not.
+	Ready bool `json:"ready"`
+	Finding
 }
 
 // EndpointDiagnosis is the last that is known of one endpoint.

@@ -14,6 +14,10 @@ const (
 	AnnotationCPUUnreliable = "holdfast/cpu-unreliable"
 	// AnnotationMemoryUnreliable marks a pod whose usage has no memory, because the kubelet's figure is a placeholder.
 	AnnotationMemoryUnreliable = "holdfast/memory-unreliable"
+	// AnnotationSource names the exporter that a value is from. A value from the kubelet does not have it.
+	AnnotationSource = "holdfast/source"
+	// AnnotationMemoryEstimated marks a Windows node whose memory is worked out from its exporter's figures.
+	AnnotationMemoryEstimated = "holdfast/memory-estimated"
 )
 
 // Reason says why a value is stale. It is the value of AnnotationStaleReason.
@@ -53,6 +57,13 @@ const (
 	CauseBadResponse          Cause = "BadResponse"          // cut off, malformed, or a redirect
 )
 
+// The causes that only a request to an exporter has. It shares the others with kubelets.
+const (
+	CauseExporterTimeout   Cause = "ExporterTimeout"   // no answer in time, or one of its collectors timed out
+	CauseExporterError     Cause = "ExporterError"     // an error status with no cause of its own
+	CauseCollectorDisabled Cause = "CollectorDisabled" // a collector that holdfast needs is not enabled
+)
+
 // The causes that lie in the values, not in a request.
 const (
 	CauseIncomplete    Cause = "IncompleteAnswer"
@@ -76,9 +87,9 @@ func (c Cause) Reason() Reason {
 		return ReasonTLS
 	case CauseUnauthenticated, CauseForbidden:
 		return ReasonUnauthorized
-	case CauseNotFound, CauseKubeletError:
+	case CauseNotFound, CauseKubeletError, CauseExporterError, CauseCollectorDisabled:
 		return ReasonKubeletError
-	case CauseHung:
+	case CauseHung, CauseExporterTimeout:
 		return ReasonTimeout
 	case CauseTooLarge, CauseBadResponse:
 		return ReasonBadResponse

@@ -2,6 +2,7 @@ package sample
 
 import (
 	"cmp"
+	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -83,9 +84,22 @@ type Container struct {
 	Name string
 	// Since is when a Running container started or a Finished one ended, on the
 	// kubelet's clock and in whole seconds. It is zero when unknown.
-	Since     time.Time
+	Since time.Time
+	// IDHash is HashContainerID of the instance that the status describes.
+	IDHash    uint64
 	State     ContainerState
 	Ephemeral bool
+}
+
+// HashContainerID stands for an ID such as "containerd://0123", at a tenth of its size. The runtime's
+// name is left out, because exporters guess it. The hash of no ID is 0.
+func HashContainerID(id string) uint64 {
+	if id == "" {
+		return 0
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(id[strings.LastIndexByte(id, '/')+1:]))
+	return hash.Sum64()
 }
 
 // ContainerState is the state that a pod's status shows for a container.

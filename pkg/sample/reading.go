@@ -37,9 +37,13 @@ func (e Endpoint) Permission() string { return source.Of(e).Permission }
 // has been judged: it may hold zeros, NaN, dead containers and duplicates.
 type Reading struct {
 	Endpoint Endpoint
-	// NodeName is the name that the kubelet gives its node. Only the summary has it.
+	// NodeName is the name that the summary gives the node, or the host name that an exporter gives. It may be empty.
 	NodeName string
 	Node     Point
+	// Uptime is how long the machine had run when Node was read. Only exporters give it.
+	Uptime time.Duration
+	// AvailableMemory, in bytes, is what windows_exporter gives in place of the node's working set.
+	AvailableMemory Number
 	// Instances are in no particular order. A container appears more than once
 	// when the kubelet shows a dead instance beside the live one.
 	Instances []Instance

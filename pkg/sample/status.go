@@ -16,6 +16,8 @@ type Status struct {
 	// added continues Endpoints, whose length is part of the API, for any sources past EndpointCount.
 	added     [source.Count - EndpointCount]EndpointStatus
 	NextRound time.Time
+	// HasExporter is set if the exporter for the node's operating system is turned on.
+	HasExporter bool
 }
 
 // Of returns the status of any source.

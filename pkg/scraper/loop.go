@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -29,6 +30,7 @@ type loop struct {
 	slot     *storage.Slot
 	plan     *plan
 	identity identity
+	machine  machine
 	timer    *time.Timer
 }
 
@@ -47,6 +49,9 @@ func (l *loop) start(ctx context.Context, delay time.Duration) {
 	ctx, l.stop = context.WithCancel(ctx)
 	l.kubelet = l.config.Connect(l.node)
 	l.plan = newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name))
+	if l.config.Exporters != nil {
+		l.plan.addExporter(l.config.Exporters.Has)
+	}
 	l.timer = time.AfterFunc(delay, func() { l.step(ctx, nil) })
 	l.running.Add(1)
 	context.AfterFunc(ctx, l.end)
@@ -98,30 +103,60 @@ func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time
 	l.requests.Go(func() {
 		requestCtx, cancel := context.WithTimeout(ctx, l.config.GiveUpAfter)
 		defer cancel()
-		reading, failure := l.kubelet.Read(requestCtx, endpoint)
+		reading, failure := l.read(requestCtx, endpoint)
 		l.step(ctx, &answer{endpoint, reading, failure})
 	})
 }
 
+// read makes one request. An exporter is asked on the host at which the kubelet is.
+func (l *loop) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+	if source.Of(endpoint).IsExporter() {
+		return l.config.Exporters.Read(ctx, endpoint, l.node.Name, hostOf(l.kubelet.Address()), l.cluster.PodsOn(l.node.Name))
+	}
+	return l.kubelet.Read(ctx, endpoint)
+}
+
 // accept records an answer, however late it is, and publishes its values.
 func (l *loop) accept(a *answer, now time.Time) {
-	pods := l.cluster.PodsOn(l.node.Name)
-	if a.reading != nil {
+	pods, fromExporter := l.cluster.PodsOn(l.node.Name), source.Of(a.endpoint).IsExporter()
+	isProbe := fromExporter && !exporterIsNeeded(l.plan, now)
+	if a.reading != nil && fromExporter {
+		a.failure = l.checkMachine(a.reading, now)
+	} else if a.reading != nil {
 		defer l.kubelet.Recycle(a.reading)
 		if l.plan.addressIsShared {
 			a.failure = l.identity.check(a.reading, l.node, pods)
 		}
 	}
 
-	if a.failure != nil {
+	switch {
+	case a.failure != nil:
 		l.plan.recordFailure(a.endpoint, a.failure, now)
-	} else {
+	case isProbe:
+		l.plan.recordReading(a.endpoint, now)
+		l.plan.recordProbe(a.endpoint)
+		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithProbe(a.reading, now) })
+	default:
 		l.plan.recordReading(a.endpoint, now)
 		l.plan.recordOutcome(a.endpoint, l.merge(a.reading, pods, now), now)
 	}
 	status := l.plan.status.Of(a.endpoint)
 	l.metrics.observe(a.endpoint, status)
 	l.congestion.observe(a.endpoint, status)
+}
+
+// checkMachine returns a failure if an exporter's reading is another machine's, and otherwise remembers the machine.
+func (l *loop) checkMachine(reading *sample.Reading, now time.Time) *sample.Failure {
+	if !source.Of(reading.Endpoint).GivesNode {
+		return nil // containers are asked for only after the node has passed
+	}
+	answering := machineIn(reading, now)
+	kubeletAnswers := l.plan.hasAnswered(l.plan.status.Primary) && !l.claims.hostIsShared(l.kubelet.Address())
+	failure := l.machine.check(answering, l.node, kubeletAnswers)
+	if failure == nil {
+		l.machine = answering
+	}
+	return failure
 }
 
 // merge replaces the node's snapshot with one that has the reading's values.

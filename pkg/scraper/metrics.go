@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -26,11 +27,11 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	return &metrics{
 		scrapes: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "holdfast_scrapes_total",
-			Help: "Requests to kubelets that have ended, by endpoint and result: Success or a stale reason.",
+			Help: "Requests to kubelets and exporters that have ended, by endpoint and result: Success or a stale reason.",
 		}, []string{"endpoint", "result"}),
 		durations: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "holdfast_scrape_duration_seconds",
-			Help:    "How long requests to kubelets took, by endpoint.",
+			Help:    "How long requests to kubelets and exporters took, by endpoint.",
 			Buckets: []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 180},
 		}, []string{"endpoint"}),
 		requests: with.NewCounterVec(prometheus.CounterOpts{
@@ -55,6 +56,9 @@ func (m *metrics) observe(endpoint sample.Endpoint, status *sample.EndpointStatu
 	}
 	m.scrapes.WithLabelValues(endpoint.String(), result).Inc()
 	m.durations.WithLabelValues(endpoint.String()).Observe(seconds)
+	if source.Of(endpoint).IsExporter() {
+		return
+	}
 	m.requests.WithLabelValues(strconv.FormatBool(status.Failure == nil)).Inc()
 	m.requestDuration.Observe(seconds)
 	m.lastRequest.Set(float64(status.Ended.Unix()))

@@ -26,6 +26,8 @@ type plan struct {
 	addressIsShared bool
 	// lastRuntimeReading is when one of runtimeSources last gave a reading.
 	lastRuntimeReading time.Time
+	// onExporter is set from an exporter's first values until the kubelet gives its own again.
+	onExporter bool
 }
 
 // round is what has happened since the current round began.
@@ -47,7 +49,20 @@ const (
 	complete               // its reading gave everything a current value
 )
 
-func (r *round) hasCompleteAnswer() bool { return slices.Contains(r.results[:], complete) }
+// mayMend reports whether the reading left a gap that has not yet shown itself to last.
+func (r result) mayMend() bool { return r == incomplete || r == ratePending }
+
+// hasCompleteAnswer is about the kubelet. No one answer of an exporter covers the node and its pods.
+func (r *round) hasCompleteAnswer() bool { return r.kubeletHas(complete) }
+
+func (r *round) kubeletHas(wanted result) bool {
+	for endpoint := range sample.Endpoint(source.Count) {
+		if r.results[endpoint] == wanted && !source.Of(endpoint).IsExporter() {
+			return true
+		}
+	}
+	return false
+}
 
 // newPlan returns a plan whose first round is due at once. phase is any past moment at which a regular round would have begun.
 func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time.Time) *plan {
@@ -98,6 +113,8 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 	p.round.results[endpoint] = failed
 
 	switch {
+	case source.Of(endpoint).IsExporter():
+		status.RestingUntil = now.Add(exporterBackOff(failure.Cause))
 	case status.Refused():
 		p.recordRefusal(endpoint, now)
 	case endpoint == p.status.Primary && !p.round.hasCompleteAnswer():
@@ -105,7 +122,7 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 	}
 }
 
-// recordReading notes that a request has ended with a reading. recordOutcome must follow.
+// recordReading notes that a request has ended with a reading. recordOutcome or recordProbe must follow.
 func (p *plan) recordReading(endpoint sample.Endpoint, now time.Time) {
 	status := p.status.Of(endpoint)
 	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now}
@@ -125,6 +142,12 @@ func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, 
 		p.round.results[endpoint] = ratePending
 	default:
 		p.round.results[endpoint] = incomplete
+	}
+
+	if source.Of(endpoint).IsExporter() {
+		p.onExporter = true
+	} else if endpoint == p.status.Primary && !p.round.results[endpoint].mayMend() {
+		p.onExporter = false
 	}
 
 	switch {

@@ -30,6 +30,8 @@ var rules = []rule{
 	{when: runtimeFails, ask: only(source.Cadvisor)},
 	{when: runtimeHangs, ask: only(source.Cadvisor), rateLimited: true},
 	{when: answersStayIncomplete, ask: only(source.Cadvisor), rateLimited: true},
+	{when: exporterIsNeeded, ask: theExporter, rateLimited: true},
+	{when: probeIsDue, ask: theExporter, rateLimited: true},
 }
 
 // request is a source to ask now.
@@ -53,18 +55,31 @@ func (p *plan) due(now time.Time) []request {
 }
 
 // nextDeadline returns when a rule may next apply if no answer comes first: at the
-// next round, or when a request has waited for half the timeout or for all of it.
+// next round, or when a request has waited for one of the times that the rules go by.
 func (p *plan) nextDeadline(now time.Time) time.Time {
 	next := p.schedule.next
-	for _, endpoint := range p.runtimeSources {
+	for _, endpoint := range p.sources {
 		since := p.status.Of(endpoint).WaitingSince // if it is zero, its deadlines are long past
-		for _, deadline := range []time.Time{since.Add(p.timeout / 2), since.Add(p.timeout)} {
-			if deadline.After(now) && deadline.Before(next) {
+		waits := []time.Duration{p.patience(), p.timeout, p.glance()}
+		if endpoint != sample.Cadvisor {
+			waits = waits[:2]
+		}
+		for _, wait := range waits {
+			if deadline := since.Add(wait); deadline.After(now) && deadline.Before(next) {
 				next = deadline
 			}
 		}
 	}
 	return next
+}
+
+// patience is how long the runtime may be silent before a fallback is asked. That is soon enough for the
+// fallback to answer before the values go stale. An exporter must answer twice by then, so it is asked sooner.
+func (p *plan) patience() time.Duration {
+	if p.status.HasExporter {
+		return p.timeout * 2 / 5
+	}
+	return p.timeout / 2
 }
 
 // thePrimary is the source that a healthy node is asked for.
@@ -120,22 +135,21 @@ func answersStayIncomplete(p *plan, now time.Time) bool {
 		result := p.round.results[endpoint]
 		return result == waiting || result == notAsked && !p.backedOff(endpoint, now)
 	}
-	return slices.Contains(p.round.results[:], staysIncomplete) && !p.round.hasCompleteAnswer() &&
+	return p.round.kubeletHas(staysIncomplete) && !p.round.hasCompleteAnswer() &&
 		!slices.ContainsFunc(p.runtimeSources, stillToCome)
 }
 
 // runtimeIsDown reports whether no source that needs the container runtime is giving readings.
-// It waits for only half the timeout, so that a fallback can answer before the values go stale.
 func runtimeIsDown(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	if primary.Overdue(now, p.timeout/2) && !p.lastRuntimeReading.After(primary.WaitingSince) {
+	if primary.Overdue(now, p.patience()) && !p.lastRuntimeReading.After(primary.WaitingSince) {
 		return true // nothing at all has come since the primary was asked
 	}
 	for _, endpoint := range p.runtimeSources {
 		status := p.status.Of(endpoint)
 		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.lastRuntimeReading)
 		refusedSecondary := endpoint != p.status.Primary && status.Refused()
-		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.timeout/2) {
+		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.patience()) {
 			return false
 		}
 	}
@@ -145,6 +159,6 @@ func runtimeIsDown(p *plan, now time.Time) bool {
 // primaryTimesOut reports whether the primary is slow now, or last failed in a way that slowness can cause.
 func primaryTimesOut(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	return primary.Overdue(now, p.timeout/2) ||
+	return primary.Overdue(now, p.patience()) ||
 		primary.Failure != nil && (primary.Failure.Cause == sample.CauseHung || primary.Failure.Cause == sample.CauseUnreachable)
 }

@@ -1,4 +1,4 @@
-// Package scraper runs one loop per node, which decides which kubelet endpoint
+// Package scraper runs one loop per node, which decides which source
 // to ask and when, and merges the answers into storage.
 //
 // rules.go has the table that decides what is asked. It reads a node's plan (plan.go), which
@@ -40,6 +40,16 @@ type Config struct {
 	Parallel bool
 	// Connect returns a client for the node, without doing any I/O.
 	Connect func(*sample.Node) Kubelet
+	// Exporters is nil if none is turned on.
+	Exporters Exporters
+}
+
+// Exporters reads from the exporters of all nodes.
+type Exporters interface {
+	// Has reports whether the endpoint's exporter is turned on.
+	Has(sample.Endpoint) bool
+	// Read gives up by itself. Of containers, the reading has only those of the given pods.
+	Read(ctx context.Context, endpoint sample.Endpoint, node, host string, pods []*sample.Pod) (*sample.Reading, *sample.Failure)
 }
 
 // Kubelet is the connection to one node.
@@ -84,7 +94,7 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 		metrics:    newMetrics(registry),
 		pace:       rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
 		congestion: newCongestion(store.Policy().RequestTimeout),
-		claims:     claims{counts: map[place]int{}},
+		claims:     claims{counts: map[place]int{}, hosts: map[string]int{}},
 		epoch:      time.Now(),
 		loops:      map[string]*loop{},
 	}

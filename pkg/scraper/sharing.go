@@ -15,6 +15,8 @@ import (
 type claims struct {
 	mu     sync.RWMutex
 	counts map[place]int
+	// hosts counts them by host alone, which is what decides whose exporter answers.
+	hosts map[string]int
 }
 
 // place is where a Node says that its usage is to be had.
@@ -35,15 +37,30 @@ func (c *claims) change(node *sample.Node, by int) {
 		if c.counts[p] += by; c.counts[p] == 0 {
 			delete(c.counts, p)
 		}
+		if c.hosts[address.Host] += by; c.hosts[address.Host] == 0 {
+			delete(c.hosts, address.Host)
+		}
 	}
 }
 
 // isShared reports whether another Node leads to the host and port at which this one is asked.
 func (c *claims) isShared(node *sample.Node, address string) bool {
-	host, _, _ := net.SplitHostPort(address) // a node with no address shares none
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.counts[place{host, node.ResourcePath, node.KubeletPort}] > 1
+	return c.counts[place{hostOf(address), node.ResourcePath, node.KubeletPort}] > 1
+}
+
+// hostIsShared reports whether several Nodes list the address's host.
+func (c *claims) hostIsShared(address string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.hosts[hostOf(address)] > 1
+}
+
+// hostOf returns "" for a node with no address.
+func hostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address)
+	return host
 }
 
 // identity decides whose readings come from a shared address.

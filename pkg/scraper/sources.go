@@ -11,7 +11,7 @@ import (
 // refusalBackOff is how long a source that gave 403 or 404 is left alone.
 const refusalBackOff = 3 * time.Minute
 
-// sourcesOf returns the sources that a node has, the preferred one first.
+// sourcesOf returns the sources that a node's kubelet has, the preferred one first.
 func sourcesOf(node *sample.Node) []sample.Endpoint {
 	if node.ResourcePath != "" {
 		return []sample.Endpoint{sample.Resource}
@@ -23,8 +23,7 @@ func sourcesOf(node *sample.Node) []sample.Endpoint {
 
 	sources := []sample.Endpoint{preferred}
 	for endpoint := range sample.Endpoint(source.Count) {
-		s := source.Of(endpoint)
-		if endpoint != preferred && (node.Windows && s.OnWindows || !node.Windows && s.OnLinux) {
+		if s := source.Of(endpoint); endpoint != preferred && s.IsOn(node.Windows) && !s.IsExporter() {
 			sources = append(sources, endpoint)
 		}
 	}
@@ -51,7 +50,9 @@ func (p *plan) recordRefusal(refused sample.Endpoint, now time.Time) {
 	if p.everyRuntimeSource((*sample.EndpointStatus).Refused) {
 		// The node has nothing else to turn to, so a permission that is granted must show in the next round.
 		for _, endpoint := range p.sources {
-			p.status.Of(endpoint).RestingUntil = time.Time{}
+			if !source.Of(endpoint).IsExporter() {
+				p.status.Of(endpoint).RestingUntil = time.Time{}
+			}
 		}
 	}
 	p.status.Primary = p.bestPrimary(now)

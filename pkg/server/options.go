@@ -37,6 +37,7 @@ type Options struct {
 	policy         storage.Policy
 	api            api.Config
 	kubelet        kubeletOptions
+	exporters      exporterOptions
 
 	generic        *genericoptions.ServerRunOptions
 	serving        *genericoptions.SecureServingOptionsWithLoopback
@@ -84,6 +85,7 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 	o.addScrapingFlags(sets)
 	o.addStalenessFlags(sets)
 	o.addKubeletFlags(sets)
+	o.exporters.addFlags(sets.FlagSet("exporter"))
 
 	o.generic.AddUniversalFlags(sets.FlagSet("generic"))
 	o.serving.AddFlags(sets.FlagSet("secure serving"))

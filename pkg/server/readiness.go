@@ -108,7 +108,8 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 func nothingFresh(store *storage.Store, now time.Time) string {
 	var first *storage.Snapshot
 	for _, snapshot := range store.All() {
-		if snapshot.NodeView(now).State == sample.StateFresh {
+		// An exporter takes no credentials, so its values say nothing of whether ours are right.
+		if view := snapshot.NodeView(now); view.State == sample.StateFresh && view.Value.Exporter() == "" {
 			return ""
 		}
 		if first == nil || snapshot.Node.Name < first.Node.Name {

@@ -69,10 +69,15 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if err != nil {
 		return err
 	}
+	exporters, err := o.exporterClient(config)
+	if err != nil {
+		return err
+	}
 	s.scraper = scraper.New(scraper.Config{
 		GiveUpAfter: o.kubelet.giveUpAfter,
 		Parallel:    o.scrapeMode == modeParallel,
 		Connect:     func(node *sample.Node) scraper.Kubelet { return connector.Connect(node) },
+		Exporters:   exporters,
 	}, s.cluster, s.store, registry)
 	if o.stateConfigMap != "" {
 		namespace, name := o.stateConfigMapName()

@@ -48,6 +48,7 @@ func (o *Options) validate() error {
 			"--state-configmap must be NAME, NAMESPACE/NAME or empty, not %q", o.stateConfigMap)
 	}
 	o.kubelet.validate(&p, o.policy.RequestTimeout)
+	o.exporters.validate(&p)
 
 	p = append(p, o.generic.Validate()...)
 	if validPort(o.serving.BindPort) {

@@ -40,6 +40,9 @@ func TestBadFlagsSayWhatIsAccepted(t *testing.T) {
 		"--kubelet-client-key=k":                                          "together",
 		"--kubelet-insecure-tls --kubelet-certificate-authority=ca":       "only one",
 		"--deprecated-kubelet-completely-insecure --kubelet-insecure-tls": "no TLS",
+		"--windows-exporter-port=70000":                                   "or 0 for none",
+		"--exporter-server-name=a --node-exporter-port=9100":              "needs --exporter-certificate-authority",
+		"--exporter-certificate-authority=ca":                             "needs --windows-exporter-port or --node-exporter-port",
 		"--max-requests-inflight=-1":                                      "negative",
 	} {
 		flag, _, _ := strings.Cut(strings.Fields(args)[0], "=")

@@ -18,6 +18,11 @@ type Condition struct {
 	Virtual bool
 }
 
+// Normal reports whether the node is fresh from its primary source, or needs no value.
+func (c Condition) Normal() bool {
+	return c.Virtual || c.State == sample.StateFresh && c.DegradedSince.IsZero()
+}
+
 // Condition returns how the node stands, with its pods as they were at the last answer.
 func (s *Snapshot) Condition(now time.Time) Condition {
 	node := s.NodeView(now)
@@ -26,7 +31,7 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 		c.Cause = node.Cause
 		return c
 	}
-	if wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter()); !c.Virtual && !s.answered.IsZero() && !now.Before(wouldBeStale) {
+	if wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter()); !c.Virtual && !s.firstAnswered.IsZero() && !now.Before(wouldBeStale) {
 		c.DegradedSince = wouldBeStale
 	}
 

@@ -25,14 +25,17 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		d.OS = "windows"
 	}
 	if node.Value != nil {
-		d.Timestamp, d.CPUUnreliable = node.Value.Timestamp, node.Value.CPUUnreliable
+		d.Timestamp, d.CPUUnreliable, d.Source = node.Value.Timestamp, node.Value.CPUUnreliable, node.Value.Exporter()
 	}
 	if !d.Virtual {
 		d.StaleSince, d.Reason = node.marks()
 	}
 	for endpoint := range sample.Endpoint(source.Count) {
-		d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
+		if !source.Of(endpoint).IsExporter() || s.asksExporter(endpoint) {
+			d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
+		}
 	}
+	d.Exporter = s.DiagnoseExporter()
 
 	var podCause sample.Cause
 	for _, pod := range pods {
@@ -115,6 +118,9 @@ func (s *Snapshot) diagnoseEndpoint(endpoint sample.Endpoint, now time.Time) sam
 func (s *Snapshot) path(endpoint sample.Endpoint) string {
 	if endpoint == sample.Resource && s.Node.ResourcePath != "" {
 		return sample.Printable(s.Node.ResourcePath)
+	}
+	if e := source.Of(endpoint); e.IsExporter() {
+		return e.Path + "?" + e.Query // the paths are all the same
 	}
 	return endpoint.Path()
 }

@@ -93,7 +93,7 @@ func (s *Snapshot) forbidden(endpoint sample.Endpoint) bool {
 func (s *Snapshot) missingPermissions() string {
 	var missing []string
 	for endpoint := range sample.Endpoint(source.Count) {
-		if s.forbidden(endpoint) && !slices.Contains(missing, endpoint.Permission()) {
+		if s.forbidden(endpoint) && endpoint.Permission() != "" && !slices.Contains(missing, endpoint.Permission()) {
 			missing = append(missing, endpoint.Permission())
 		}
 	}

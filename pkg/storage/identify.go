@@ -14,11 +14,14 @@ import (
 func (m *merger) identify(candidates instances, pod *sample.Pod, status sample.Container, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
 	notOurs := verdict.NotReported
 	// newest gathers the pod's newest instance, and any that cannot be told from it.
-	newest := make([]rate.Sample, 0, 1)
+	newest, ours := make([]rate.Sample, 0, 1), 0
 	for _, instance := range candidates {
 		if whose := whoseIs(instance, pod, status); whose != verdict.ThisPod {
 			notOurs = whose
-		} else if s := m.containerSample(instance, pod, status); len(newest) == 0 || competesWith(&s, &newest[0]) {
+			continue
+		}
+		ours++
+		if s := m.containerSample(instance, pod, status); len(newest) == 0 || competesWith(&s, &newest[0]) {
 			newest = append(newest, s)
 		}
 	}
@@ -26,6 +29,8 @@ func (m *merger) identify(candidates instances, pod *sample.Pod, status sample.C
 		return rate.Sample{}, notOurs
 	}
 	if len(newest) == 1 {
+		// The start times have told the instances apart. They can be wrong, unless the status bears them out.
+		newest[0].MayBeDead = ours > 1 && !status.Since.IsZero() && !newest[0].StartMatchesStatus()
 		return newest[0], verdict.ThisPod
 	}
 

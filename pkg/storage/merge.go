@@ -34,24 +34,29 @@ func (o Outcome) plus(other Outcome) Outcome {
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
 	asked := cmp.Or(status.Of(reading.Endpoint).Asked, now)
 	next := s.WithStatus(status)
-	next.answered, next.clock = now, s.clock.updatedBy(reading, asked, now)
-	if next.firstAnswered.IsZero() {
-		next.firstAnswered, next.primaryConfirmed = now, now
-	}
+	next.clock = s.clock.updatedBy(reading, asked, now)
 	m := &merger{
 		policy: s.policy, node: s.Node, status: &next.Status, limits: limitsOf(s.Node), clock: next.clock,
 		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != status.Primary, asked: asked, now: now,
 	}
 
+	if next.firstAnswered.IsZero() {
+		next.firstAnswered, next.primaryConfirmed = now, now
+		if !m.source.NeedsRuntime {
+			next.primaryConfirmed = now.Add(-s.policy.staleAfter()) // the node is on a fallback from the start
+		}
+	}
+
 	var outcome Outcome
 	if m.source.GivesNode {
-		next.node, outcome = m.mergeNode(s.node, reading.Node)
+		next.node, outcome = m.mergeNode(s.node, reading)
 		// When a hung primary answers at last, a fallback may just have brought a newer sample.
 		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {
 			next.primaryConfirmed = now
 		}
 	}
 	if m.source.GivesPods {
+		next.answered = now
 		reported := sortInstances(reading.Instances, m.limits)
 		m.givesNoTimes = !slices.ContainsFunc(reported, func(i *sample.Instance) bool { return !i.Time.IsZero() })
 		m.listsSeveral, m.allMemoryIsZero = len(reported) > 1, m.memoryIsAllZeros(reported, s.podSummary.memoryUnreliable)
@@ -83,16 +88,21 @@ type merger struct {
 }
 
 // followCounter takes a sample through the validate, classify and apply steps.
-// It returns the next baseline and the last verdict.
-func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample) (rate.Baseline, verdict.Verdict) {
+// It returns the next baseline and the last verdict. current is the value that the sample may replace.
+func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, verdict.Verdict) {
 	if v := validate(&s.Point, m.limits); v != verdict.Valid {
 		return *baseline, v
 	}
 	if !m.gaugeIsTrusted(&s) {
 		s.CPUCores = sample.Number{}
 	}
-	v := rate.Classify(baseline, &s, m.rateLimits())
-	return rate.Apply(*baseline, &s, v, m.rateLimits()), v
+	limits := m.rateLimits()
+	if current.orNil() != nil && source.Of(current.Source).Counters != m.source.Counters {
+		// Other counters have covered the time since an old baseline. An average over it would be a step back.
+		limits.BaselineLife = m.policy.staleAfter() + m.policy.Resolution
+	}
+	v := rate.Classify(baseline, &s, limits)
+	return rate.Apply(*baseline, &s, v, limits), v
 }
 
 // sampleOf adds to a point what is known of its request. If untimed is set, the point gets the request's time.

@@ -11,23 +11,34 @@ import (
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
-	value     Value // zero until there is a good one
-	baselines [source.CounterGroups]rate.Baseline
-	verdict   verdict.Verdict // on the primary source's last sample
-	gap       gap
+	value        Value // zero until there is a good one
+	baselines    [source.CounterGroups]rate.Baseline
+	verdict      verdict.Verdict // on the primary source's last sample
+	gap          gap
+	memoryAnchor memoryAnchor
 }
 
-// mergeNode returns the node's next entry. If the point gives no current value, the last one is held.
-func (m *merger) mergeNode(entry nodeEntry, point sample.Point) (nodeEntry, Outcome) {
-	baseline, v := m.followNode(&entry.baselines[m.source.Counters], point)
+// mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
+func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry, Outcome) {
+	point := reading.Node
+	if reading.AvailableMemory.Reported {
+		entry.memoryAnchor = entry.memoryAnchor.updatedBy(reading, &entry.value, m.policy, m.now)
+		point.Memory = entry.memoryAnchor.estimate(reading)
+	}
+	baseline, v := m.followNode(&entry, point, reading.Uptime)
 	entry.baselines[m.source.Counters] = baseline
 	if !m.fromFallback {
 		entry.verdict = v
 	}
 	switch {
+	case m.comesTooSoonAfterKubelet(&entry.value):
+		return entry, Outcome{Incomplete: !baseline.HasRate(), Pending: !baseline.HasRate()}
 	case baseline.Confirms(v):
 		entry.value, entry.gap = m.valueOf([]*container{{baseline: baseline}}, entry.value.orNil()), gap{}
 		entry.value.CPUUnreliable = m.nodeCPUIsUnreliable()
+		if reading.AvailableMemory.Reported {
+			entry.value.MemoryPlusAvailable = entry.memoryAnchor.sum
+		}
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
 		return entry, Outcome{} // a virtual node need not report usage of its own
@@ -38,16 +49,17 @@ func (m *merger) mergeNode(entry nodeEntry, point sample.Point) (nodeEntry, Outc
 }
 
 // followNode returns the node's next baseline, and the verdict on its point.
-func (m *merger) followNode(baseline *rate.Baseline, point sample.Point) (rate.Baseline, verdict.Verdict) {
+func (m *merger) followNode(entry *nodeEntry, point sample.Point, uptime time.Duration) (rate.Baseline, verdict.Verdict) {
 	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
 	point.Start = time.Time{}
-	s := m.sampleOf(point, point.Time.IsZero())
+	baseline, s := &entry.baselines[m.source.Counters], m.sampleOf(point, point.Time.IsZero())
+	s.Uptime = uptime
 	switch {
 	case point.Memory.Value == 0:
 		return *baseline, verdict.Placeholder // a container can have no memory in use, but a node cannot
-	case m.node.Windows:
-		return m.followWindowsNode(baseline, s)
+	case m.hasWindowsNodeCounter():
+		return m.followWindowsNode(baseline, s, &entry.value)
 	default:
-		return m.followCounter(baseline, s)
+		return m.followCounter(baseline, s, &entry.value)
 	}
 }

@@ -50,11 +50,15 @@ func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instance
 	names := m.containerNames(pod, reported, before)
 	containers := make([]container, len(names))
 	for i, name := range names {
-		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name))
+		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name), &previous.value)
 	}
 
 	next := *previous
 	next.containers[m.source.Counters] = containers
+	if m.comesTooSoonAfterKubelet(&previous.value) {
+		pending := slices.ContainsFunc(containers, awaitsSecondSample)
+		return next, Outcome{Incomplete: pending, Pending: pending}
+	}
 	if m.raisesMemorySuspicion(before, containers) {
 		next.memorySuspectedAt = m.now
 	}
@@ -69,15 +73,16 @@ func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instance
 
 // outcomeOf tells the scraper what the answer left open for one pod.
 func (m *merger) outcomeOf(entry *podEntry) Outcome {
-	pending := func(c container) bool { return c.baseline.AwaitsSecondSample(c.verdict) }
 	unsound := func(c *container) bool { return !c.baseline.NeedsOnlyTime(c.verdict) }
 	// A gap with no lacking container means that the pod has no statuses, and the answer had no usable container of it.
 	return Outcome{
 		Incomplete: entry.gap != gap{},
-		Pending:    slices.ContainsFunc(entry.containers[m.source.Counters], pending),
+		Pending:    slices.ContainsFunc(entry.containers[m.source.Counters], awaitsSecondSample),
 		Lasting:    entry.gap.hasLasted(m.now) && (len(entry.lacking) == 0 || slices.ContainsFunc(entry.lacking, unsound)),
 	}
 }
+
+func awaitsSecondSample(c container) bool { return c.baseline.AwaitsSecondSample(c.verdict) }
 
 // containerNames returns, sorted, the containers to keep track of. The API says which exist: a pod has
 // only those in its status. Of them, one that neither runs nor is listed nor has a baseline is left out.
@@ -114,11 +119,11 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 }
 
 // followContainer takes one container through the identify, validate, classify and apply steps.
-func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances) container {
+func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances, current *Value) container {
 	status, _ := statusOf(pod, c.name)
 	s, whose := m.identify(candidates, pod, status, &c.baseline)
 	if whose == verdict.ThisPod {
-		c.baseline, c.verdict = m.followCounter(&c.baseline, s)
+		c.baseline, c.verdict = m.followCounter(&c.baseline, s, current)
 		return c
 	}
 

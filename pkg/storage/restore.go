@@ -34,7 +34,7 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 	defer s.mu.Unlock()
 	if slot := s.slots[node.Name]; slot == nil {
 		s.restored[node.Name] = fillIn(&Snapshot{Node: node})
-	} else if current := slot.Load(); current.Node.SameBoot(node.UID, node.BootID) && current.NodeView(now).State != sample.StateFresh {
+	} else if current := slot.Load(); current.Node.SameBoot(node.UID, node.BootID) && !current.Condition(now).Normal() {
 		slot.Update(fillIn)
 	}
 }

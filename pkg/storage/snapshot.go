@@ -13,11 +13,11 @@ import (
 type Snapshot struct {
 	Node   *sample.Node
 	Status sample.Status
-	// WasInTrouble is set if the process before this one saved the node as not fresh.
+	// WasInTrouble is set if the process before this one saved the node as stale, missing or on a fallback.
 	WasInTrouble bool
 
 	policy *Policy
-	// firstAnswered and answered are when the first and the last reading arrived, or zero.
+	// firstAnswered and answered are when the first reading arrived, and the last one that covers pods, or zero.
 	firstAnswered, answered time.Time
 	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
 	primaryConfirmed time.Time
@@ -64,7 +64,7 @@ func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 	view := s.viewOfPod(entry.value.orNil(), pod, now)
 	if view.State == sample.StateMissing && shouldHaveValue(pod) {
 		// A pod that no answer has covered yet is taken to have waited since the node's last.
-		since := cmp.Or(entry.notFreshFrom(), s.answered)
+		since := cmp.Or(entry.notFreshFrom(), s.answered, s.firstAnswered)
 		view.LongMissing = !since.IsZero() && now.Sub(since) >= longMissing
 	}
 	return view

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -32,6 +33,9 @@ type Value struct {
 	CPUUnreliable bool
 	// MemoryUnreliable marks a pod whose memory figures are placeholders. They are not served.
 	MemoryUnreliable bool
+	// MemoryPlusAvailable is set if a Windows node's memory is an estimate. It is the sum
+	// of the working set and the available memory, in bytes, as they last were together.
+	MemoryPlusAvailable int64
 	// Partial marks a pod that lacks a running container. It is never fresh.
 	Partial bool
 
@@ -53,6 +57,17 @@ func (v *Value) orNil() *Value {
 	}
 	return v
 }
+
+// Exporter names the exporter that the value is from. It is empty for the kubelet.
+func (v *Value) Exporter() string {
+	if s := source.Of(v.Source); s.IsExporter() {
+		return string(s.Server)
+	}
+	return ""
+}
+
+// MemoryEstimated reports whether the value's memory is an estimate.
+func (v *Value) MemoryEstimated() bool { return v.MemoryPlusAvailable > 0 }
 
 // Age returns how old the sample is. Its timestamp tells best, since a kubelet
 // hands out samples that are up to 30 s old, unless the kubelet's clock is off.

@@ -14,11 +14,14 @@ func (m *merger) gaugeIsTrusted(s *rate.Sample) bool {
 	return !m.node.Windows && gaugeCanStandIn(s, m.limits)
 }
 
+// hasWindowsNodeCounter reports whether the source is a Windows kubelet. An exporter's counter is right.
+func (m *merger) hasWindowsNodeCounter() bool { return m.node.Windows && !m.source.IsExporter() }
+
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
-func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample) (rate.Baseline, verdict.Verdict) {
+func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, verdict.Verdict) {
 	if !m.source.HasGauges {
 		if m.node.ResourcePath != "" || m.status.Of(sample.Summary).Refused() {
-			return m.followCounter(baseline, s)
+			return m.followCounter(baseline, s, current)
 		}
 		// The summary is only failing for now, and a held value is better than a wrong one.
 		return *baseline, verdict.NoNodeGauge
@@ -46,5 +49,5 @@ func validateWindowsNode(point *sample.Point, l limits) verdict.Verdict {
 // nodeCPUIsUnreliable reports whether the node's CPU came from a Windows counter. That runs at a tenth
 // of the true rate on most versions and at the full rate on others, so it can be marked but not corrected.
 func (m *merger) nodeCPUIsUnreliable() bool {
-	return m.node.Windows && !m.source.HasGauges
+	return m.hasWindowsNodeCounter() && !m.source.HasGauges
 }

@@ -17,6 +17,8 @@ import (
 	"runtime/debug"
 	"syscall"
 	"time"
+
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
 )
 
 type serverName string
@@ -29,7 +31,7 @@ const (
 // options are the flags that say how to measure.
 type options struct {
 	only                 string
-	storm                bool
+	storm, exporters     bool
 	peerBinary, profiles string
 	rounds               int
 	warmUp, requestTime  time.Duration
@@ -42,6 +44,7 @@ func main() {
 	flag.IntVar(&w.podsPerNode, "pods", 30, "number of pods on each node")
 	flag.StringVar(&o.only, "only", "", "run one `server`: holdfast or metrics-server")
 	flag.BoolVar(&o.storm, "storm", false, "run holdfast alone, and put it through the storm after its calm figures")
+	flag.BoolVar(&o.exporters, "exporters", false, "turn on holdfast's two exporter flags")
 	flag.StringVar(&o.peerBinary, "peer", "bin/metrics-server", "`path` of metrics-server")
 	flag.StringVar(&o.profiles, "profiles", "", "`directory` for holdfast's CPU and heap profiles of each phase; profiling adds to its figures")
 	flag.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "time from a server's first values to the idle rounds")
@@ -101,6 +104,14 @@ func run(w workload, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.bed.Stop()) }()
+
+	if o.exporters {
+		for _, kubelet := range c.kubelets {
+			if _, err := kubelet.ServeExporter(exportersim.Faults{}); err != nil {
+				return err
+			}
+		}
+	}
 
 	results := map[serverName]*figures{holdfast: {}, metricsServer: {}}
 	var t *trial

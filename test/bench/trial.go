@@ -56,6 +56,8 @@ func (t *trial) start(ctx context.Context) (err error) {
 	t.server = &testbed.Server{SelfSigned: true, Args: []string{"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname"}}
 	if t.name == metricsServer {
 		t.server.Binary, t.server.MetricsServerRBAC = t.peerBinary, true
+	} else if t.exporters {
+		t.server.Args = append(t.server.Args, t.bed.ExporterFlags()...)
 	}
 	if err := t.bed.StartServer(ctx, t.server); err != nil {
 		return err

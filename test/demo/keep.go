@@ -23,7 +23,7 @@ const instructions = `The cluster stays up until you press Ctrl-C. In another te
   holdfast doctor
   kubectl label node win-1 wedged-       # heal it
 
-A wedged Linux node stays live, from cAdvisor. holdfast logs to %s.
+A wedged Linux node stays live from cAdvisor, and win-2 from its exporter. holdfast logs to %s.
 
 `
 

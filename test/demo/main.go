@@ -1,4 +1,4 @@
-// Demo wedges and heals a simulated Windows node under a real kubectl top.
+// Demo wedges and heals two simulated Windows nodes under a real kubectl top.
 package main
 
 import (

@@ -12,6 +12,7 @@ import (
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -34,15 +35,23 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Printf("The container runtime on %s now hangs. Under metrics-server the node would turn <unknown>.\n", victim)
-	d.nodes[victim].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
-	if err := d.scene(ctx, "Waiting up to 25 s for "+victim+" to go stale", true, "top nodes", "top pods", "get nodemetrics"); err != nil {
+	fmt.Printf("The container runtimes on %s and %s now hang. Under metrics-server both nodes would turn <unknown>.\n", heldNode, liveNode)
+	fmt.Printf("Only %s runs windows_exporter. Its load now triples.\n", liveNode)
+	d.nodes[heldNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
+	d.nodes[liveNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
+	d.nodes[liveNode].SetLoad(metav1.NamespaceDefault, "iis-b", "app", load(0.72, 305))
+	d.nodes[liveNode].SetNodeLoad(load(1.86, 4100))
+	if err := d.scene(ctx, "Waiting up to 25 s for "+heldNode+" to go stale", true, "top nodes", "top pods", "get nodemetrics -o wide"); err != nil {
 		return err
 	}
+	// doctor exits with 1 for a degraded cluster, so only its report matters here.
+	report, _ := d.bed.Run(ctx, d.bed.Holdfast(), "doctor", heldNode)
+	fmt.Printf("$ holdfast doctor %s\n%s%s\n", heldNode, report.Stdout, report.Stderr)
 
-	fmt.Printf("The runtime on %s recovers.\n", victim)
-	d.nodes[victim].Heal()
-	return d.scene(ctx, "Waiting up to 15 s for "+victim+" to be fresh", false, "top nodes", "get nodemetrics")
+	fmt.Println("Both runtimes recover.")
+	d.nodes[heldNode].Heal()
+	d.nodes[liveNode].Heal()
+	return d.scene(ctx, "Waiting up to 30 s for the marks to go", false, "top nodes", "get nodemetrics")
 }
 
 func (d *demo) install(ctx context.Context) (err error) {
@@ -51,6 +60,10 @@ func (d *demo) install(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if _, err := d.nodes[liveNode].ServeExporter(exportersim.Faults{}); err != nil {
+		return err
+	}
+	d.holdfast.Args = d.bed.ExporterFlags()[:1] // only the Windows one
 	config := rest.CopyConfig(d.bed.Config)
 	config.UserAgent, config.WarningHandler = "kubectl", rest.NoWarnings{}
 	if d.metrics, err = metricsclient.NewForConfig(config); err != nil {
@@ -62,10 +75,10 @@ func (d *demo) install(ctx context.Context) (err error) {
 	return d.bed.Aggregate(ctx, d.holdfast)
 }
 
-// scene waits until the victim is stale or fresh, then shows some kubectl commands.
-func (d *demo) scene(ctx context.Context, waitingFor string, stale bool, commands ...string) error {
+// scene waits until the wedge shows or has gone, then shows some kubectl commands.
+func (d *demo) scene(ctx context.Context, waitingFor string, wedged bool, commands ...string) error {
 	if err := step(waitingFor, func() error {
-		return testbed.Await(ctx, func(ctx context.Context) error { return d.check(ctx, stale) })
+		return testbed.Await(ctx, func(ctx context.Context) error { return d.check(ctx, wedged) })
 	}); err != nil {
 		return fmt.Errorf("%w\nholdfast's log ends:\n%s", err, d.holdfast.LogTail())
 	}
@@ -80,12 +93,13 @@ func (d *demo) scene(ctx context.Context, waitingFor string, stale bool, command
 	return nil
 }
 
-// check returns nil if every node and pod is served, and just the victim's are stale, or none.
-func (d *demo) check(ctx context.Context, victimStale bool) error {
+// check returns nil if every node and pod is served, with the marks of the wedge or with none.
+func (d *demo) check(ctx context.Context, wedged bool) error {
 	var errs []error
 	for name, node := range d.nodes {
 		expect := func(object metav1.Object, err error) {
-			if err == nil && (object.GetAnnotations()[sample.AnnotationStale] == "true") != (victimStale && name == victim) {
+			has := func(mark string) bool { return object.GetAnnotations()[mark] != "" }
+			if err == nil && (has(sample.AnnotationStale) != (wedged && name == heldNode) || has(sample.AnnotationSource) != (wedged && name == liveNode)) {
 				err = fmt.Errorf("%s has the annotations %v", object.GetName(), object.GetAnnotations())
 			}
 			errs = append(errs, err)

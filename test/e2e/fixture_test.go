@@ -140,9 +140,9 @@ func (f *fixture) start(server *testbed.Server) *testbed.Server {
 }
 
 // install starts a holdfast behind the aggregator of the test's own cluster.
-func (f *fixture) install() *testbed.Server {
+func (f *fixture) install(args ...string) *testbed.Server {
 	f.t.Helper()
-	server := f.start(&testbed.Server{Args: shortTimings()})
+	server := f.start(&testbed.Server{Args: shortTimings(args...)})
 	f.aggregate(server)
 	return server
 }

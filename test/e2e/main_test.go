@@ -44,14 +44,7 @@ func TestMain(m *testing.M) {
 	// The kubelets' token checks log every failure, and one test makes them fail.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 
-	sharedBed = &testbed.Bed{
-		Controllers: []string{"horizontal-pod-autoscaler-controller"},
-		ControllerManagerArgs: []string{
-			"--horizontal-pod-autoscaler-sync-period=2s",
-			"--horizontal-pod-autoscaler-downscale-stabilization=1s",
-		},
-		KubeletAuth: &testbed.KubeletAuth{},
-	}
+	sharedBed = bedWithHPA()
 	sharedHoldfast = &testbed.Server{Args: shortTimings("--node-selector=!" + privateLabel)}
 	err := startShared()
 	if err == nil {
@@ -60,6 +53,17 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(err, sharedBed.Stop()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+}
+
+func bedWithHPA() *testbed.Bed {
+	return &testbed.Bed{
+		Controllers: []string{"horizontal-pod-autoscaler-controller"},
+		ControllerManagerArgs: []string{
+			"--horizontal-pod-autoscaler-sync-period=2s",
+			"--horizontal-pod-autoscaler-downscale-stabilization=1s",
+		},
+		KubeletAuth: &testbed.KubeletAuth{},
 	}
 }
 

@@ -31,9 +31,14 @@ func newNetwork(t *testing.T) *network {
 	return &network{Network: memnet.New(t), t: t, authority: pki.NewAuthority("cluster")}
 }
 
+// restConfig has the credentials that only kubelets may get.
+func (n *network) restConfig() *rest.Config {
+	return &rest.Config{Dial: n.Dial, BearerToken: "secret", TLSClientConfig: rest.TLSClientConfig{CAData: n.authority.CertificatePEM()}}
+}
+
 func (n *network) connector(maxResponseBytes int64) *kubelet.Connector {
 	connector, err := kubelet.NewConnector(kubelet.Config{
-		REST:         &rest.Config{Dial: n.Dial, TLSClientConfig: rest.TLSClientConfig{CAData: n.authority.CertificatePEM()}},
+		REST:         n.restConfig(),
 		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: maxResponseBytes, Resolution: round,
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )
@@ -29,11 +30,15 @@ func TestMain(m *testing.M) {
 func TestNothingUnmarkedIsWrong(t *testing.T) {
 	rapid.Check(t, func(property *rapid.T) {
 		onWindows, parallel := rapid.Bool().Draw(property, "windows"), rapid.Bool().Draw(property, "parallel")
+		hasExporter := rapid.Bool().Draw(property, "exporter")
 		story := rapid.SliceOfN(rapid.Custom(drawScene), 1, 12).Draw(property, "story")
 		var err error
 		synctest.Test(t, func(t *testing.T) {
 			err = newPlay(start(t, []setup{func(node *sim.Node, config *scraper.Config) {
 				node.Windows, config.Parallel = onWindows, parallel
+				if hasExporter {
+					goodExporter(node, config)
+				}
 			}})).perform(story)
 		})
 		if err != nil {
@@ -53,7 +58,7 @@ type scene struct {
 func (s scene) GoString() string { return fmt.Sprintf("\n  %s, then %s", s.description, s.pause) }
 
 func drawScene(t *rapid.T) scene {
-	s := rapid.SampledFrom([]func(*rapid.T) scene{drawFaults, drawFaults, drawLoad, drawLifeEvent, drawClockStep}).Draw(t, "kind")(t)
+	s := rapid.SampledFrom([]func(*rapid.T) scene{drawFaults, drawFaults, drawLoad, drawLifeEvent, drawClockStep, drawExporterFault}).Draw(t, "kind")(t)
 	s.pause = rapid.SampledFrom([]time.Duration{1, 4, 11, 16, 31, 47, 70, 130, 320}).Draw(t, "seconds") * time.Second
 	return s
 }
@@ -115,16 +120,30 @@ func drawLifeEvent(t *rapid.T) scene {
 	}}
 }
 
-// drawClockStep leaves out what cannot be told from a late sample: a step shorter than the slowest answers, or one while samples are frozen.
+// drawClockStep leaves out what cannot be told from a late sample: a step shorter
+// than the slowest answers, one while samples are frozen, or one before the node has had a value.
 func drawClockStep(t *rapid.T) scene {
 	step := rapid.SampledFrom([]time.Duration{-1202, -601, 601, 1202}).Draw(t, "step") * time.Second
 	return scene{description: fmt.Sprint("the clock steps by ", step), happen: func(p *play) {
-		if p.faults.Frozen {
+		if p.faults.Frozen || p.nodeView().Value == nil {
 			return
 		}
 		p.clockOffset += step
 		p.truth.clockOffsets = append(p.truth.clockOffsets, p.clockOffset)
 		p.setFaults(p.faults)
+	}}
+}
+
+func drawExporterFault(t *rapid.T) scene {
+	catalog := map[string]exportersim.Faults{
+		"healthy": {}, "old": {IDsOnly: true, IgnoresFilter: true}, "hung containers": {HungContainers: true},
+		"slow": {Delay: 2 * time.Second}, "very slow": {Delay: 12 * time.Second}, "garbage": {Garbage: "?\n"},
+	}
+	name := keyOf(catalog).Draw(t, "exporter fault")
+	return scene{description: "the exporter is " + name, happen: func(p *play) {
+		if p.exporter != nil {
+			p.exporter.SetFaults(catalog[name])
+		}
 	}}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -44,6 +45,9 @@ type rig struct {
 	registry *prometheus.Registry
 	// unplug closes the port of the node under test.
 	unplug func()
+	// exporter is on the node under test, if a setup has asked for one.
+	exporter       *exportersim.Exporter
+	unplugExporter func()
 }
 
 // setup adjusts the node under test, or the scraper, before they start.
@@ -95,6 +99,9 @@ func start(t *testing.T, setups []setup) *rig {
 		adjust(&node, &config)
 	}
 	r.Kubelet, r.unplug = r.add(node)
+	if wanted, ok := config.Exporters.(exporterWanted); ok {
+		config.Exporters = r.addExporter(wanted.faults)
+	}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	r.scraper = scraper.New(config, r.cluster, r.store, r.registry)

@@ -67,8 +67,8 @@ func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
 		return errors.New("it is from the future")
 	}
 	from, to := sampled.Add(-value.Window-time.Second), sampled.Add(time.Second)
-	if len(value.Usage) > 1 {
-		to = time.Now() // the timestamp is the oldest container's
+	if len(value.Usage) > 1 || value.Exporter() != "" {
+		to = time.Now() // the timestamp is the oldest container's, or the start of a request
 	}
 	if value.Window <= 2*rate.GaugeWindow+longestSampling {
 		from = from.Add(rate.GaugeWindow - longestSampling) // a gauge covers more than it claims to
@@ -82,7 +82,7 @@ func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
 		if cores := float64(usage.NanoCores) / 1e9; !value.CPUUnreliable && (cores < 0.899*least || cores > 1.101*most) {
 			return fmt.Errorf("%q did not use %.3f cores, but %v", usage.Name, cores, loads)
 		}
-		if !value.MemoryUnreliable && !slices.ContainsFunc(loads, func(load sim.Load) bool { return load.Memory == float64(usage.MemoryBytes) }) {
+		if !value.MemoryUnreliable && !value.MemoryEstimated() && !slices.ContainsFunc(loads, func(load sim.Load) bool { return load.Memory == float64(usage.MemoryBytes) }) {
 			return fmt.Errorf("%q did not use %d bytes, but %v", usage.Name, usage.MemoryBytes, loads)
 		}
 	}

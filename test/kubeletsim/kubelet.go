@@ -22,6 +22,7 @@ type Kubelet struct {
 	mu      sync.Mutex
 	machine meter
 	boots   int
+	booted  time.Time
 	pods    []*pod
 	added   int // pods ever added, which makes their UIDs differ
 
@@ -197,7 +198,7 @@ func (k *Kubelet) boot(load Load, at time.Time) {
 		period = k.jitteredRefresh("")
 	}
 	k.machine = newMeter(load, at, period, k.faults.ClockOffset)
-	k.boots++
+	k.boots, k.booted = k.boots+1, at
 }
 
 func (k *Kubelet) restart(p *pod, c *container, now time.Time) {

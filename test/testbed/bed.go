@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,10 +59,13 @@ type Bed struct {
 	root      string // of the repository
 	ca        *pki.Pair
 	removeDir func() error
+	// exporterPort is the same on every node's address.
+	exporterPort int
 
 	mu        sync.Mutex
 	processes []*Process
 	nodes     []*Node
+	exporters []*http.Server
 	addresses int // loopback addresses handed out
 	ports     []int
 }
@@ -81,6 +85,9 @@ func (b *Bed) Start(ctx context.Context) (err error) {
 		}
 	}()
 	if b.KubectlPath, err = b.tool(ctx, "kubectl"); err != nil {
+		return err
+	}
+	if b.exporterPort, err = b.freePort(); err != nil {
 		return err
 	}
 	apiPort, err := b.freePort()
@@ -118,7 +125,10 @@ func (b *Bed) Stop() error {
 	for _, node := range b.nodes {
 		node.Close()
 	}
-	b.processes, b.nodes = nil, nil
+	for _, exporter := range b.exporters {
+		_ = exporter.Close()
+	}
+	b.processes, b.nodes, b.exporters = nil, nil, nil
 	if b.removeDir == nil {
 		return nil
 	}

@@ -1,0 +1,91 @@
+package scraper
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// This file has the parts of the plan and the rules that are about a node's exporter.
+
+// probeInterval is how often a healthy node's exporter is asked, to show that it could stand in.
+const probeInterval = 10 * time.Minute
+
+// addExporter gives the node the exporter for its operating system, if that is turned on.
+// A virtual node, or one with a path of its own, is not a machine that an exporter could describe.
+func (p *plan) addExporter(isOn func(sample.Endpoint) bool) {
+	for endpoint := range sample.Endpoint(source.Count) {
+		s := source.Of(endpoint)
+		if s.IsExporter() && s.IsOn(p.node.Windows) && isOn(endpoint) && !p.node.Virtual && p.node.ResourcePath == "" {
+			p.sources, p.status.HasExporter = append(p.sources, endpoint), true
+		}
+	}
+}
+
+// recordProbe notes that an exporter's reading has made no values, because the kubelet gives them.
+func (p *plan) recordProbe(endpoint sample.Endpoint) { p.round.results[endpoint] = complete }
+
+// exporterBackOff returns how long an exporter is left alone after a failure.
+// A failure that costs neither side anything is tried again in the next round.
+func exporterBackOff(cause sample.Cause) time.Duration {
+	switch cause {
+	case sample.CauseExporterTimeout, sample.CauseTooLarge:
+		return time.Minute
+	case sample.CauseCollectorDisabled, sample.CauseUnauthenticated, sample.CauseForbidden, sample.CauseNotFound:
+		return refusalBackOff
+	default:
+		return 0
+	}
+}
+
+// theExporter is the exporter's source for the node, and once that has answered, its source for
+// pods. Only one request is in flight, because windows_exporter serves one at a time.
+func theExporter(p *plan, endpoint sample.Endpoint) bool {
+	s := source.Of(endpoint)
+	if !s.IsExporter() || p.anyExporterSource(func(e sample.Endpoint) bool { return p.round.results[e] == waiting }) {
+		return false
+	}
+	return s.GivesNode || p.anyExporterSource(func(e sample.Endpoint) bool { return source.Of(e).GivesNode && p.hasAnswered(e) })
+}
+
+// exporterIsNeeded holds while the kubelet gives no readings, and then until its rates are ready again.
+func exporterIsNeeded(p *plan, now time.Time) bool {
+	handingBack := p.onExporter && p.round.results[p.status.Primary].mayMend() && !p.round.hasCompleteAnswer()
+	return handingBack || runtimeIsDown(p, now) && cadvisorIsDown(p, now)
+}
+
+// cadvisorIsDown reports whether the node has no cAdvisor that gives readings.
+func cadvisorIsDown(p *plan, now time.Time) bool {
+	status := p.status.Of(sample.Cadvisor)
+	switch {
+	case !slices.Contains(p.sources, sample.Cadvisor), status.Failure != nil && p.round.results[sample.Cadvisor] != notAsked, p.backedOff(sample.Cadvisor, now):
+		return true
+	case status.Ended.After(p.lastRuntimeReading):
+		return status.Overdue(now, p.patience()) // it has been standing in
+	default:
+		return status.Overdue(now, p.glance())
+	}
+}
+
+// glance is how long cAdvisor gets to show that it works, when it is first asked in an outage.
+func (p *plan) glance() time.Duration { return p.timeout / 20 }
+
+// probeIsDue holds if the kubelet has just answered, and the exporter has not been asked lately or is half-way through a probe.
+func probeIsDue(p *plan, now time.Time) bool {
+	notAskedLately := func(e sample.Endpoint) bool { return now.Sub(p.status.Of(e).Asked) >= probeInterval }
+	nodeIsDue := p.anyExporterSource(func(e sample.Endpoint) bool { return source.Of(e).GivesNode && notAskedLately(e) })
+	probeHasBegun := p.anyExporterSource(func(e sample.Endpoint) bool { return p.hasAnswered(e) && !p.onExporter })
+	return p.hasAnswered(p.status.Primary) && (nodeIsDue || probeHasBegun)
+}
+
+// hasAnswered reports whether the source has given a reading in this round.
+func (p *plan) hasAnswered(endpoint sample.Endpoint) bool {
+	result := p.round.results[endpoint]
+	return result != notAsked && result != waiting && result != failed
+}
+
+func (p *plan) anyExporterSource(is func(sample.Endpoint) bool) bool {
+	return slices.ContainsFunc(p.sources, func(e sample.Endpoint) bool { return source.Of(e).IsExporter() && is(e) })
+}
