@@ -5,7 +5,7 @@ LDFLAGS := -X main.version=$(VERSION)
 export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit test-e2e bench lint generate verify clean
+.PHONY: help build demo test test-unit test-e2e bench stress lint generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,6 +25,7 @@ test-unit: ## Run the unit tests, with the race detector
 
 test-e2e: build ## Run the e2e tests on a real control plane
 	go test -vet=off -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
+	go test -vet=off -tags e2e -count=1 -short ./test/bench -run TestStress
 
 lint: ## Run go vet and golangci-lint on all code, tests included
 	go vet -tags e2e,cluster,deploy ./...

@@ -73,6 +73,9 @@ func (w *Watcher) Run(ctx context.Context) {
 }
 
 func (w *Watcher) sweep(ctx context.Context, now time.Time) {
+	if w.store.PausedLately(now) {
+		return // what is still wrong once the nodes have had time to answer is reported then
+	}
 	// The maps are made anew, so that a deleted node is forgotten.
 	accepted := make([]map[string]Health, len(w.listeners))
 	for i := range accepted {

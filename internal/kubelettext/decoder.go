@@ -33,6 +33,12 @@ func (d *Decoder) DecodeCadvisor(body io.Reader, into *sample.Reading, maxInstan
 	return d.decode(body, cadvisorSelection, d.addCadvisor, into, maxInstances)
 }
 
+// HeldBytes is about how much memory the body has taken so far.
+func (d *Decoder) HeldBytes() int {
+	const instanceBytes = 400 // with its entry in the map, and its share of spare capacity
+	return d.instances.keyBytes + len(d.instances.all)*instanceBytes
+}
+
 func (d *Decoder) decode(body io.Reader, selection promtext.Selection, add func(*promtext.Series), into *sample.Reading, maxInstances int) error {
 	d.instances.reset()
 	d.failed, d.node, d.nodeTimes = false, sample.Point{}, [familyCount]time.Time{}

@@ -17,6 +17,8 @@ type instanceList struct {
 	// first has the position in all of the first instance with each key.
 	first map[string]int
 	key   []byte // a buffer
+	// keyBytes is the length of all keys together.
+	keyBytes int
 }
 
 // instance is a sample.Instance that is being filled in.
@@ -38,7 +40,7 @@ func (l *instanceList) reset() {
 		l.first = map[string]int{}
 	}
 	clear(l.first)
-	l.all = l.all[:0]
+	l.all, l.keyBytes = l.all[:0], 0
 }
 
 // inCgroup returns the point for one of cAdvisor's lines. There, each instance has a cgroup of its own.
@@ -73,6 +75,7 @@ func (l *instanceList) firstWith(s *promtext.Series, cgroup []byte) (position in
 
 	// The instance's names are cut from the key, so that they take no allocations of their own.
 	key := string(l.key)
+	l.keyBytes += len(key)
 	namespace, rest, _ := strings.Cut(key, keySeparator)
 	pod, rest, _ := strings.Cut(rest, keySeparator)
 	container, rest, _ := strings.Cut(rest, keySeparator)

@@ -15,15 +15,15 @@ import (
 // chunkBytes is how much of a list is encoded before it is sent on.
 const chunkBytes = 64 << 10
 
-// codecs encodes lists straight from their items in the two formats that
-// programs use. Everything else becomes a real object and goes to the library.
+// codecs encodes lists straight from their items, in every format that is served.
+// A single item becomes a real object and goes to the library.
 type codecs struct {
 	runtime.NegotiatedSerializer
 	direct  map[runtime.Identifier]listWriter
 	buffers *sync.Pool // of *[]byte
 }
 
-// listWriter writes the bytes that the library would write for l.Typed().
+// listWriter writes the bytes that the library would write for the list in its shape.
 type listWriter func(out *chunks, l *List, apiVersion string) error
 
 // Wrap returns codecs that can also encode an Item and a List.
@@ -36,7 +36,10 @@ func Wrap(library runtime.NegotiatedSerializer) runtime.NegotiatedSerializer {
 	for _, info := range library.SupportedMediaTypes() {
 		switch info.MediaType {
 		case runtime.ContentTypeJSON:
-			c.direct[info.Serializer.Identifier()] = writeJSONList
+			c.direct[info.Serializer.Identifier()] = compactJSON.writeList
+			c.direct[info.PrettySerializer.Identifier()] = prettyJSON.writeList
+		case runtime.ContentTypeYAML:
+			c.direct[info.Serializer.Identifier()] = blockYAML.writeList
 		case runtime.ContentTypeProtobuf:
 			c.direct[info.Serializer.Identifier()] = writeProtobufList
 		}

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1beta1 "k8s.io/apimachinery/pkg/apis/meta/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 	v1 "k8s.io/metrics/pkg/apis/metrics/v1"
@@ -22,7 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	seed.Fix(300)
+	seed.Fix(150)
 	m.Run()
 }
 
@@ -37,7 +41,7 @@ func drawItem(t *rapid.T, kind string) Item {
 	meta := sample.Meta{Name: text.Draw(t, "name"), Labels: sample.NewLabels(rapid.MapOf(text, rapid.String()).Draw(t, "labels"))}
 	it := Item{
 		Node:   &sample.Node{Meta: meta},
-		Served: moment.Draw(t, "served").Unix(),
+		Served: moment.Draw(t, "served"),
 		Reason: rapid.SampledFrom([]sample.Reason{"", sample.ReasonTimeout}).Draw(t, "reason"),
 		Value: &storage.Value{
 			Timestamp: moment.Draw(t, "timestamp"), StaleAt: moment.Draw(t, "stale"),
@@ -46,6 +50,7 @@ func drawItem(t *rapid.T, kind string) Item {
 			Source: sample.Endpoint(rapid.IntRange(0, source.Count-1).Draw(t, "source")),
 		},
 	}
+	it.Snapshot = storage.NewStore(storage.Policy{}).Open(it.Node).Load()
 	containers := 1
 	if kind == PodKind {
 		meta.Namespace = text.Draw(t, "namespace")
@@ -60,29 +65,89 @@ func drawItem(t *rapid.T, kind string) Item {
 	return it
 }
 
-// compareWithLibrary encodes the list in every format and version, by hand and from the real types.
+// compareWithLibrary encodes the list in every format, version and shape, by hand and from the real types.
 func compareWithLibrary(t rapid.TB, ours *codecs, l *List) {
+	shapes := []Shape{{}}
+	for _, version := range []schema.GroupVersion{metav1.SchemeGroupVersion, metav1beta1.SchemeGroupVersion} {
+		shapes = append(shapes, Shape{As: version.WithKind(MetadataListKind)})
+		for _, include := range []metav1.IncludeObjectPolicy{"", metav1.IncludeNone, metav1.IncludeObject} {
+			shapes = append(shapes, Shape{As: version.WithKind(TableKind), Include: include})
+		}
+	}
 	for _, info := range ours.SupportedMediaTypes() {
-		for _, version := range []runtime.GroupVersioner{v1.SchemeGroupVersion, v1beta1.SchemeGroupVersion} {
-			got, gotErr := runtime.Encode(ours.EncoderForVersion(info.Serializer, version), l)
-			want, wantErr := runtime.Encode(ours.NegotiatedSerializer.EncoderForVersion(info.Serializer, version), l.Typed())
-			if (gotErr == nil) != (wantErr == nil) || !bytes.Equal(got, want) {
-				t.Fatalf("%s %s:\n got %q, %v\nwant %q, %v", info.MediaType, version, got, gotErr, want, wantErr)
+		for _, format := range []runtime.Serializer{info.Serializer, info.PrettySerializer} {
+			for i, shape := range shapes {
+				isProtobuf := info.MediaType == runtime.ContentTypeProtobuf
+				if format == nil || isProtobuf && shape.As.Kind == TableKind {
+					continue // there is no such thing
+				}
+				l.Shape = shape
+				for _, version := range []schema.GroupVersion{v1.SchemeGroupVersion, v1beta1.SchemeGroupVersion}[min(i, 1):] {
+					got, gotErr := runtime.Encode(ours.EncoderForVersion(format, version), l)
+					if gotErr == nil && isProtobuf && shape.As.Version == "v1beta1" {
+						got, gotErr = inFieldOrder(format, got)
+					}
+					want, wantErr := encodeWithLibrary(ours, format, version, l)
+					if (gotErr == nil) != (wantErr == nil) || !bytes.Equal(got, want) {
+						t.Fatalf("%s %s %+v:\n got %q, %v\nwant %q, %v", format.Identifier(), version, shape, got, gotErr, want, wantErr)
+					}
+				}
 			}
 		}
 	}
 }
 
-func testCodecs() *codecs {
+// inFieldOrder is for the one list whose fields the library writes in another order, which means nothing in protobuf.
+func inFieldOrder(format runtime.Serializer, encoded []byte) ([]byte, error) {
+	list := &metav1beta1.PartialObjectMetadataList{}
+	_, kind, err := format.Decode(encoded, nil, list)
+	if err != nil {
+		return nil, err
+	}
+	list.SetGroupVersionKind(*kind)
+	return runtime.Encode(format, list)
+}
+
+// encodeWithLibrary builds the real objects, as k8s.io/apiserver does for each shape.
+func encodeWithLibrary(ours *codecs, format runtime.Serializer, version schema.GroupVersion, l *List) ([]byte, error) {
+	metadata := mapItems(l.Items, func(it *Item) metav1.PartialObjectMetadata {
+		return metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{Kind: metadataKind, APIVersion: l.Shape.As.GroupVersion().String()}, ObjectMeta: it.objectMeta()}
+	})
+	var shaped runtime.Object
+	switch {
+	case l.Shape.As.Empty():
+		return runtime.Encode(ours.NegotiatedSerializer.EncoderForVersion(format, version), l.Typed())
+	case l.Shape.As.Kind == TableKind:
+		table := l.Table()
+		for i := range table.Rows {
+			whole, err := testScheme().ConvertToVersion(table.Rows[i].Object.Object, version)
+			if err != nil {
+				return nil, err
+			}
+			table.Rows[i].Object.Object = map[metav1.IncludeObjectPolicy]runtime.Object{"": &metadata[i], metav1.IncludeObject: whole}[l.Shape.Include]
+		}
+		shaped = table
+	case l.Shape.As.Version == "v1beta1":
+		shaped = &metav1beta1.PartialObjectMetadataList{ListMeta: l.ListMeta, Items: metadata}
+	default:
+		shaped = &metav1.PartialObjectMetadataList{ListMeta: l.ListMeta, Items: metadata}
+	}
+	shaped.GetObjectKind().SetGroupVersionKind(l.Shape.As)
+	return runtime.Encode(format, shaped)
+}
+
+var testScheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
-	return Wrap(serializer.NewCodecFactory(scheme)).(*codecs)
-}
+	return scheme
+})
+
+func testCodecs() *codecs { return Wrap(serializer.NewCodecFactory(testScheme())).(*codecs) }
 
 func TestListEncodersEqualTheLibrary(t *testing.T) {
 	ours := testCodecs()
-	if len(ours.direct) != 2 {
-		t.Fatalf("%d formats are encoded directly, want JSON and protobuf", len(ours.direct))
+	if len(ours.direct) != 4 {
+		t.Fatalf("%d formats are encoded directly, want JSON, pretty JSON, YAML and protobuf", len(ours.direct))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		l := &List{ItemKind: rapid.SampledFrom([]string{NodeKind, PodKind}).Draw(t, "kind")}
@@ -98,7 +163,7 @@ func podList(size int) *List {
 	l := &List{ItemKind: PodKind}
 	for i := range size {
 		l.Items = append(l.Items, Item{
-			Served: 1_800_000_000,
+			Served: time.Unix(1_800_000_000, 0),
 			Pod: &sample.Pod{Meta: sample.Meta{
 				Namespace: "shop", Name: fmt.Sprint("web-749d4fc845-", i), Labels: sample.Labels{{Key: "app", Value: "web"}, {Key: "pod-template-hash", Value: "749d4fc845"}},
 			}},

@@ -8,35 +8,34 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-func writeJSONList(out *chunks, l *List, apiVersion string) error {
-	meta, err := json.Marshal(&l.ListMeta)
-	if err != nil {
-		return err
-	}
-	out.b = appendJSONString(append(out.b, `{"kind":`...), l.ItemKind+"List")
-	out.b = appendJSONString(append(out.b, `,"apiVersion":`...), apiVersion)
-	out.b = append(append(out.b, `,"metadata":`...), meta...)
-	out.b = append(out.b, `,"items":[`...)
-	for i := range l.Items {
-		if err := out.sendIfFull(); err != nil {
-			return err
-		}
-		out.b = appendJSONItem(appendComma(out.b), &l.Items[i])
-	}
-	out.b = append(out.b, "]}\n"...)
-	return nil
+// appendJSONType opens an object that states its kind.
+func appendJSONType(b []byte, kind, apiVersion string) []byte {
+	b = appendJSONString(append(b, `{"kind":`...), kind)
+	return append(appendJSONString(append(b, `,"apiVersion":`...), apiVersion), ',')
 }
 
-func appendJSONItem(b []byte, it *Item) []byte {
+func appendJSONCells(b []byte, it *Item) []byte {
+	b = append(b, `"cells":[`...)
+	for _, cell := range it.appendCells(make([]string, 0, maxColumns)) {
+		b = appendJSONString(appendComma(b), cell)
+	}
+	return append(b, ']')
+}
+
+func appendJSONMeta(b []byte, it *Item) []byte {
 	meta := it.Meta()
-	b = appendJSONString(append(b, `{"metadata":{"name":`...), meta.Name)
+	b = appendJSONString(append(b, `"metadata":{"name":`...), meta.Name)
 	if meta.Namespace != "" {
 		b = appendJSONString(append(b, `,"namespace":`...), meta.Namespace)
 	}
-	b = appendJSONTime(append(b, `,"creationTimestamp":`...), time.Unix(it.Served, 0))
+	b = appendJSONTime(append(b, `,"creationTimestamp":`...), it.Served)
 	b = appendJSONMap(b, `,"labels":{`, meta.Labels)
-	b = appendJSONMap(b, `,"annotations":{`, it.annotations())
-	b = appendJSONTime(append(b, `},"timestamp":`...), it.Value.Timestamp)
+	return append(appendJSONMap(b, `,"annotations":{`, it.annotations()), '}')
+}
+
+// appendJSONFields appends all of an item to an object that has been opened, and closes that.
+func appendJSONFields(b []byte, it *Item) []byte {
+	b = appendJSONTime(append(appendJSONMeta(b, it), `,"timestamp":`...), it.Value.Timestamp)
 	b = appendJSONString(append(b, `,"window":`...), it.Value.Window.String())
 
 	if it.Pod == nil {
@@ -72,10 +71,9 @@ func appendJSONMap(b []byte, opening string, labels sample.Labels) []byte {
 	return append(b, '}')
 }
 
-// appendComma separates what follows from what came before, unless that was an
-// opening bracket. An empty buffer has just been sent, which happens only after an item.
+// appendComma separates what follows from what came before, unless that was an opening bracket.
 func appendComma(b []byte) []byte {
-	if len(b) > 0 && (b[len(b)-1] == '[' || b[len(b)-1] == '{') {
+	if b[len(b)-1] == '[' || b[len(b)-1] == '{' {
 		return b
 	}
 	return append(b, ',')

@@ -33,8 +33,8 @@ type Item struct {
 	Value *storage.Value
 	// Reason is empty when the value is fresh.
 	Reason sample.Reason
-	// Served is the moment of the request, in Unix seconds.
-	Served int64
+	// Served is the moment of the request.
+	Served time.Time
 	// Withheld marks a pod that controllers no longer get. Only tables show it.
 	Withheld bool
 	// Snapshot is the node's. Only tables need it.
@@ -48,6 +48,7 @@ type List struct {
 	Items []Item
 
 	ItemKind string
+	Shape    Shape
 }
 
 // GetObjectKind is empty, because the encoder names the kind.
@@ -58,7 +59,7 @@ func (it *Item) DeepCopyObject() runtime.Object { return new(*it) }
 
 // DeepCopyObject shares what the items point at, which is immutable.
 func (l *List) DeepCopyObject() runtime.Object {
-	return &List{ListMeta: *l.DeepCopy(), Items: slices.Clone(l.Items), ItemKind: l.ItemKind}
+	return &List{ListMeta: *l.DeepCopy(), Items: slices.Clone(l.Items), ItemKind: l.ItemKind, Shape: l.Shape}
 }
 
 // Meta returns the node's or the pod's metadata.
@@ -109,7 +110,7 @@ func (it *Item) objectMeta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace:         meta.Namespace,
 		Name:              meta.Name,
-		CreationTimestamp: metav1.Unix(it.Served, 0),
+		CreationTimestamp: metav1.NewTime(it.Served),
 		Labels:            toMap(meta.Labels),
 		Annotations:       toMap(it.annotations()),
 	}

@@ -20,27 +20,41 @@ func writeProtobufList(out *chunks, l *List, apiVersion string) error {
 	if err != nil {
 		return err
 	}
+	kind, sizeOf, appendItem := l.ItemKind+"List", itemSize, appendProtobufItem
+	if as := l.Shape.As; as.Kind == MetadataListKind {
+		kind, apiVersion = as.Kind, as.GroupVersion().String()
+		sizeOf, appendItem = func(it *Item) int { return fieldSize(metaSize(it)) }, appendProtobufMetadataItem
+	}
+	metaField, itemField := protowire.Number(1), protowire.Number(2)
+	if l.Shape.As.Version == "v1beta1" {
+		metaField, itemField = itemField, metaField // that one list has its items first
+	}
 	size := fieldSize(len(meta))
 	for i := range l.Items {
-		size += itemSize(&l.Items[i])
+		size += sizeOf(&l.Items[i])
 	}
 
 	b, typeMeta := openMessage(append(out.b, "k8s\x00"...), 1)
-	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, l.ItemKind+"List"), typeMeta)
+	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, kind), typeMeta)
 	b = protowire.AppendVarint(protowire.AppendTag(b, 2, protowire.BytesType), uint64(size)) // raw
-	out.b = appendString(b, 1, string(meta))
+	out.b = appendString(b, metaField, string(meta))
 	for i := range l.Items {
 		if err := out.sendIfFull(); err != nil {
 			return err
 		}
-		out.b = appendProtobufItem(out.b, &l.Items[i])
+		out.b = appendItem(out.b, itemField, &l.Items[i])
 	}
 	out.b = appendString(appendString(out.b, 3, ""), 4, "") // contentEncoding, contentType
 	return nil
 }
 
-func appendProtobufItem(b []byte, it *Item) []byte {
-	b, whole := openMessage(b, 2)
+func appendProtobufMetadataItem(b []byte, field protowire.Number, it *Item) []byte {
+	b, whole := openMessage(b, field)
+	return closeMessage(appendProtobufMeta(b, it), whole)
+}
+
+func appendProtobufItem(b []byte, field protowire.Number, it *Item) []byte {
+	b, whole := openMessage(b, field)
 	b = appendProtobufMeta(b, it)
 	b = appendProtobufTime(b, 2, it.Value.Timestamp.Unix())
 	b, window := openMessage(b, 3)
@@ -68,7 +82,7 @@ func appendProtobufMeta(b []byte, it *Item) []byte {
 	b = appendString(b, 5, "") // uid
 	b = appendString(b, 6, "") // resourceVersion
 	b = appendInt(b, 7, 0)     // generation
-	b = appendProtobufTime(b, 8, it.Served)
+	b = appendProtobufTime(b, 8, it.Served.Unix())
 	b = appendProtobufMap(b, 11, meta.Labels)
 	b = appendProtobufMap(b, 12, it.annotations())
 	return closeMessage(b, start)

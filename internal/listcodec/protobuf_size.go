@@ -25,7 +25,7 @@ func metaSize(it *Item) int {
 	const emptyFields = 5 // generateName, selfLink, uid, resourceVersion and generation
 	meta := it.Meta()
 	return fieldSize(fieldSize(len(meta.Name)) + fieldSize(len(meta.Namespace)) + emptyFields*fieldSize(0) +
-		timeSize(it.Served) + mapSize(meta.Labels) + mapSize(it.annotations()))
+		timeSize(it.Served.Unix()) + mapSize(meta.Labels) + mapSize(it.annotations()))
 }
 
 func mapSize(labels sample.Labels) (size int) {

@@ -35,11 +35,13 @@ type Decoder struct {
 	instances    []sample.Instance
 	maxInstances int
 	unquoted     []byte
+	// nameBytes is the length of all the names that have been copied out of the body.
+	nameBytes int
 }
 
 // Decode sets the reading's node and its name, and appends at most maxInstances instances.
 func (d *Decoder) Decode(body io.Reader, into *sample.Reading, maxInstances int) error {
-	d.err, d.instances, d.maxInstances = nil, d.instances[:0], maxInstances
+	d.err, d.instances, d.maxInstances, d.nameBytes = nil, d.instances[:0], maxInstances, 0
 	d.body = pendingLimiter{source: body, json: &d.json}
 	defer func() { d.body.source = nil }()
 	d.json.Reset(&d.body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -75,6 +77,12 @@ func (d *Decoder) Decode(body io.Reader, into *sample.Reading, maxInstances int)
 	return nil
 }
 
+// HeldBytes is about how much memory the body has taken so far. A slice that grows takes up to twice its length.
+func (d *Decoder) HeldBytes() int {
+	const instanceBytes = 176
+	return d.nameBytes + 2*(len(d.instances)*instanceBytes+int(d.body.read-d.json.InputOffset()))
+}
+
 // pendingLimiter feeds the JSON decoder, which would otherwise buffer an endless string whole.
 type pendingLimiter struct {
 	source io.Reader
@@ -94,7 +102,7 @@ func (l *pendingLimiter) Read(buffer []byte) (int, error) {
 func (d *Decoder) node(into *sample.Reading) {
 	for more := d.enter('{'); more && d.more('}'); {
 		if member := d.text(); string(member) == "nodeName" {
-			into.NodeName = string(d.text())
+			into.NodeName = d.name()
 		} else {
 			d.usage(member, &into.Node)
 		}
@@ -129,11 +137,11 @@ func (d *Decoder) podRef() (namespace, name, uid string) {
 	for more := d.enter('{'); more && d.more('}'); {
 		switch string(d.text()) {
 		case "namespace":
-			namespace = string(d.text())
+			namespace = d.name()
 		case "name":
-			name = string(d.text())
+			name = d.name()
 		case "uid":
-			uid = string(d.text())
+			uid = d.name()
 		default:
 			d.skip()
 		}
@@ -146,7 +154,7 @@ func (d *Decoder) container() {
 	for more := d.enter('{'); more && d.more('}'); {
 		switch member := d.text(); string(member) {
 		case "name":
-			instance.Container = string(d.text())
+			instance.Container = d.name()
 		case "startTime":
 			instance.Start = d.time()
 		default:
@@ -227,6 +235,13 @@ func (d *Decoder) time() time.Time {
 		return time.Time{}
 	}
 	return parsed
+}
+
+// name is text, copied.
+func (d *Decoder) name() string {
+	name := string(d.text())
+	d.nameBytes += len(name)
+	return name
 }
 
 // text reads a member's name or a value, and returns nil unless it is a string.

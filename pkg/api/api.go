@@ -21,6 +21,7 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
 	"github.com/holdfast-metrics/holdfast/internal/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -39,13 +40,14 @@ type API struct {
 	cluster   *cluster.Cluster
 	store     *storage.Store
 	freshness prometheus.Histogram
+	turns     *overload.Turns
 	open      atomic.Bool
 }
 
 // New returns an API that answers 503 until it is opened.
 func New(config Config, objects *cluster.Cluster, store *storage.Store, registry prometheus.Registerer) *API {
 	return &API{
-		config: config, cluster: objects, store: store,
+		config: config, cluster: objects, store: store, turns: overload.NewTurns(),
 		freshness: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "metrics_server_api_metric_freshness_seconds",
 			Help:    "Age of the values that were served.",

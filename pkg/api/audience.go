@@ -17,9 +17,10 @@ type audience struct {
 
 type audienceKey struct{}
 
-// WithAudience notes in each request's context what kind of client is asking.
+// WithAudience notes in each request's context what kind of client is asking, and what it wants a list as.
 // This is presentation, not access control: anyone may claim to be kubectl.
 func (a *API) WithAudience(next http.Handler) http.Handler {
+	next = withShape(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		is := func(product string) bool { return opensWith(r.UserAgent(), product) }
 		asking := audience{interactive: slices.ContainsFunc(a.config.InteractiveClients, is), quiet: is("kube-controller-manager")}

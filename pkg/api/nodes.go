@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"iter"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -39,19 +40,17 @@ func (n *nodes) Get(ctx context.Context, name string, _ *metav1.GetOptions) (run
 }
 
 func (n *nodes) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
-	r, err := n.api.newReply(ctx)
-	if err != nil {
-		return nil, err
-	}
 	selected, err := newSelection(ctx, listcodec.NodeKind, options)
 	if err != nil {
 		return nil, err
 	}
-	return r.page(ctx, listcodec.NodeKind, func(yield func(candidate) bool) {
-		for node := range n.api.cluster.Nodes(selected.query) {
-			if selected.matches(&node.Meta, "") && !yield(r.node(node)) {
-				return
+	return n.api.list(ctx, listing{kind: listcodec.NodeKind, limit: options.Limit, candidates: func(r *reply) iter.Seq[candidate] {
+		return func(yield func(candidate) bool) {
+			for node := range n.api.cluster.Nodes(selected.query) {
+				if selected.matches(&node.Meta, "") && !yield(r.node(node)) {
+					return
+				}
 			}
 		}
-	}, options.Limit), nil
+	}})
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"iter"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -40,25 +41,18 @@ func (p *pods) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 }
 
 func (p *pods) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
-	r, err := p.api.newReply(ctx)
-	if err != nil {
-		return nil, err
-	}
 	selected, err := newSelection(ctx, listcodec.PodKind, options)
 	if err != nil {
 		return nil, err
 	}
-	// Growing to the size of a full list would take three times its memory.
-	room := int64(p.api.cluster.PodCount(selected.query))
-	if options.Limit > 0 {
-		room = min(room, options.Limit)
-	}
-	r.items = make([]listcodec.Item, 0, room)
-	return r.page(ctx, listcodec.PodKind, func(yield func(candidate) bool) {
-		for pod := range p.api.cluster.Pods(selected.query) {
-			if selected.matches(&pod.Meta, pod.Node) && !yield(r.pod(pod)) {
-				return
+	expected := int64(p.api.cluster.PodCount(selected.query))
+	return p.api.list(ctx, listing{kind: listcodec.PodKind, limit: options.Limit, expected: expected, candidates: func(r *reply) iter.Seq[candidate] {
+		return func(yield func(candidate) bool) {
+			for pod := range p.api.cluster.Pods(selected.query) {
+				if selected.matches(&pod.Meta, pod.Node) && !yield(r.pod(pod)) {
+					return
+				}
 			}
 		}
-	}, options.Limit), nil
+	}})
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -68,7 +67,7 @@ func (r *reply) add(c *candidate) {
 	if !r.shows(c) {
 		return
 	}
-	c.Value, c.Served, c.Withheld = c.view.Value, r.now.Unix(), c.view.State == sample.StateWithheld
+	c.Value, c.Served, c.Withheld = c.view.Value, r.now, c.view.State == sample.StateWithheld
 	if c.view.State != sample.StateFresh {
 		c.Reason = c.view.Cause.Reason()
 	}
@@ -77,13 +76,20 @@ func (r *reply) add(c *candidate) {
 		r.items = slices.Grow(r.items, max(len(r.items), 16))
 	}
 	r.items = append(r.items, c.Item)
-	r.api.freshness.Observe(c.Value.Age(r.now).Seconds())
+}
+
+// finish is for a reply that will be sent.
+func (r *reply) finish(ctx context.Context) {
+	warning.AddWarning(ctx, "", r.notes.String())
+	for i := range r.items {
+		r.api.freshness.Observe(r.items[i].Value.Age(r.now).Seconds())
+	}
 }
 
 // one finishes the reply to a get.
 func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.Object, error) {
 	r.add(&c)
-	warning.AddWarning(ctx, "", r.notes.String())
+	r.finish(ctx)
 	if len(r.items) == 1 {
 		return &r.items[0], nil
 	}
@@ -92,19 +98,4 @@ func (r *reply) one(ctx context.Context, resource string, c candidate) (runtime.
 		err.ErrStatus.Message += fmt.Sprintf(": no current value (%s)", c.view.Cause.Reason())
 	}
 	return nil, err
-}
-
-// page finishes the reply to a list. A limit of 0 or less is none.
-func (r *reply) page(ctx context.Context, kind string, candidates iter.Seq[candidate], limit int64) *listcodec.List {
-	page := &listcodec.List{ItemKind: kind}
-	for c := range candidates {
-		if limit > 0 && int64(len(r.items)) == limit && r.shows(&c) {
-			page.Continue = encodeToken(kind, r.items[limit-1].Meta())
-			break
-		}
-		r.add(&c)
-	}
-	warning.AddWarning(ctx, "", r.notes.String())
-	page.Items = r.items
-	return page
 }

@@ -174,14 +174,16 @@ func (c *Checkpoint) trySave(ctx context.Context) (wrote bool, err error) {
 	stored, err := decode(configMap)
 	if errors.Is(err, errNewerFormat) {
 		return false, err
-	} else if err != nil {
+	}
+	corrupt := err != nil
+	if corrupt {
 		c.complain(ctx, err)
 		stored = &state{}
 	}
 
 	c.adopt(stored)
 	merged := c.merge(stored, time.Now())
-	if len(merged.Nodes) == 0 && len(stored.Nodes) == 0 {
+	if len(merged.Nodes) == 0 && len(stored.Nodes) == 0 && !corrupt {
 		return false, nil
 	}
 	packed, err := encode(merged)

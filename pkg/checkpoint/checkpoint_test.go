@@ -119,17 +119,24 @@ func TestACorruptConfigMapIsLoggedOnceAndReplaced(t *testing.T) {
 		"parsing":             holding("1", zipped(`{"nodes":7}`)),
 		"a value is empty":    holding("1", zipped(`{"nodes":[{"name":"a","pods":[{"uid":"pod-a"}]}]}`)),
 		"a usage is negative": holding("1", zipped(`{"nodes":[{"name":"a","value":`+value+`}]}`)),
+		"over 60000 nodes":    holding("1", zipped(`{"nodes":[`+strings.Repeat("{},", 5_000_000)+`{}]}`)),
+		"over 120000 pods":    holding("1", zipped(`{"nodes":[{"pods":[`+strings.Repeat("null,", 3_000_000)+`{}]}]}`)),
+		"over 400000 usages":  holding("1", zipped(`{"nodes":[{"value":{"usage":[`+strings.Repeat("{},", 5_000_000)+`{}]}}]}`)),
 		"not a format number": holding("one", zipped(`{}`)),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			configMap := &oneConfigMap{stored: stored}
 			r := startReplica(t, configMap, twoNodes{})
 			r.scrape("a")
+			wait(2 * saveInterval)
+			if got := configMap.summary(t); got != "[] after 1 updates" {
+				t.Errorf("%s: with nothing held, the ConfigMap has %s", problem, got)
+			}
 			wait(staleAndSaved)
 			if r.complaints() != 1 || !strings.Contains(r.log.String(), problem) {
 				t.Errorf("want one complaint with %q, got:\n%s", problem, r.log.String())
 			}
-			if got := configMap.summary(t); got != "[a:1] after 1 updates" || configMap.stored.Data["note"] != "kept" {
+			if got := configMap.summary(t); got != "[a:1] after 2 updates" || configMap.stored.Data["note"] != "kept" {
 				t.Errorf("%s: the ConfigMap has %s, and data %v", problem, got, configMap.stored.Data)
 			}
 		})

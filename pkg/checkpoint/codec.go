@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -24,6 +26,9 @@ const (
 	maxStoredBytes = 900 << 10
 	// maxJSONBytes bounds the memory that reading takes, whoever wrote the ConfigMap.
 	maxJSONBytes = 16 << 20
+	// An empty entry is three bytes of JSON, and far more in memory. So entries are counted
+	// too. No release can fit this many real ones into the two sizes above.
+	maxNodes, maxPods, maxUsages = 60_000, 120_000, 400_000
 )
 
 // errNewerFormat means that a later release owns the ConfigMap, which must then be left as it is.
@@ -45,21 +50,30 @@ func decode(configMap *corev1.ConfigMap) (*state, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not gzip: %w", heldKey, err)
 	}
-	text, err := io.ReadAll(io.LimitReader(unzipped, maxJSONBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("unpacking %s: %w", heldKey, err)
-	}
-	if len(text) > maxJSONBytes {
+	held, text := &state{}, &io.LimitedReader{R: unzipped, N: maxJSONBytes + 1}
+	err = jsonv2.UnmarshalRead(text, held, jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
+		atMost[savedNode](maxNodes, "nodes"), atMost[savedPod](maxPods, "pods"), atMost[savedUsage](maxUsages, "usages"))))
+	if text.N == 0 {
 		return nil, fmt.Errorf("%s unpacks to over %d MiB", heldKey, maxJSONBytes>>20)
 	}
-	held := &state{}
-	if err := json.Unmarshal(text, held); err != nil {
-		return nil, fmt.Errorf("parsing %s: %w", heldKey, err)
+	if err != nil {
+		return nil, fmt.Errorf("parsing %s: %s", heldKey, sample.Printable(err.Error()))
 	}
 	if err := held.check(); err != nil {
 		return nil, fmt.Errorf("checking %s: %w", heldKey, err)
 	}
 	return held, nil
+}
+
+// atMost ends the parsing at the first entry of one kind that is past the limit.
+func atMost[Entry savedNode | savedPod | savedUsage](limit int, entries string) *jsonv2.Unmarshalers {
+	count := 0
+	return jsonv2.UnmarshalFromFunc(func(*jsontext.Decoder, *Entry) error {
+		if count++; count > limit {
+			return fmt.Errorf("it has over %d %s", limit, entries)
+		}
+		return errors.ErrUnsupported // which leaves the entry to the usual parsing
+	})
 }
 
 // encode packs as much of held as fits, giving up pods before nodes.

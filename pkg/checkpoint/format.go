@@ -105,21 +105,27 @@ func (v *savedValue) load() *storage.Value {
 // check rules out what no release writes, and what the API could not serve.
 func (s *state) check() error {
 	for _, node := range s.Nodes {
-		var errs []error
-		if node.Value != nil {
-			errs = append(errs, node.Value.check())
-			if len(node.Value.Usage) > 1 {
-				errs = append(errs, errors.New("it has more than one usage"))
-			}
-		}
-		for _, pod := range node.Pods {
-			errs = append(errs, pod.Value.check())
-		}
-		if err := errors.Join(errs...); err != nil {
-			return fmt.Errorf("node %q: %s", sample.Printable(node.Name), sample.Printable(err.Error()))
+		if err := node.check(); err != nil {
+			return fmt.Errorf("node %q: %w", sample.Printable(node.Name), err)
 		}
 	}
 	return nil
+}
+
+func (n *savedNode) check() error {
+	for _, pod := range n.Pods {
+		if err := pod.Value.check(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case n.Value == nil:
+		return nil
+	case len(n.Value.Usage) > 1:
+		return errors.New("it has more than one usage")
+	default:
+		return n.Value.check()
+	}
 }
 
 func (v *savedValue) check() error {

@@ -28,9 +28,14 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	var reading *sample.Reading
 	failure := c.transport.Get(ctx, c.request(endpoint), func(body io.Reader) error {
 		d := c.connector.decoders.Get().(*decoder)
-		defer c.connector.decoders.Put(d)
+		budgeted := &budgetedBody{body: body, decoder: d, shared: &c.connector.sharedBudget}
+		defer budgeted.release()
 		reading = c.connector.readings.Get().(*sample.Reading)
-		return d.decode(endpoint, body, reading)
+		err := d.decode(endpoint, budgeted, reading)
+		if budgeted.taken == 0 { // a decoder that has grown large is let go, or the pool would keep its memory
+			c.connector.decoders.Put(d)
+		}
+		return err
 	})
 	if failure != nil {
 		return nil, failure
@@ -53,8 +58,8 @@ func (c *Client) request(endpoint sample.Endpoint) transport.Request {
 	request := transport.Request{
 		Path: s.Path, Query: s.Query, Accept: mediaTypeOf(s.Format),
 		MaxBytes: min(c.connector.config.MaxResponseBytes, math.MaxInt64/s.SizeFactor) * s.SizeFactor,
-		// A Linux node is asked for its summary at first contact, and not again while it is healthy.
-		// Keeping that second connection to every node would make the start holdfast's memory peak.
+		// When first contact with a Linux node is slow, its summary is asked for over a second connection.
+		// Keeping that one to every node would make the start holdfast's memory peak.
 		CloseAfter: endpoint == sample.Summary && !c.node.Windows && !c.contacted.Load(),
 	}
 	if endpoint == sample.Resource && c.node.ResourcePath != "" {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -48,6 +49,8 @@ type Connector struct {
 	network  *transport.Network
 	decoders sync.Pool // of *decoder
 	readings sync.Pool // of *sample.Reading
+	// sharedBudget is how much of sharedBytes the answers in flight have taken.
+	sharedBudget atomic.Int64
 }
 
 // NewConnector checks the configuration and loads the files that it names.

@@ -18,12 +18,21 @@ const maxInstances = 20_000
 type decoder struct {
 	text    kubelettext.Decoder
 	summary summary.Decoder
+	format  source.Format // of the body that is being read
+}
+
+// heldBytes is about how much memory the body has taken so far.
+func (d *decoder) heldBytes() int {
+	if d.format == source.SummaryJSON {
+		return d.summary.HeldBytes()
+	}
+	return d.text.HeldBytes()
 }
 
 // decode reads the body to its end, and overwrites into. That then shares no memory with the decoder.
 func (d *decoder) decode(endpoint sample.Endpoint, body io.Reader, into *sample.Reading) error {
 	*into = sample.Reading{Endpoint: endpoint, Instances: into.Instances[:0]}
-	switch source.Of(endpoint).Format {
+	switch d.format = source.Of(endpoint).Format; d.format {
 	case source.ResourceText:
 		return d.text.DecodeResource(body, into, maxInstances)
 	case source.CadvisorText:

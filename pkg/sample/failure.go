@@ -71,6 +71,8 @@ const (
 	CauseRestored      Cause = "Restored"
 	CauseCPUUnreliable Cause = "WindowsCPUUnreliable"
 	CauseStarting      Cause = "NotScrapedYet"
+	// CausePaused means that holdfast itself was not running for a while.
+	CausePaused Cause = "HoldfastPaused"
 
 	CauseMemoryUnreliable  Cause = "MemoryUnreliable"
 	CauseCapacityOutOfDate Cause = "CapacityOutOfDate"
@@ -95,7 +97,7 @@ func (c Cause) Reason() Reason {
 		return ReasonBadResponse
 	case CauseFrozen:
 		return ReasonFrozen
-	case CauseRestored:
+	case CauseRestored, CausePaused:
 		return ReasonRestored
 	default:
 		return ReasonIncomplete

@@ -69,9 +69,6 @@ func cadvisorIsDown(p *plan, now time.Time) bool {
 	}
 }
 
-// glance is how long cAdvisor gets to show that it works, when it is first asked in an outage.
-func (p *plan) glance() time.Duration { return p.timeout / 20 }
-
 // probeIsDue holds if the kubelet has just answered, and the exporter has not been asked lately or is half-way through a probe.
 func probeIsDue(p *plan, now time.Time) bool {
 	notAskedLately := func(e sample.Endpoint) bool { return now.Sub(p.status.Of(e).Asked) >= probeInterval }

@@ -2,6 +2,7 @@ package scraper
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,8 @@ type loop struct {
 	identity identity
 	machine  machine
 	timer    *time.Timer
+	// leaveEntrance is set while the loop has a place in the entrance.
+	leaveEntrance func()
 }
 
 // answer is how one request ended: with a reading or a failure.
@@ -41,8 +44,8 @@ type answer struct {
 	failure  *sample.Failure
 }
 
-// start has the loop make first contact after delay, and run until ctx ends or it is stopped.
-func (l *loop) start(ctx context.Context, delay time.Duration) {
+// start has the loop make first contact in its turn, and run until ctx ends or it is stopped.
+func (l *loop) start(ctx context.Context) {
 	l.stepping.Lock()
 	defer l.stepping.Unlock()
 
@@ -52,9 +55,30 @@ func (l *loop) start(ctx context.Context, delay time.Duration) {
 	if l.config.Exporters != nil {
 		l.plan.addExporter(l.config.Exporters.Has)
 	}
-	l.timer = time.AfterFunc(delay, func() { l.step(ctx, nil) })
+	l.timer = time.AfterFunc(time.Hour, func() { l.wake(ctx) })
+	l.timer.Stop() // the first step sets it
 	l.running.Add(1)
 	context.AfterFunc(ctx, l.end)
+	l.enter(ctx)
+}
+
+// wake is for the timer. After a pause all timers fire at once, and all connections have closed, just as at the start.
+func (l *loop) wake(ctx context.Context) {
+	if l.store.PausedLately(time.Now()) {
+		l.enter(ctx)
+	} else {
+		l.step(ctx, nil)
+	}
+}
+
+// enter takes a step once there is a place in the entrance. The loop keeps the place while it has requests in flight.
+func (l *loop) enter(ctx context.Context) {
+	l.entrance.join(func(leave func()) {
+		l.stepping.Lock()
+		l.leaveEntrance = leave
+		l.stepping.Unlock()
+		l.step(ctx, nil)
+	})
 }
 
 // end runs once the loop's context has ended, after which no step does anything.
@@ -93,6 +117,10 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
 	if answeredOrFailed {
 		l.settled.Store(true)
+	}
+	if l.leaveEntrance != nil && !slices.Contains(l.plan.round.results[:], waiting) {
+		l.leaveEntrance()
+		l.leaveEntrance = nil
 	}
 	l.timer.Reset(l.plan.nextDeadline(now).Sub(now))
 }
@@ -142,7 +170,9 @@ func (l *loop) accept(a *answer, now time.Time) {
 	}
 	status := l.plan.status.Of(a.endpoint)
 	l.metrics.observe(a.endpoint, status)
-	l.congestion.observe(a.endpoint, status)
+	if !l.store.PausedLately(now) {
+		l.congestion.observe(a.endpoint, status)
+	}
 }
 
 // checkMachine returns a failure if an exporter's reading is another machine's, and otherwise remembers the machine.

@@ -141,7 +141,7 @@ func TestRules(t *testing.T) {
 	}
 }
 
-func TestFirstContact(t *testing.T) {
+func TestASlowFirstContactAsksForTheGauges(t *testing.T) {
 	now := time.Now()
 	for windows, want := range map[bool][]request{
 		false: {{endpoint: sample.Resource}, {endpoint: sample.Summary}},
@@ -149,7 +149,9 @@ func TestFirstContact(t *testing.T) {
 	} {
 		p := newPlan(&sample.Node{Windows: windows}, testPolicy(), false, now)
 		p.beginRoundIfDue(now)
-		if got := p.due(now); !slices.Equal(got, want) {
+		got := p.due(now)
+		p.recordStart(p.status.Primary, now)
+		if got = append(got, p.due(now.Add(500*time.Millisecond))...); !slices.Equal(got, want) {
 			t.Errorf("with Windows %t the first requests are %v, want %v", windows, got, want)
 		}
 	}
@@ -161,7 +163,7 @@ func TestDeadlinesOfAHungRequest(t *testing.T) {
 	p.beginRoundIfDue(start)
 	p.recordStart(sample.Resource, start)
 	now := start
-	for _, want := range []time.Duration{5 * time.Second, 10 * time.Second, 15 * time.Second} {
+	for _, want := range []time.Duration{500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 15 * time.Second} {
 		if now = p.nextDeadline(now); now.Sub(start) != want {
 			t.Errorf("a deadline is at %s, want %s", now.Sub(start), want)
 		}

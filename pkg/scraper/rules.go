@@ -22,7 +22,7 @@ type rule struct {
 // that of time: in a hang, cAdvisor is asked at half the timeout, and the secondary at the full timeout.
 var rules = []rule{
 	{when: always, ask: thePrimary},
-	{when: firstContactWithLinux, ask: theSecondary},
+	{when: firstContactIsSlow, ask: theSecondary},
 	{when: parallelMode, ask: theSecondary},
 	{when: primaryFailed, ask: theSecondary},
 	{when: primaryIncomplete, ask: theSecondary},
@@ -60,11 +60,7 @@ func (p *plan) nextDeadline(now time.Time) time.Time {
 	next := p.schedule.next
 	for _, endpoint := range p.sources {
 		since := p.status.Of(endpoint).WaitingSince // if it is zero, its deadlines are long past
-		waits := []time.Duration{p.patience(), p.timeout, p.glance()}
-		if endpoint != sample.Cadvisor {
-			waits = waits[:2]
-		}
-		for _, wait := range waits {
+		for _, wait := range [...]time.Duration{p.glance(), p.patience(), p.timeout} {
 			if deadline := since.Add(wait); deadline.After(now) && deadline.Before(next) {
 				next = deadline
 			}
@@ -72,6 +68,9 @@ func (p *plan) nextDeadline(now time.Time) time.Time {
 	}
 	return next
 }
+
+// glance is how long a source gets to show that it works, when it is first asked and time is short.
+func (p *plan) glance() time.Duration { return p.timeout / 20 }
 
 // patience is how long the runtime may be silent before a fallback is asked. That is soon enough for the
 // fallback to answer before the values go stale. An exporter must answer twice by then, so it is asked sooner.
@@ -96,9 +95,11 @@ func only(wanted sample.Endpoint) func(*plan, sample.Endpoint) bool {
 
 func always(*plan, time.Time) bool { return true }
 
-// firstContactWithLinux holds in the first round. The summary's gauges give values
-// at once, where the resource endpoint's counters need a second sample.
-func firstContactWithLinux(p *plan, _ time.Time) bool { return p.round.number == 1 && !p.node.Windows }
+// firstContactIsSlow holds if a Linux node's first request is not answered at once. The summary's gauges give
+// values with no second sample. A prompt node is asked for them by primaryIncomplete, over the connection that it has.
+func firstContactIsSlow(p *plan, now time.Time) bool {
+	return p.round.number == 1 && !p.node.Windows && p.status.Of(p.status.Primary).Overdue(now, p.glance())
+}
 
 func parallelMode(p *plan, _ time.Time) bool { return p.parallel }
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -24,10 +23,6 @@ const (
 	// phaseStep spaces the moments at which loops wake. Waking in groups costs
 	// half the CPU of an even spread, and no kubelet can tell the difference.
 	phaseStep = 500 * time.Millisecond
-	// First contact is two TLS handshakes and two requests. Thousands at once would
-	// be the memory peak, and miss their own deadlines for want of CPU.
-	firstContactsPerSecond = 200
-	firstContactBurst      = 100
 	// firstPassLimit is how long after its first contact a slow node can keep the first pass open.
 	firstPassLimit = 10 * time.Second
 )
@@ -68,13 +63,13 @@ type Cluster interface {
 
 // Scraper starts and stops the loops as nodes come and go.
 type Scraper struct {
-	config  Config
-	policy  storage.Policy
-	cluster Cluster
-	store   *storage.Store
-	metrics *metrics
-	pace    *rate.Limiter
-	// congestion is the only way in which one node's answers can affect another node.
+	config   Config
+	policy   storage.Policy
+	cluster  Cluster
+	store    *storage.Store
+	metrics  *metrics
+	entrance entrance
+	// congestion is, beside the entrance, the only way in which one node's answers can affect another node.
 	congestion *congestion
 	claims     claims
 	// epoch is the moment from which all phases count.
@@ -83,7 +78,7 @@ type Scraper struct {
 	running sync.WaitGroup
 	mu      sync.Mutex
 	loops   map[string]*loop
-	// firstPassEnds is firstPassLimit after the first contact with the last node that was there at the start.
+	// firstPassEnds is firstPassLimit after the first contact with the last node that was there at the start, and zero before then.
 	firstPassEnds time.Time
 }
 
@@ -92,7 +87,6 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 	return &Scraper{
 		config: config, policy: store.Policy(), cluster: cluster, store: store,
 		metrics:    newMetrics(registry),
-		pace:       rate.NewLimiter(firstContactsPerSecond, firstContactBurst),
 		congestion: newCongestion(store.Policy().RequestTimeout),
 		claims:     claims{counts: map[place]int{}, hosts: map[string]int{}},
 		epoch:      time.Now(),
@@ -105,10 +99,12 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 func (s *Scraper) Start(ctx context.Context) {
 	s.cluster.WatchNodes(func(name string, node *sample.Node) { s.nodeChanged(ctx, name, node) })
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	queued := time.Duration(max(len(s.loops)-firstContactBurst, 0)) * time.Second / firstContactsPerSecond
-	s.firstPassEnds = time.Now().Add(queued + firstPassLimit)
+	s.entrance.join(func(leave func()) {
+		leave()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.firstPassEnds = time.Now().Add(firstPassLimit)
+	})
 }
 
 // Wait returns when all loops have ended, after the context of Start has.
@@ -125,7 +121,7 @@ func (s *Scraper) Settled() bool {
 	defer s.mu.Unlock()
 	for _, l := range s.loops {
 		if !l.settled.Load() {
-			return !time.Now().Before(s.firstPassEnds)
+			return !s.firstPassEnds.IsZero() && !time.Now().Before(s.firstPassEnds)
 		}
 	}
 	return true
@@ -152,7 +148,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 	s.claims.change(node, 1)
 	l := &loop{Scraper: s, node: node, slot: s.store.Open(node)}
 	s.loops[name] = l
-	l.start(ctx, s.pace.Reserve().Delay())
+	l.start(ctx)
 }
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.

@@ -14,12 +14,13 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// fixture is a running scraper, with a cluster that has no pods and kubelets that answer at once.
+// fixture is a running scraper, with a cluster that has no pods and kubelets that answer after latency.
 type fixture struct {
 	scraper *Scraper
 	store   *storage.Store
 	changed func(name string, node *sample.Node)
 
+	latency                 time.Duration
 	connects, closes, reads atomic.Int64
 }
 
@@ -42,8 +43,12 @@ func (f *fixture) Recycle(*sample.Reading)                       {}
 func (f *fixture) Address() string                               { return "127.0.0.1:10250" }
 func (f *fixture) Close()                                        { f.closes.Add(1) }
 
-func (f *fixture) Read(_ context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+func (f *fixture) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
 	f.reads.Add(1)
+	select {
+	case <-time.After(f.latency):
+	case <-ctx.Done():
+	}
 	return &sample.Reading{Endpoint: endpoint, Node: sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}}, nil
 }
 
@@ -90,29 +95,32 @@ func TestANodeIsScrapedUntilItIsDeleted(t *testing.T) {
 
 		f.changed("node", nil)
 		time.Sleep(time.Minute)
-		if reads, closes := f.reads.Load(), f.closes.Load(); reads != 2+4 || closes != 1 || f.store.Get("node") != nil {
-			t.Errorf("%d reads and %d closes, want first contact's 2, one in each of 4 rounds, and 1 close", reads, closes)
+		if reads, closes := f.reads.Load(), f.closes.Load(); reads != 1+4 || closes != 1 || f.store.Get("node") != nil {
+			t.Errorf("%d reads and %d closes, want first contact's 1, one in each of 4 rounds, and 1 close", reads, closes)
 		}
 	})
 }
 
-func TestFirstContactIsPaced(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		for i := range 1000 {
-			f.changed(fmt.Sprint(i), &sample.Node{Meta: sample.Meta{Name: fmt.Sprint(i)}})
-		}
-		time.Sleep(time.Second + time.Millisecond)
-		contacted := 0
-		for _, snapshot := range f.store.All() {
-			if snapshot.NodeView(time.Now()).Value != nil {
-				contacted++
+func TestFirstContactFollowsThePaceOfTheAnswers(t *testing.T) {
+	for latency, want := range map[time.Duration]int64{110 * time.Millisecond: 1000, 260 * time.Millisecond: 400, time.Hour: 200} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t)
+			f.latency = latency
+			for i := range 2000 {
+				f.changed(fmt.Sprint(i), &sample.Node{Meta: sample.Meta{Name: fmt.Sprint(i)}})
 			}
-		}
-		if contacted != 300 {
-			t.Errorf("%d nodes were contacted in a second, want a burst of 100 and 200 more", contacted)
-		}
-	})
+			time.Sleep(time.Second - time.Millisecond)
+			var contacted int64
+			for _, snapshot := range f.store.All() {
+				if !snapshot.Status.NextRound.IsZero() {
+					contacted++
+				}
+			}
+			if contacted != want {
+				t.Errorf("with answers that take %s, %d nodes were contacted in a second, want %d", latency, contacted, want)
+			}
+		})
+	}
 }
 
 func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {

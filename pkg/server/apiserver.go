@@ -2,18 +2,22 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/features"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/internal/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
 )
@@ -64,8 +68,11 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		if config.FeatureGate.Enabled(features.APIResponseCompression) {
 			handler = api.WithCompression(handler)
 		}
-		return genericapiserver.DefaultBuildHandlerChain(ready.withInstance(metrics.WithAudience(handler)), config)
+		handler = overload.WithUserShare(ready.withInstance(metrics.WithAudience(handler)), config)
+		return overload.CutOffStalledStreams(genericapiserver.DefaultBuildHandlerChain(handler, config))
 	}
+	config.SecureServing.Listener = overload.CutOffStalledConnections(config.SecureServing.Listener)
+	overload.ExemptProbes(config)
 	config.AddReadyzChecks(ready)
 
 	server, err := config.Complete(nil).New("holdfast", genericapiserver.NewEmptyDelegate())
@@ -73,6 +80,28 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		return nil, err
 	}
 	return server, metrics.Install(server, scheme)
+}
+
+// drainTimeout is how long requests get to finish at shutdown. With the chart's shutdown
+// delay before it, and a last save after it, the process is gone within a pod's 30 s of grace.
+const drainTimeout = 10 * time.Second
+
+// serve returns once ctx has ended, and the requests in flight have ended too or had their time.
+func serve(ctx context.Context, server *genericapiserver.GenericAPIServer) error {
+	drained := make(chan error, 1)
+	go func() { drained <- server.PrepareRun().RunWithContext(ctx) }()
+	select {
+	case err := <-drained:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-drained:
+		return err
+	case <-time.After(server.ShutdownDelayDuration + drainTimeout):
+		klog.InfoS("Exiting without waiting longer for slow clients", "waited", drainTimeout)
+		return nil
+	}
 }
 
 // servesCertificate returns a test for the certificate that the server presents now.

@@ -91,9 +91,10 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer running.Wait()
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
+	running.Go(func() { health.NewPauses(s.store, registry).Run(background) })
 	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
 	running.Go(func() { s.collect(background, ctx) })
-	return apiServer.PrepareRun().RunWithContext(ctx)
+	return serve(ctx, apiServer)
 }
 
 // apply checks the options, and puts into effect those that are process-wide.

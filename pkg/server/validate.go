@@ -28,6 +28,7 @@ func (o *Options) validate() error {
 	var p problems
 	p.unless(o.policy.Resolution >= time.Second, "--metric-resolution must be at least 1s, not %s", o.policy.Resolution)
 	p.unless(o.policy.RequestTimeout > 0, "--kubelet-request-timeout must be above 0, not %s", o.policy.RequestTimeout)
+	p.unless(o.generic.RequestTimeout >= time.Second, "--request-timeout must be at least 1s, not %s", o.generic.RequestTimeout)
 	p.unless(o.policy.StaleHold >= 0, "--stale-hold must be 0 or more, not %s", o.policy.StaleHold)
 	p.unless(o.policy.ControllerHold >= 0, "--stale-hold-for-controllers must be 0 or more, not %s", o.policy.ControllerHold)
 	p.unless(o.scrapeMode == modeAdaptive || o.scrapeMode == modeParallel,

@@ -26,6 +26,7 @@ func TestBadFlagsSayWhatIsAccepted(t *testing.T) {
 		"--metric-resolution=900ms":                                       "at least 1s",
 		"--kubelet-request-timeout=0":                                     "above 0",
 		"--kubelet-give-up-after=5s":                                      "at least --kubelet-request-timeout (10s)",
+		"--request-timeout=0":                                             "at least 1s",
 		"--stale-hold=-1s":                                                "0 or more",
 		"--stale-hold-for-controllers=-1s":                                "0 or more",
 		"--scrape-mode=fast":                                              "adaptive or parallel",

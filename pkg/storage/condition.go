@@ -31,7 +31,8 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 		c.Cause = node.Cause
 		return c
 	}
-	if wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter()); !c.Virtual && !s.firstAnswered.IsZero() && !now.Before(wouldBeStale) {
+	wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter())
+	if !c.Virtual && !s.firstAnswered.IsZero() && !now.Before(wouldBeStale) && !s.pauseExplains(wouldBeStale, now) {
 		c.DegradedSince = wouldBeStale
 	}
 

@@ -71,6 +71,9 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 	case sample.CauseRestored:
 		return finding("These values were held before holdfast restarted, and the kubelet has not answered since.",
 			"Ask again in a few seconds, when the first request has ended.")
+	case sample.CausePaused:
+		return finding("holdfast itself was paused, as by a VM freeze, and has not had an answer since. The node is not to blame.",
+			"Ask again in a few seconds. If it recurs, check holdfast's CPU limit and its own node.")
 	case sample.CauseStarting:
 		return finding("Scraping has only just begun, and has not given a value yet.", "Ask again in a few seconds.")
 	case sample.CauseCPUUnreliable:

@@ -16,7 +16,8 @@ type Snapshot struct {
 	// WasInTrouble is set if the process before this one saved the node as stale, missing or on a fallback.
 	WasInTrouble bool
 
-	policy *Policy
+	policy    *Policy
+	heartbeat *heartbeat
 	// firstAnswered and answered are when the first reading arrived, and the last one that covers pods, or zero.
 	firstAnswered, answered time.Time
 	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
@@ -124,6 +125,9 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	if value != nil && value.Partial {
 		return sample.CauseIncomplete
 	}
+	if value != nil && s.pauseExplains(value.StaleAt, now) {
+		return sample.CausePaused
+	}
 	if value != nil && recent(value.confirmed) {
 		// Answers keep coming, so it is the sample in them that is old.
 		if last := s.Status.Of(value.Source); last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
@@ -150,7 +154,8 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 // Trouble returns what is wrong with the endpoint that the node relies on, or nil.
 func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
 	primary := s.Status.Of(s.Status.Primary)
-	if primary.Overdue(now, s.policy.RequestTimeout) && (primary.Failure == nil || primary.Failure.Cause != sample.CauseHung) {
+	overdue := primary.Overdue(now, s.policy.RequestTimeout) && !s.pauseExplains(primary.WaitingSince.Add(s.policy.RequestTimeout), now)
+	if overdue && (primary.Failure == nil || primary.Failure.Cause != sample.CauseHung) {
 		return &sample.Failure{Cause: sample.CauseHung}
 	}
 	return primary.Failure

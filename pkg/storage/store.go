@@ -30,8 +30,9 @@ const departedNodes = 128
 
 // Store holds the current snapshot of every node. It is safe for concurrent use.
 type Store struct {
-	policy   Policy
-	departed *lru.Cache[string, sample.Diagnosis]
+	policy    Policy
+	heartbeat *heartbeat
+	departed  *lru.Cache[string, sample.Diagnosis]
 
 	mu    sync.RWMutex
 	slots map[string]*Slot
@@ -59,7 +60,7 @@ func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
 // NewStore returns an empty store.
 func NewStore(policy Policy) *Store {
 	departed, _ := lru.New[string, sample.Diagnosis](departedNodes) // fails only for a size under 1
-	return &Store{policy: policy, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
+	return &Store{policy: policy, heartbeat: &heartbeat{}, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
 }
 
 // Policy returns the timings by which the store's values age.
@@ -76,12 +77,13 @@ func (s *Store) Open(node *sample.Node) *Slot {
 	if old := s.slots[node.Name]; old != nil {
 		previous = old.Load()
 	}
-	first := &Snapshot{Node: node, policy: &s.policy}
+	first := &Snapshot{Node: node}
 	first.WasInTrouble = previous != nil && previous.WasInTrouble && previous.Node.UID == node.UID
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
 		*first = *previous
-		first.Node, first.Status, first.policy = node, sample.Status{}, &s.policy
+		first.Node, first.Status = node, sample.Status{}
 	}
+	first.policy, first.heartbeat = &s.policy, s.heartbeat
 
 	slot := &Slot{}
 	slot.current.Store(first)

@@ -11,4 +11,7 @@ bench: build $(bench_peer) ## Compare holdfast with metrics-server (NODES=1000 P
 	@bin/bench -nodes=$(NODES) -pods=$(PODS) -only=$(ONLY) -profiles=$(PROFILES) $(if $(bench_storm),-storm) $(BENCH_FLAGS)
 
 bin/metrics-server: test/bench/peer/go.mod test/bench/peer/go.sum ## Build the benchmark's peer
-	go -C test/bench/peer build -o $(CURDIR)/$@ sigs.k8s.io/metrics-server/cmd/metrics-server
+	GOTOOLCHAIN=auto go -C test/bench/peer build -o $(CURDIR)/$@ sigs.k8s.io/metrics-server/cmd/metrics-server
+
+stress: build ## Overload holdfast in six ways, at 100 nodes and 7,000 pods
+	go test -vet=off -tags e2e -count=1 -v -timeout 20m ./test/bench -run TestStress

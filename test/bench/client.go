@@ -27,6 +27,7 @@ type format string
 const (
 	protobufFormat = format(runtime.ContentTypeProtobuf)
 	jsonFormat     = format(runtime.ContentTypeJSON)
+	tableFormat    = jsonFormat + ";as=Table;v=v1;g=meta.k8s.io"
 )
 
 // client is a plain HTTP client. Unlike client-go's it never retries, so no failure is hidden.

@@ -7,9 +7,9 @@ import (
 	"text/tabwriter"
 )
 
-// targetNodes is the size from which the rows' targets apply. Below it fixed
-// costs weigh too much, and holdfast need only be ahead.
-const targetNodes = 1000
+// targetNodes is the size from which the rows' targets apply. Below it fixed costs weigh too much, and
+// holdfast need only be ahead. From largeNodes on, memory and the start have targets of their own.
+const targetNodes, largeNodes = 1000, 5000
 
 // row is one line of the report.
 type row struct {
@@ -20,30 +20,36 @@ type row struct {
 	target float64
 }
 
-func rows() []row {
+func rows(nodes int) []row {
+	memoryTarget, startTarget := 0.4, 0.35
+	if nodes >= largeNodes {
+		memoryTarget, startTarget = 0.3, 0.7
+	}
 	return []row{
-		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, 0.4},
-		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
-		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.45},
+		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget},
+		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, memoryTarget},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.4},
 		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
 		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
 		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},
 		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0},
 		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0},
-		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.33},
+		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25},
 		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0},
 		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0},
-		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.33},
+		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.25},
 		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0},
 		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0},
-		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, 0.75},
+		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25},
+		{"  server CPU", func(f *figures) float64 { return f.tableList.cpu }, milliseconds, 0},
+		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, startTarget},
 	}
 }
 
 // printReport compares two servers. A figure of 0 was not measured.
 func printReport(w io.Writer, load workload, ours, theirs *figures) error {
 	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(holdfast), string(metricsServer), "ratio", "target"}}
-	for _, r := range rows() {
+	for _, r := range rows(load.nodes) {
 		table = append(table, r.cells(load.nodes, r.value(ours), r.value(theirs)))
 	}
 	return printTable(w, table)

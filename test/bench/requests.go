@@ -72,7 +72,10 @@ func (t *trial) lists(ctx context.Context) (err error) {
 	if t.figures.protobufList, err = t.list(ctx, "protobuf-list", protobufFormat); err != nil {
 		return err
 	}
-	t.figures.jsonList, err = t.list(ctx, "json-list", jsonFormat)
+	if t.figures.jsonList, err = t.list(ctx, "json-list", jsonFormat); err != nil {
+		return err
+	}
+	t.figures.tableList, err = t.list(ctx, "table-list", tableFormat)
 	return err
 }
 

@@ -24,6 +24,7 @@ type figures struct {
 	hpaQuery, emptyList      cost
 	reviewedQuery            cost
 	protobufList, jsonList   cost
+	tableList                cost
 	page, nodeQuery          cost // holdfast only
 }
 

@@ -186,8 +186,8 @@ func TestBudget(t *testing.T) {
 		}, test.setups...)
 	}
 
-	run(t, "first contact with linux asks both at once", func(r *rig) {
-		r.wait(time.Millisecond)
+	run(t, "a slow first contact with linux asks both", func(r *rig) {
+		r.wait(501 * time.Millisecond)
 		if got := r.Counts(); got.Waiting != 2 {
 			r.Errorf("counts are %+v, want two calls waiting", got)
 		}

@@ -80,6 +80,8 @@ const (
 	Whole BodyFault = iota
 	// CutOff sends the first half of the lines, then aborts the response.
 	CutOff
+	// Stalled sends all of the body, and then never ends the response.
+	Stalled
 	// Endless sends well-formed filler until the client hangs up.
 	Endless
 	// GzipBomb sends 256 MiB of well-formed filler in under 2 MiB, even if gzip was not offered.

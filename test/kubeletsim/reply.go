@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/common/expfmt"
@@ -50,8 +51,12 @@ func (k *Kubelet) reply(w http.ResponseWriter, r *http.Request, endpoint Endpoin
 		w.Header().Set("Content-Encoding", "gzip")
 	}
 	body := s.body.Bytes()
-	if fault.Body == Whole {
+	if fault.Body == Whole || fault.Body == Stalled {
 		_, _ = w.Write(s.pack(body, compress))
+		if fault.Body == Stalled {
+			_ = http.NewResponseController(w).Flush()
+			k.sleep(r.Context(), time.Hour)
+		}
 		return
 	}
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Process is a child process that can be ended and started again.
@@ -82,6 +83,16 @@ func (p *Process) Kill() {
 		_ = r.process.Kill() // It fails only if the process has already exited.
 		<-r.exited
 	}
+}
+
+// Pause stops the process for a while, as a freeze of its machine would.
+func (p *Process) Pause(d time.Duration) error {
+	process := p.latest().process
+	if err := process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	time.Sleep(d)
+	return process.Signal(syscall.SIGCONT)
 }
 
 // Terminate sends SIGTERM, and returns nil if the process then exits with

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"iter"
+
+	"github.com/holdfast-metrics/holdfast/internal/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/overload"
+)
+
+// listing is one request for a list.
+type listing struct {
+	kind string
+	// limit is the size of a page. 0 or less means all.
+	limit int64
+	// expected is about how many candidates there are, or 0 if only a search can tell.
+	expected   int64
+	candidates func(*reply) iter.Seq[candidate]
+}
+
+// list gathers a list. One that turns out to be large waits for its turn, and is then gathered anew.
+func (a *API) list(ctx context.Context, l listing) (*listcodec.List, error) {
+	if l.limit <= 0 || l.limit > overload.LargeList {
+		small := l
+		small.limit = overload.LargeList
+		r, page, err := a.gather(ctx, small)
+		if err != nil {
+			return nil, err
+		}
+		if page.Continue == "" {
+			r.finish(ctx)
+			return page, nil
+		}
+		if err := a.turns.Take(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r, page, err := a.gather(ctx, l)
+	if err == nil {
+		r.finish(ctx)
+	}
+	return page, err
+}
+
+func (a *API) gather(ctx context.Context, l listing) (*reply, *listcodec.List, error) {
+	r, err := a.newReply(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Growing to the size of a full list would take three times its memory.
+	room := l.expected
+	if l.limit > 0 {
+		room = min(room, l.limit)
+	}
+	r.items = make([]listcodec.Item, 0, room)
+
+	page := &listcodec.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
+	for c := range l.candidates(r) {
+		if l.limit > 0 && int64(len(r.items)) == l.limit && r.shows(&c) {
+			page.Continue = encodeToken(l.kind, r.items[l.limit-1].Meta())
+			break
+		}
+		r.add(&c)
+	}
+	page.Items = r.items
+	return r, page, nil
+}

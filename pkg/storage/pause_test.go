@@ -1,0 +1,45 @@
+package storage
+
+import (
+	"testing"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func TestAPauseIsBlamedOnNoNode(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	store := NewStore(Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})
+	answerNow := func(name string) {
+		store.Open(&sample.Node{Meta: sample.Meta{Name: name}}).Update(func(s *Snapshot) *Snapshot {
+			next, _ := s.Merge(&sample.Reading{Node: sample.Point{Time: now, CPUCores: sample.Reported(1), Memory: sample.Reported(1)}}, sample.Status{}, nil, now)
+			return next
+		})
+	}
+	run := func(seconds int) (paused time.Duration) {
+		for range seconds {
+			paused += store.Heartbeat(now)
+			now = now.Add(time.Second)
+		}
+		return paused
+	}
+	expect := func(when, name string, want sample.Cause) {
+		t.Helper()
+		if got := store.Get(name).Condition(now); got.State != sample.StateStale || got.Cause != want {
+			t.Errorf("%s, %s is %+v, want it stale for %s", when, name, got, want)
+		}
+	}
+
+	answerNow("wedged")
+	run(60)
+	answerNow("innocent")
+	now = now.Add(59 * time.Second)
+	expect("even before the next heartbeat", "innocent", sample.CausePaused)
+	if paused := run(24); paused != time.Minute {
+		t.Errorf("the heartbeats report a pause of %s", paused)
+	}
+	expect("while it has time to answer", "innocent", sample.CausePaused)
+	expect("since it was stale before", "wedged", sample.CauseHung)
+	run(1)
+	expect("once it has had its time", "innocent", sample.CauseHung)
+}
