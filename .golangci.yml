@@ -34,7 +34,11 @@ linters:
           files: ["**/cmd/holdfast/*.go", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/holdfast-metrics/holdfast/, desc: "see the import table in docs/architecture.md"}]
-          allow: [github.com/holdfast-metrics/holdfast/pkg/server, github.com/holdfast-metrics/holdfast/pkg/doctor]
+          allow:
+            - github.com/holdfast-metrics/holdfast/pkg/server
+            - github.com/holdfast-metrics/holdfast/pkg/doctor
+            - github.com/holdfast-metrics/holdfast/internal/top
+            - github.com/holdfast-metrics/holdfast/internal/nodecondition
         server:
           files: ["**/pkg/server/*.go", "!$test"]
           list-mode: lax
@@ -46,6 +50,8 @@ linters:
           deny: *module
           allow:
             - github.com/holdfast-metrics/holdfast/internal/listcodec
+            - github.com/holdfast-metrics/holdfast/internal/overload
+            - &apigroup github.com/holdfast-metrics/holdfast/internal/apigroup
             - &storage github.com/holdfast-metrics/holdfast/pkg/storage
             - github.com/holdfast-metrics/holdfast/pkg/cluster
             - &sample github.com/holdfast-metrics/holdfast/pkg/sample
@@ -61,7 +67,7 @@ linters:
           deny: *module
           allow: [github.com/holdfast-metrics/holdfast/internal/health, *storage, *sample, *source]
         readers-of-storage:
-          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/listcodec/*.go", "!$test"]
+          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/listcodec/*.go", "**/internal/nodecondition/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*storage, *sample, *source]
@@ -71,7 +77,7 @@ linters:
           deny: *module
           allow: [github.com/holdfast-metrics/holdfast/internal/rate, github.com/holdfast-metrics/holdfast/internal/verdict, *sample, *source]
         sources:
-          files: ["**/pkg/kubelet/*.go", "**/internal/exporter/*.go", "!$test"]
+          files: ["**/pkg/kubelet/*.go", "**/internal/exporter/*.go", "**/internal/kubelettoken/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -87,13 +93,18 @@ linters:
           list-mode: lax
           deny: *module
           allow: [github.com/holdfast-metrics/holdfast/internal/promtext, github.com/holdfast-metrics/holdfast/internal/failure, *sample, *source]
+        clients:
+          files: ["**/pkg/doctor/*.go", "**/internal/top/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*apigroup, *sample]
         leaves:
-          files: ["**/pkg/cluster/*.go", "**/pkg/doctor/*.go", "**/pkg/sample/*.go", "**/internal/failure/*.go", "!$test"]
+          files: ["**/pkg/cluster/*.go", "**/pkg/sample/*.go", "**/internal/failure/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*sample, *source]
         roots:
-          files: ["**/internal/source/*.go", "**/internal/verdict/*.go", "**/internal/promtext/*.go", "!$test"]
+          files: ["**/internal/source/*.go", "**/internal/verdict/*.go", "**/internal/promtext/*.go", "**/internal/apigroup/*.go", "**/internal/overload/*.go", "!$test"]
           list-mode: lax
           deny: *module
 

@@ -1,13 +1,21 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // A kubeconfig that works for kubectl should work here.
-	"k8s.io/client-go/tools/clientcmd"
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-metrics/holdfast/pkg/doctor"
 )
@@ -31,18 +39,21 @@ func cannotTell(err error) error {
 }
 
 type doctorOptions struct {
-	loading   *clientcmd.ClientConfigLoadingRules
-	overrides clientcmd.ConfigOverrides
-	output    string
+	connection       *connection
+	output, selector string
+	wait             time.Duration
 }
 
 func newDoctorCommand() *cobra.Command {
-	options := &doctorOptions{loading: clientcmd.NewDefaultClientConfigLoadingRules()}
+	options := &doctorOptions{}
 	command := &cobra.Command{
 		Use:   "doctor [NODE]",
-		Short: "Say why metrics are missing or stale, and how to fix it",
-		Long: `Check the APIService, its Service and the pods behind it, then every node that is
-not in good order, and print each cause with its fix. With NODE, show that node in full.
+		Short: "Say why metrics are missing or stale, what that costs, and how to fix it",
+		Long: `Check the APIService, its Service and the pods behind it, then every node that is not in good order.
+Print each cause with its fix, and the workloads and autoscalers that it affects.
+
+With NODE, show that node in full, with its recent usage and outages.
+With hpa/NAME or pod/NAME in its place, say why that one shows <unknown>.
 
 The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doctor cannot tell.`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -56,12 +67,9 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 
 	flags := command.Flags()
 	flags.StringVarP(&options.output, "output", "o", "text", "Output format: text or json")
-	flags.StringVar(&options.loading.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
-	connection := clientcmd.RecommendedConfigOverrideFlags("")
-	connection.ClusterOverrideFlags.APIServer.ShortName = "s"
-	connection.ContextOverrideFlags.Namespace = clientcmd.FlagInfo{} // The APIService says where to look.
-	connection.Timeout.Description = "How long to wait for one request, such as 30s; 0 means 15s"
-	clientcmd.BindOverrideFlags(&options.overrides, flags, connection)
+	flags.StringVarP(&options.selector, "selector", "l", "", "Label selector for the nodes to examine")
+	flags.DurationVar(&options.wait, "wait", 0, "Keep examining for this long, until the verdict is Healthy")
+	options.connection = newConnection(flags)
 	return command
 }
 
@@ -69,16 +77,22 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	if o.output != "text" && o.output != "json" {
 		return cannotTell(fmt.Errorf("--output must be text or json, not %q", o.output))
 	}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(o.loading, &o.overrides).ClientConfig()
+	subject, err := o.subject(args)
 	if err != nil {
-		return cannotTell(fmt.Errorf("loading the kubeconfig: %w", err))
+		return cannotTell(err)
 	}
-	var node string
-	if len(args) > 0 {
-		node = args[0]
+	config, namespace, err := o.connection.load()
+	if err != nil {
+		return cannotTell(err)
 	}
+	subject.Namespace = namespace
 
-	report, err := doctor.Examine(command.Context(), config, node)
+	var report *doctor.Report
+	deadline := time.Now().Add(o.wait)
+	err = wait.PollUntilContextCancel(command.Context(), 2*time.Second, true, func(ctx context.Context) (done bool, err error) {
+		report, err = doctor.ExamineSubject(ctx, config, subject)
+		return err == nil && (report.Verdict == doctor.Healthy || !time.Now().Before(deadline)), err
+	})
 	if err != nil {
 		return cannotTell(err)
 	}
@@ -91,12 +105,50 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	return nil
 }
 
+func (o *doctorOptions) subject(args []string) (doctor.Subject, error) {
+	if len(args) == 0 {
+		if _, err := labels.Parse(o.selector); err != nil {
+			return doctor.Subject{}, fmt.Errorf("--selector must be a label selector such as pool=batch: %w", err)
+		}
+		return doctor.Subject{NodeSelector: o.selector}, nil
+	}
+	kind, name, hasKind := strings.Cut(args[0], "/")
+	isOneOf := func(kinds ...string) bool {
+		return name != "" && slices.Contains(kinds, strings.TrimSuffix(strings.ToLower(kind), ".autoscaling"))
+	}
+	switch {
+	case o.selector != "":
+		return doctor.Subject{}, errors.New("give either a name or --selector")
+	case !hasKind:
+		return doctor.Subject{Node: args[0]}, nil
+	case isOneOf("node", "nodes", "no"):
+		return doctor.Subject{Node: name}, nil
+	case isOneOf("pod", "pods", "po"):
+		return doctor.Subject{Pod: name}, nil
+	case isOneOf("hpa", "horizontalpodautoscaler", "horizontalpodautoscalers"):
+		return doctor.Subject{Autoscaler: name}, nil
+	default:
+		return doctor.Subject{}, fmt.Errorf("doctor takes NODE, pod/NAME or hpa/NAME, not %q", args[0])
+	}
+}
+
+// showsUTF8 reports whether the output is a terminal whose locale says so.
+func showsUTF8(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
+	return isFile && term.IsTerminal(int(file.Fd())) && strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8")
+}
+
 func (o *doctorOptions) print(out io.Writer, report *doctor.Report) error {
 	if o.output == "json" {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(report)
 	}
-	_, err := io.WriteString(out, report.Text())
+	text := report.Text
+	if showsUTF8(out) {
+		text = report.TextForUTF8
+	}
+	_, err := io.WriteString(out, text())
 	return err
 }

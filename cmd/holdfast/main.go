@@ -1,5 +1,5 @@
 // Command holdfast serves metrics.k8s.io, and keeps the last good values of
-// kubelets that stop answering. Named kubectl-holdfast, it is the doctor plugin.
+// kubelets that stop answering. Named kubectl-holdfast, it is a kubectl plugin.
 package main
 
 import (
@@ -31,11 +31,14 @@ func newCommand(argv []string) *cobra.Command {
 	if strings.TrimSuffix(filepath.Base(argv[0]), ".exe") == "kubectl-holdfast" {
 		command.Version = version
 		command.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl holdfast"}
+		command.CompletionOptions.DisableDefaultCmd = true
 		if len(args) > 0 && args[0] == "doctor" {
-			args = args[1:]
+			args = args[1:] // so "doctor top" is still about a node of that name
+		} else {
+			command.AddCommand(newTopCommand(), newClearCommand())
 		}
 	} else {
-		command = newServeCommand(command)
+		command = newServeCommand(command, newTopCommand(), newClearCommand())
 	}
 	command.SetVersionTemplate("holdfast {{.Version}}\n")
 	command.SetArgs(args)

@@ -15,13 +15,16 @@ import (
 
 const helpColumns = 120
 
-func newServeCommand(subcommand *cobra.Command) *cobra.Command {
+func newServeCommand(subcommands ...*cobra.Command) *cobra.Command {
 	options, flagSets := server.NewOptions()
 	command := &cobra.Command{
 		Use: "holdfast",
 		Long: "holdfast serves metrics.k8s.io in place of metrics-server. When a kubelet stops\n" +
 			"answering, its last good values stay, marked as stale.\n\n" +
-			"To find out what is wrong with a cluster's metrics, run: holdfast doctor [NODE]",
+			"Other commands, each with a --help of its own:\n" +
+			"  holdfast doctor [NODE]         say what is wrong with a cluster's metrics\n" +
+			"  holdfast top nodes|pods        show usage, with each value's age, source and status\n" +
+			"  holdfast clear-node-condition  remove holdfast's condition from every Node",
 		Version:           version,
 		Args:              cobra.NoArgs,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -37,10 +40,12 @@ func newServeCommand(subcommand *cobra.Command) *cobra.Command {
 	}
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see holdfast --help)", err) })
 
-	// The subcommand would otherwise inherit the sections of flags that it does not have.
-	subcommand.SetHelpFunc(subcommand.HelpFunc())
-	subcommand.SetUsageFunc(subcommand.UsageFunc())
-	command.AddCommand(subcommand)
+	for _, subcommand := range subcommands {
+		// It would otherwise inherit the sections of flags that it does not have.
+		subcommand.SetHelpFunc(subcommand.HelpFunc())
+		subcommand.SetUsageFunc(subcommand.UsageFunc())
+		command.AddCommand(subcommand)
+	}
 	cliflag.SetUsageAndHelpFunc(command, *flagSets, helpColumns)
 	return command
 }

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 const (
@@ -88,11 +91,19 @@ func eventFor(change Change) Event {
 	switch event.Reason {
 	case reasonRecovered:
 		event.Type, event.Message = corev1.EventTypeNormal, "Metrics are fresh again."
+		if n := len(d.Outages); n > 0 {
+			last := d.Outages[n-1]
+			event.Message += fmt.Sprintf(" The outage lasted %s, and began with %s.", duration.HumanDuration(last.End.Sub(last.Start)), last.Cause)
+		}
 		return event
 	case reasonDegraded:
 		event.Message = fmt.Sprintf("Metrics are fresh only thanks to a fallback source (%s). %s %s", d.Cause.Reason(), d.Explanation, d.Fix)
 	default:
 		event.Message = fmt.Sprintf("Metrics are %s (%s). %s %s", strings.ToLower(string(d.State)), d.Reason, d.Explanation, d.Fix)
+	}
+	if n := len(d.Outages); n > 0 && d.Outages[n-1].Usage != (sample.Amount{}) {
+		cpu, memory := d.Outages[n-1].Usage.ShareOf(d.Capacity)
+		event.Message += fmt.Sprintf(" Last usage: CPU %s, memory %s.", cpu, memory)
 	}
 	if d.Detail != "" {
 		event.Message += " Last error: " + d.Detail

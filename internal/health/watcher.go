@@ -1,5 +1,5 @@
 // Package health is the one place that notices when a node's health changes.
-// It tells its listeners, which write Events and log lines.
+// It keeps each node's record of outages, and tells its listeners, which write Events and log lines.
 package health
 
 import (
@@ -82,7 +82,8 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 		accepted[i] = map[string]Health{}
 	}
 	for _, snapshot := range w.store.All() {
-		current := healthOf(snapshot, now)
+		condition := snapshot.Condition(now)
+		snapshot, current := w.store.TrackOutage(snapshot, condition, now), healthOf(condition)
 		for i, listener := range w.listeners {
 			if known := offer(ctx, listener, snapshot, w.knownTo(i, snapshot), current, now); known != healthy() {
 				accepted[i][snapshot.Node.UID] = known
@@ -92,8 +93,7 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 	w.accepted = accepted
 }
 
-func healthOf(snapshot *storage.Snapshot, now time.Time) Health {
-	condition := snapshot.Condition(now)
+func healthOf(condition storage.Condition) Health {
 	if condition.Virtual {
 		condition.State = sample.StateFresh // it has no value of its own that could be stale
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -84,8 +85,10 @@ func isOperation(err error, name string) bool {
 	return ok && op.Op == name
 }
 
-func causeOfStatus(code int) sample.Cause {
+func causeOfStatus(code int, body []byte) sample.Cause {
 	switch {
+	case code == http.StatusInternalServerError && bytes.HasPrefix(body, []byte("Authorization error")):
+		return sample.CauseUnauthenticated // the kubelet could not ask kube-apiserver, which says nothing of its runtime
 	case code == http.StatusUnauthorized:
 		return sample.CauseUnauthenticated
 	case code == http.StatusForbidden:

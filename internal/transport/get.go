@@ -95,7 +95,7 @@ func (b *buffers) describeStatus(response *http.Response, limit int64) *sample.F
 			return err
 		})
 	}
-	return sample.NewFailure(causeOfStatus(response.StatusCode), fmt.Sprintf("status %d: %s", response.StatusCode, start))
+	return sample.NewFailure(causeOfStatus(response.StatusCode, start), fmt.Sprintf("status %d: %s", response.StatusCode, start))
 }
 
 // unpack passes the response's body to read, decompressed and bounded.

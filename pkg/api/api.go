@@ -3,6 +3,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 	"github.com/holdfast-metrics/holdfast/internal/listcodec"
 	"github.com/holdfast-metrics/holdfast/internal/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -72,15 +74,25 @@ func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
-	for _, version := range scheme.PrioritizedVersionsForGroup(metrics.GroupName) {
+	return withPodFields(scheme, metrics.GroupName)
+}
+
+func withPodFields(scheme *runtime.Scheme, group string) *runtime.Scheme {
+	for _, version := range scheme.PrioritizedVersionsForGroup(group) {
 		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(listcodec.PodKind), podFieldLabel))
 	}
 	return scheme
 }
 
-// Install adds the group to a server whose handler chain includes WithAudience.
+// Install adds the group, and holdfast's own copy of it, to a server whose handler chain includes WithAudience.
+// The APIServices decide which of the two gets requests.
 func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
-	group := genericapiserver.NewDefaultAPIGroupInfo(metrics.GroupName, scheme, metav1.ParameterCodec, serializer.NewCodecFactory(scheme))
+	own := apigroup.Own.Group
+	return errors.Join(a.install(server, metrics.GroupName, scheme), a.install(server, own, withPodFields(apigroup.OwnScheme(), own)))
+}
+
+func (a *API) install(server *genericapiserver.GenericAPIServer, name string, scheme *runtime.Scheme) error {
+	group := genericapiserver.NewDefaultAPIGroupInfo(name, scheme, metav1.ParameterCodec, serializer.NewCodecFactory(scheme))
 	group.NegotiatedSerializer = listcodec.Wrap(group.NegotiatedSerializer)
 	for _, version := range group.PrioritizedVersions {
 		group.VersionedResourcesStorageMap[version.Version] = map[string]rest.Storage{
@@ -90,7 +102,7 @@ func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime
 		}
 	}
 	if err := server.InstallAPIGroup(&group); err != nil {
-		return fmt.Errorf("installing %s: %w", metrics.GroupName, err)
+		return fmt.Errorf("installing %s: %w", name, err)
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/gzhttp/writer/gzkp"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/metrics/pkg/apis/metrics"
+
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 )
 
 const (
@@ -41,7 +43,7 @@ func WithCompression(next http.Handler) http.Handler {
 		next.ServeHTTP(w, &plain)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/apis/"+metrics.GroupName+"/") {
+		if strings.HasPrefix(r.URL.Path, "/apis/"+metrics.GroupName+"/") || strings.HasPrefix(r.URL.Path, apigroup.Path(apigroup.Own)) {
 			compressing(w, r)
 		} else {
 			next.ServeHTTP(w, r)

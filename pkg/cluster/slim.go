@@ -35,6 +35,13 @@ func SlimNode(node *corev1.Node) *sample.Node {
 	for _, address := range node.Status.Addresses {
 		slim.Addresses = append(slim.Addresses, sample.Address{Type: string(address.Type), Host: address.Address})
 	}
+	for _, c := range node.Status.Conditions {
+		if c.Type == sample.ConditionType {
+			slim.Condition = &sample.NodeCondition{
+				True: c.Status == corev1.ConditionTrue, Since: c.LastTransitionTime.Time, Heartbeat: c.LastHeartbeatTime.Time, Message: c.Message,
+			}
+		}
+	}
 	return slim
 }
 

@@ -3,11 +3,12 @@ package doctor
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -35,14 +36,14 @@ func (s *apiService) availability() metav1.Condition {
 	return metav1.Condition{Reason: "NotChecked", Message: "kube-apiserver has not tried it yet"}
 }
 
-func apiServiceQuery(version string) query {
-	return query{group: "apiregistration.k8s.io", version: "v1", resource: "apiservices", name: version + "." + metricsGroup}
+func apiServiceQuery(version schema.GroupVersion) query {
+	return query{group: "apiregistration.k8s.io", version: "v1", resource: "apiservices", name: version.Version + "." + version.Group}
 }
 
 // checkRegistration follows the APIService to its pods, and reports whether the
 // metrics API is worth asking.
 func (e *examination) checkRegistration(ctx context.Context) bool {
-	q := apiServiceQuery(metricsVersion)
+	q := apiServiceQuery(e.group)
 	subject := "APIService " + q.name
 	registered, err := get[apiService](ctx, e.client, q)
 	if err != nil {
@@ -75,7 +76,7 @@ func (e *examination) checkRegistration(ctx context.Context) bool {
 // checkV1 looks at the optional APIService for v1. failing is the Service, if
 // any, that is already known to fail v1beta1.
 func (e *examination) checkV1(ctx context.Context, failing serviceReference) {
-	q := apiServiceQuery("v1")
+	q := apiServiceQuery(schema.GroupVersion{Group: apigroup.Standard.Group, Version: "v1"})
 	subject := "APIService " + q.name
 	registered, err := get[apiService](ctx, e.client, q)
 	switch {
@@ -83,7 +84,7 @@ func (e *examination) checkV1(ctx context.Context, failing serviceReference) {
 	case err != nil:
 		e.unread(subject, err)
 	case failing.Name != "" && registered.Spec.Service == failing:
-		e.checkAvailability(subject, registered, "It has the same Service as "+metricsVersion+", and should recover with it.")
+		e.checkAvailability(subject, registered, "It has the same Service as "+e.group.Version+", and should recover with it.")
 	default:
 		e.checkAvailability(subject, registered, "It looks left behind by an earlier install. Run: kubectl delete apiservice "+q.name)
 	}
@@ -121,20 +122,24 @@ const (
 
 const (
 	serverSubject = "Metrics API"
-	fixForOther   = "Point the APIService at holdfast's Service. Until then, the other server's log has the causes."
+	fixForOther   = "Point the APIService at holdfast's Service, or set the chart's apiService.beside. Until then, the other server's log has the causes."
 )
 
 func (e *examination) checkServer(ctx context.Context) server {
-	discovery, err := get[metav1.APIResourceList](ctx, e.client, metricsQuery(""))
+	discovery, err := get[metav1.APIResourceList](ctx, e.client, e.metricsQuery(""))
 	if err != nil {
 		e.unanswered(serverSubject, err)
 		return serverDown
 	}
-	if !slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "nodes/diagnosis" }) {
+	if !apigroup.HasDiagnosis(discovery) {
 		e.cannotTell(serverSubject, "served by something other than holdfast, so there is no diagnosis", fixForOther)
 		return serverOther
 	}
-	e.pass(serverSubject, "served by holdfast")
+	if e.isBeside() {
+		e.pass(serverSubject, "holdfast serves "+e.group.Group+". kubectl top and the HPA use another server.")
+	} else {
+		e.pass(serverSubject, "served by holdfast")
+	}
 	return serverHoldfast
 }
 

@@ -23,10 +23,6 @@ import (
 )
 
 const (
-	metricsGroup = "metrics.k8s.io"
-	// metricsVersion is the one that every client can use, and the only one that the HPA does.
-	metricsVersion = "v1beta1"
-
 	defaultRequestTimeout = 15 * time.Second
 	pageSize              = "2000"
 
@@ -64,11 +60,12 @@ type query struct {
 	group, version              string
 	namespace                   string
 	resource, name, subresource string
-	selector, accept, nextPage  string
+	selector, fields            string
+	accept, nextPage            string
 }
 
-func metricsQuery(resource string) query {
-	return query{group: metricsGroup, version: metricsVersion, resource: resource}
+func (e *examination) metricsQuery(resource string) query {
+	return query{group: e.group.Group, version: e.group.Version, resource: resource}
 }
 
 // permission spells out what RBAC demands for the query.
@@ -105,6 +102,9 @@ func (c *client) request(q query) *rest.Request {
 	if q.selector != "" {
 		request.Param("labelSelector", q.selector)
 	}
+	if q.fields != "" {
+		request.Param("fieldSelector", q.fields)
+	}
 	if q.nextPage != "" {
 		request.Param("continue", q.nextPage)
 	}
@@ -122,6 +122,23 @@ func get[T any](ctx context.Context, c *client, q query) (*T, *readError) {
 		return nil, &readError{q, fmt.Errorf("unreadable answer: %w", err)}
 	}
 	return &object, nil
+}
+
+// getAll returns the items of every page of a list.
+func getAll[T any](ctx context.Context, c *client, q query) (all []T, _ *readError) {
+	for {
+		page, err := get[struct {
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    []T             `json:"items"`
+		}](ctx, c, q)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Items...)
+		if q.nextPage = page.Metadata.Continue; q.nextPage == "" {
+			return all, nil
+		}
+	}
 }
 
 // page is part of a list, as a table or as items, whichever the server chose.

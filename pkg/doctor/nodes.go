@@ -26,6 +26,8 @@ type patient struct {
 	suspect bool
 	// os is from the node's label. exporter is "Ready" or a cause, or empty if none is turned on.
 	os, exporter string
+	// served are the node's pods that have a value. They are known only beside another server.
+	served []podName
 
 	diagnosis *sample.Diagnosis
 	err       *readError // why there is no diagnosis, if one was asked for
@@ -38,8 +40,8 @@ func (p *patient) ill() bool {
 // virtual reports whether the node has no value only because it is a virtual one.
 func (p *patient) virtual() bool { return p.diagnosis != nil && p.diagnosis.Virtual }
 
-func (e *examination) checkNodes(ctx context.Context, server server) {
-	patients, ok := e.survey(ctx)
+func (e *examination) checkNodes(ctx context.Context, selector string, server server) {
+	patients, ok := e.survey(ctx, selector)
 	if !ok {
 		return
 	}
@@ -68,13 +70,14 @@ func (e *examination) checkNodes(ctx context.Context, server server) {
 		e.file(p)
 	}
 	slices.SortStableFunc(e.report.Problems, widestFirst)
+	e.checkImpact(ctx, patients)
 	e.checkExporters(ctx, patients)
 }
 
 func widestFirst(a, b Problem) int { return len(b.Nodes) - len(a.Nodes) }
 
-// survey returns every node, sorted by name. It fails only if node metrics cannot be listed.
-func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
+// survey returns every node that the selector picks, sorted by name. It fails only if node metrics cannot be listed.
+func (e *examination) survey(ctx context.Context, selector string) ([]*patient, bool) {
 	byName := map[string]*patient{}
 	patientNamed := func(name string) *patient {
 		if byName[name] == nil {
@@ -84,13 +87,13 @@ func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
 	}
 
 	// Nodes come first, so that one which joins meanwhile is not taken for missing.
-	nodes := query{version: "v1", resource: "nodes", accept: acceptMetadata}
+	nodes := query{version: "v1", resource: "nodes", accept: acceptMetadata, selector: selector}
 	if err := e.client.list(ctx, nodes, func(node *metav1.ObjectMeta, _ func(string) string) { patientNamed(node.Name) }); err != nil {
 		e.unread("Nodes", err)
 	}
 
-	metrics := metricsQuery("nodes")
-	metrics.accept = acceptTable
+	metrics := e.metricsQuery("nodes")
+	metrics.accept, metrics.selector = acceptTable, selector
 	if err := e.client.list(ctx, metrics, func(node *metav1.ObjectMeta, cell func(string) string) {
 		patientNamed(node.Name).observe(node, cell)
 	}); err != nil {
@@ -99,10 +102,14 @@ func (e *examination) survey(ctx context.Context) ([]*patient, bool) {
 	}
 
 	var unplaced int
-	metrics.resource = "pods"
+	metrics.resource, metrics.selector = "pods", ""
 	if err := e.client.list(ctx, metrics, func(pod *metav1.ObjectMeta, cell func(string) string) {
-		switch node := cell("Node"); {
-		case !isStale(pod):
+		node := cell("Node")
+		if p := byName[node]; p != nil && e.isBeside() {
+			p.served = append(p.served, podName{pod.Namespace, pod.Name})
+		}
+		switch {
+		case !isStale(pod), selector != "" && byName[node] == nil:
 		case node == "":
 			unplaced++
 		default:
@@ -151,7 +158,7 @@ func (e *examination) diagnoseIll(ctx context.Context, patients []*patient) {
 
 // diagnose replaces what the lists showed, since the diagnosis is newer.
 func (e *examination) diagnose(ctx context.Context, p *patient) {
-	q := metricsQuery("nodes")
+	q := e.metricsQuery("nodes")
 	q.name, q.subresource = p.Name, "diagnosis"
 	if p.diagnosis, p.err = get[sample.Diagnosis](ctx, e.client, q); p.err != nil {
 		return
@@ -222,6 +229,8 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 	case p.err == nil:
 		e.report.Diagnosis = p.diagnosis
 		e.file(p)
+		e.checkReady(ctx, name)
+		e.checkImpact(ctx, []*patient{p})
 		e.hintAtExporter(p.diagnosis)
 	case p.err.status() == http.StatusNotFound:
 		e.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
@@ -230,29 +239,18 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 	}
 }
 
-// sanitize makes all of a diagnosis safe to print, whoever answered for holdfast.
-func sanitize(d *sample.Diagnosis) {
-	for _, text := range []*string{&d.Node, &d.OS, &d.Address, &d.Source, &d.Explanation, &d.Fix, &d.Detail} {
-		*text = printable(*text)
+// checkReady shows what Kubernetes itself makes of the node. A wedged one often stays Ready.
+func (e *examination) checkReady(ctx context.Context, name string) {
+	node, err := get[corev1.Node](ctx, e.client, query{version: "v1", resource: "nodes", name: name})
+	if err != nil {
+		e.skipped("the Node's conditions", err)
+		return
 	}
-	d.State, d.Reason, d.Cause = printable(d.State), printable(d.Reason), printable(d.Cause)
-	if e := d.Exporter; e != nil {
-		e.Name, e.Cause, e.Explanation, e.Fix, e.Detail = printable(e.Name), printable(e.Cause), printable(e.Explanation), printable(e.Fix), printable(e.Detail)
-	}
-	for i := range d.Endpoints {
-		e := &d.Endpoints[i]
-		e.Name, e.Path, e.Cause, e.Error = printable(e.Name), printable(e.Path), printable(e.Cause), printable(e.Error)
-	}
-	for i := range d.Pods {
-		p := &d.Pods[i]
-		p.Namespace, p.Name, p.State, p.Reason = printable(p.Namespace), printable(p.Name), printable(p.State), printable(p.Reason)
-		p.Detail = printable(p.Detail)
-		for j, container := range p.MissingContainers {
-			p.MissingContainers[j] = printable(container)
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady || c.Type == sample.ConditionType {
+			e.report.NodeConditions = append(e.report.NodeConditions, NodeCondition{
+				Type: string(c.Type), Status: printable(string(c.Status)), Reason: printable(c.Reason), Since: c.LastTransitionTime.Time,
+			})
 		}
 	}
-}
-
-func printable[T ~string](text T) T {
-	return T(sample.Printable(string(text)))
 }

@@ -42,8 +42,13 @@ type Report struct {
 	// Nodes is set when all nodes were examined, and Diagnosis when one was.
 	Nodes     *NodeCounts       `json:"nodes,omitempty"`
 	Diagnosis *sample.Diagnosis `json:"diagnosis,omitempty"`
+	// NodeConditions are Ready and holdfast's own, as the one Node that was examined has them.
+	NodeConditions []NodeCondition `json:"nodeConditions,omitempty"`
 	// Problems has one entry for each distinct finding, the widest first.
 	Problems []Problem `json:"problems,omitempty"`
+	// Autoscalers and Workloads are those that the problems affect, the worst first.
+	Autoscalers []AffectedAutoscaler `json:"autoscalers,omitempty"`
+	Workloads   []AffectedWorkload   `json:"workloads,omitempty"`
 	// Exporters is set when all nodes were examined, and an exporter is turned on.
 	Exporters *Exporters `json:"exporters,omitempty"`
 	// Hints are advice that is not about one problem.
@@ -105,6 +110,33 @@ type AffectedNode struct {
 	MissingPods int    `json:"missingPods,omitempty"`
 	Address     string `json:"address,omitempty"`
 	Detail      string `json:"detail,omitempty"`
+}
+
+// NodeCondition is one condition of a Node.
+type NodeCondition struct {
+	Type   string    `json:"type"`
+	Status string    `json:"status"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+// AffectedWorkload is a Deployment or the like, or a pod with no owner, and how its running pods stand.
+type AffectedWorkload struct {
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Pods      int    `json:"pods"`
+	// Autoscalers still get the held values of the StalePods. They get nothing of the LostPods.
+	StalePods int `json:"stalePods"`
+	LostPods  int `json:"lostPods"`
+}
+
+// AffectedAutoscaler is a HorizontalPodAutoscaler, in its target's namespace.
+type AffectedAutoscaler struct {
+	Name   string           `json:"name"`
+	Target AffectedWorkload `json:"target"`
+	// Effect says what it can no longer do.
+	Effect string `json:"effect"`
 }
 
 // verdict lets known trouble outweigh what could not be checked.

@@ -46,8 +46,9 @@ func (e *examination) checkService(ctx context.Context, ref serviceReference) {
 		// One ready pod serves everyone, and a rollout always has an unready one.
 		e.pass(subject, detail)
 	}
-	if (ready == 0 || ready < total) && len(service.Spec.Selector) > 0 {
-		e.checkPods(ctx, ref.Namespace, labels.FormatLabels(service.Spec.Selector))
+	if selector := labels.FormatLabels(service.Spec.Selector); len(service.Spec.Selector) > 0 {
+		e.checkPods(ctx, ref.Namespace, selector, ready > 0)
+		e.checkDeployments(ctx, ref.Namespace, selector)
 	}
 }
 
@@ -72,29 +73,45 @@ func countEndpoints(endpointSlices []discoveryv1.EndpointSlice) (ready, total in
 	return ready, len(seen)
 }
 
-func (e *examination) checkPods(ctx context.Context, namespace, selector string) {
+// checkPods lists the unready pods behind the Service. While another pod serves, they are a fault only once they have stalled.
+func (e *examination) checkPods(ctx context.Context, namespace, selector string, oneServes bool) {
 	subject := "Pods " + sample.Printable(selector)
-	pods, err := get[corev1.PodList](ctx, e.client, query{version: "v1", namespace: namespace, resource: "pods", selector: selector})
-	if err != nil {
+	pods, err := getAll[corev1.Pod](ctx, e.client, query{version: "v1", namespace: namespace, resource: "pods", selector: selector})
+	switch {
+	case err != nil && oneServes:
+		e.skipped("the server's pods", err)
+	case err != nil:
 		e.unread(subject, err)
-		return
-	}
-	if len(pods.Items) == 0 {
+	case len(pods) == 0 && !oneServes:
 		e.fail(subject, "none exist", "See why the Deployment made none: kubectl -n "+sample.Printable(namespace)+" describe replicasets")
 	}
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; pod.DeletionTimestamp != nil || condition(pod, corev1.PodReady).Status != corev1.ConditionTrue {
-			state, detail, fix := whyUnready(pod)
-			e.report.ServerPods = append(e.report.ServerPods, ServerPod{
-				Namespace: sample.Printable(pod.Namespace), Name: sample.Printable(pod.Name), Node: sample.Printable(pod.Spec.NodeName),
-				State: sample.Printable(state), Detail: sample.Printable(detail), Fix: sample.Printable(fix),
-			})
+	for i := range pods {
+		pod := &pods[i]
+		leftOver := oneServes && (pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded)
+		if leftOver || pod.DeletionTimestamp == nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue {
+			continue
 		}
+		state, detail, fix := whyUnready(pod)
+		stalled := hasStalled(pod, e.report.Time)
+		if state == stateUnready {
+			if cause := e.causeInLog(ctx, pod); cause != "" {
+				detail, stalled = "It has no fresh value: "+cause, true
+			}
+		}
+		if stalled && oneServes {
+			e.fail("Rollout", "stalled, because pod "+sample.Printable(pod.Name)+" does not become ready", "Mend the pod's cause, below, or roll back.")
+		}
+		e.report.ServerPods = append(e.report.ServerPods, ServerPod{
+			Namespace: sample.Printable(pod.Namespace), Name: sample.Printable(pod.Name), Node: sample.Printable(pod.Spec.NodeName),
+			State: sample.Printable(state), Detail: sample.Printable(detail), Fix: sample.Printable(fix),
+		})
 	}
 }
 
-// whyUnready reads the pod's status only. Its log comes through a kubelet,
-// which may be the very thing that hangs.
+// stateUnready is that of a pod which runs, and fails its readiness probe.
+const stateUnready = "Unready"
+
+// whyUnready reads the pod's status only.
 func whyUnready(pod *corev1.Pod) (state, detail, fix string) {
 	describe := fmt.Sprintf("Run: kubectl -n %s describe pod %s", pod.Namespace, pod.Name)
 	logs := fmt.Sprintf("Run: kubectl -n %s logs %s", pod.Namespace, pod.Name)
@@ -133,7 +150,7 @@ func whyUnready(pod *corev1.Pod) (state, detail, fix string) {
 		case waiting != nil:
 			return waiting.Reason, waiting.Message, describe
 		default:
-			return "Unready", "It runs but fails its readiness probe. holdfast does so until it has listed nodes and pods, " +
+			return stateUnready, "It runs but fails its readiness probe. holdfast does so until it has listed nodes and pods, " +
 				"and while it can scrape no kubelet and another server answers.", logs
 		}
 	}

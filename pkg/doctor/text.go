@@ -12,13 +12,18 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// maxListedNodes keeps a cluster-wide failure to one screen.
-const maxListedNodes = 15
+// maxListed keeps a cluster-wide failure to one screen.
+const maxListed = 15
 
-// Text renders the report for a terminal.
-func (r *Report) Text() string {
+// Text renders the report for any terminal, or for a pipe.
+func (r *Report) Text() string { return r.render(plainLevels) }
+
+// TextForUTF8 is Text with finer sparklines, for a terminal that shows UTF-8.
+func (r *Report) TextForUTF8() string { return r.render(blockLevels) }
+
+func (r *Report) render(levels string) string {
 	var text strings.Builder
-	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time}
+	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time, levels: []rune(levels)}
 	for _, check := range r.Checks {
 		p.check(check)
 	}
@@ -29,11 +34,12 @@ func (r *Report) Text() string {
 		p.counts(r.Nodes)
 	}
 	if r.Diagnosis != nil {
-		p.diagnosis(r.Diagnosis)
+		p.diagnosis(r.Diagnosis, r.NodeConditions)
 	}
 	for _, problem := range r.Problems {
 		p.problem(problem)
 	}
+	p.impact(r.Autoscalers, r.Workloads)
 	if r.Exporters != nil {
 		p.exporters(r.Exporters)
 	}
@@ -54,6 +60,7 @@ func (r *Report) Text() string {
 type printer struct {
 	columns *tabwriter.Writer
 	now     time.Time
+	levels  []rune // of a sparkline
 }
 
 func (p printer) linef(format string, args ...any) {
@@ -91,13 +98,41 @@ func (p printer) problem(problem Problem) {
 	p.linef("\n%s: %s", problem.Cause, count(len(problem.Nodes), "node"))
 	p.linef("  Cause: %s", problem.Explanation)
 	p.linef("  Fix:   %s", problem.Fix)
-	for i, node := range problem.Nodes {
-		if i == maxListedNodes {
-			p.linef("    and %d more, which -o json lists", len(problem.Nodes)-i)
-			break
-		}
-		p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail)
+	listFirst(p, problem.Nodes, func(node AffectedNode) { p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail) })
+}
+
+func listFirst[T any](p printer, entries []T, show func(T)) {
+	for _, entry := range entries[:min(len(entries), maxListed)] {
+		show(entry)
 	}
+	if len(entries) > maxListed {
+		p.linef("    and %d more, which -o json lists", len(entries)-maxListed)
+	}
+}
+
+func (p printer) impact(autoscalers []AffectedAutoscaler, workloads []AffectedWorkload) {
+	if len(autoscalers) > 0 {
+		p.linef("\nAffected autoscalers:")
+	}
+	listFirst(p, autoscalers, func(a AffectedAutoscaler) {
+		p.linef("    HPA %s/%s, of %s/%s: %s", a.Target.Namespace, a.Name, a.Target.Kind, a.Target.Name, harmedShare(a.Target))
+		p.linef("      %s", a.Effect)
+	})
+	if len(workloads) > 0 {
+		p.linef("\nAffected workloads:")
+	}
+	listFirst(p, workloads, func(w AffectedWorkload) { p.linef("    %s %s/%s\t%s", w.Kind, w.Namespace, w.Name, harmedShare(w)) })
+}
+
+func harmedShare(w AffectedWorkload) string {
+	var parts []string
+	if w.LostPods > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %s lost to autoscalers", w.LostPods, count(w.Pods, "pod")))
+	}
+	if w.StalePods > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %s stale", w.StalePods, count(w.Pods, "pod")))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (p printer) exporters(exporters *Exporters) {
@@ -128,68 +163,6 @@ func (p printer) affected(node AffectedNode) string {
 		text += ", " + count(node.MissingPods, "pod") + " with no value"
 	}
 	return text
-}
-
-func (p printer) diagnosis(d *sample.Diagnosis) {
-	p.linef("\nNode %s (%s): %s", d.Node, d.OS, p.state(d.State, d.Reason, d.StaleSince))
-	if d.Deleted {
-		p.linef("  The node has been deleted. This is its last diagnosis.")
-	}
-	if d.Virtual {
-		p.linef("  It is a virtual node that reports no usage of its own, which is not a fault.")
-	}
-	if !d.DegradedSince.IsZero() {
-		p.linef("  It has been fresh only thanks to %s since %s, for %s.", cmp.Or(d.Source, "a fallback"), d.DegradedSince.UTC().Format(time.RFC3339), span(d.DegradedSince, p.now))
-	}
-	if d.CPUUnreliable {
-		p.linef("  Its CPU figure is unreliable.")
-	}
-	p.linef("  Address:\t%s", cmp.Or(d.Address, "none"))
-	if !d.Timestamp.IsZero() {
-		p.linef("  Sample:\t%s, on the node's clock", d.Timestamp.UTC().Format(time.RFC3339))
-	}
-	if !d.NextAttempt.IsZero() {
-		p.linef("  Next round:\tin %s", span(p.now, d.NextAttempt))
-	}
-	p.linef("  Fresh pods:\t%d of %d", d.FreshPods, d.FreshPods+len(d.Pods))
-	if e := d.Exporter; e != nil && e.Ready {
-		p.linef("  Exporter:\t%s is ready to stand in", e.Name)
-	} else if e != nil {
-		p.linef("  Exporter:\t%s is not ready (%s). %s\n  \tFix: %s", e.Name, e.Cause, e.Explanation, e.Fix)
-	}
-
-	p.linef("\n  ENDPOINT\tLAST ASKED\tTOOK\tRESULT")
-	for _, endpoint := range d.Endpoints {
-		p.endpoint(endpoint)
-	}
-	if len(d.Pods) > 0 {
-		p.linef("\n  POD\tSTATE\tCONTAINERS WITH NO VALUE")
-	}
-	for _, pod := range d.Pods {
-		containers := cmp.Or(pod.Detail, strings.Join(pod.MissingContainers, ", ")) // an older server gives no detail
-		p.linef("  %s/%s\t%s\t%s", pod.Namespace, pod.Name, p.state(pod.State, pod.Reason, pod.StaleSince), containers)
-	}
-}
-
-func (p printer) endpoint(e sample.EndpointDiagnosis) {
-	asked, took := "-", "-"
-	var results []string
-	if !e.WaitingSince.IsZero() {
-		results = append(results, "waiting for "+span(e.WaitingSince, p.now))
-	}
-	if !e.RestingUntil.IsZero() {
-		results = append(results, "resting for "+span(p.now, e.RestingUntil))
-	}
-	if !e.LastAttempt.IsZero() {
-		asked = span(e.LastAttempt, p.now) + " ago"
-		took = time.Duration(e.LatencySeconds * float64(time.Second)).Round(time.Millisecond).String()
-		last := "ok"
-		if e.Cause != "" {
-			last = fmt.Sprintf("%s: %s", e.Cause, e.Error)
-		}
-		results = append(results, last)
-	}
-	p.linef("  %s\t%s\t%s\t%s", e.Path, asked, took, cmp.Or(strings.Join(results, "; last: "), "not asked"))
 }
 
 func (p printer) state(state sample.State, reason sample.Reason, since time.Time) string {

@@ -17,14 +17,13 @@ type Client struct {
 	connector *Connector
 	node      *sample.Node
 	transport *transport.Node
-	// contacted is set once a request has ended.
-	contacted atomic.Bool
+	// summaryAsked is set from the first request for the summary.
+	summaryAsked atomic.Bool
 }
 
 // Read asks one endpoint, and returns either a reading or a failure. It waits
 // for as long as ctx lasts: only connecting has deadlines of its own.
 func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
-	defer c.contacted.Store(true)
 	var reading *sample.Reading
 	failure := c.transport.Get(ctx, c.request(endpoint), func(body io.Reader) error {
 		d := c.connector.decoders.Get().(*decoder)
@@ -58,9 +57,9 @@ func (c *Client) request(endpoint sample.Endpoint) transport.Request {
 	request := transport.Request{
 		Path: s.Path, Query: s.Query, Accept: mediaTypeOf(s.Format),
 		MaxBytes: min(c.connector.config.MaxResponseBytes, math.MaxInt64/s.SizeFactor) * s.SizeFactor,
-		// When first contact with a Linux node is slow, its summary is asked for over a second connection.
-		// Keeping that one to every node would make the start holdfast's memory peak.
-		CloseAfter: endpoint == sample.Summary && !c.node.Windows && !c.contacted.Load(),
+		// A Linux node is asked for its summary at first contact, and rarely after. That large, unpacked answer
+		// makes a connection's TLS buffer grow for good. Keeping those would add a quarter to holdfast's heap.
+		CloseAfter: endpoint == sample.Summary && !c.node.Windows && !c.summaryAsked.Swap(true),
 	}
 	if endpoint == sample.Resource && c.node.ResourcePath != "" {
 		request.Path = "/" + strings.TrimLeft(c.node.ResourcePath, "/")

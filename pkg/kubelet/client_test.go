@@ -90,6 +90,7 @@ func TestAnswers(t *testing.T) {
 		{"404", resource, http.NotFound, sample.CauseNotFound, "status 404: 404 page not found"},
 		{"429", resource, answer(429, ""), sample.CauseKubeletError, "status 429:"},
 		{"500", summary, answer(500, captures.Text(t, "wedged-summary.txt")), sample.CauseKubeletError, "status 500: Internal Error: failed to list pod stats"},
+		{"500 from the authorizer", summary, answer(500, "Authorization error (user=a, verb=get)"), sample.CauseUnauthenticated, "Authorization error"},
 		{"500 packed", resource, zipped(answer(500, pack("sorry"))), sample.CauseKubeletError, "status 500: sorry"},
 		{"500 badly packed", resource, zipped(answer(500, "sorry")), sample.CauseKubeletError, "status 500:"},
 		{"500 with escapes", resource, answer(500, "a\x1b[2J\r\nb"), sample.CauseKubeletError, "status 500: a [2J b"},

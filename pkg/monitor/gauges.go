@@ -23,7 +23,7 @@ type gauges struct {
 	nodeStates, podStates, unreliable, noMemory, oldest, points *prometheus.Desc
 	nodeSources, exporters                                      *prometheus.Desc
 	// These name a node, and only one in trouble has a series.
-	staleSince, degradedSince, missingPods *prometheus.Desc
+	staleSince, degradedSince, missingPods, problem *prometheus.Desc
 }
 
 // NewGauges returns the collector of the gauges that describe what is served.
@@ -43,6 +43,8 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 			"Since when a node has been fresh only thanks to a fallback, in seconds since the epoch. Only such nodes have a series.", "node", "reason"),
 		missingPods: describe("holdfast_node_missing_pods",
 			"Running pods that have no value, and have had no fresh one for a minute. Only nodes with such pods have a series.", "node"),
+		problem: describe("holdfast_node_problem_info",
+			"Always 1. Gives the operating system of a node in trouble, and the cause with which that began.", "node", "os", "cause"),
 		noMemory:   describe("holdfast_pods_memory_unreliable", "Pods that are served without memory, because their kubelet reports only zeros."),
 		unreliable: describe("holdfast_nodes_cpu_unreliable", "Windows nodes whose CPU comes from a counter that may be ten times too low."),
 		oldest:     describe("holdfast_oldest_sample_age_seconds", "Age of the oldest value that is served.", "type"),
@@ -51,7 +53,7 @@ func NewGauges(store *storage.Store, pods Pods) prometheus.Collector {
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.degradedSince, g.missingPods, g.unreliable, g.noMemory, g.oldest, g.points, g.nodeSources, g.exporters} {
+	for _, desc := range []*prometheus.Desc{g.nodeStates, g.podStates, g.staleSince, g.degradedSince, g.missingPods, g.problem, g.unreliable, g.noMemory, g.oldest, g.points, g.nodeSources, g.exporters} {
 		out <- desc
 	}
 }
@@ -74,7 +76,11 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		if view.State == sample.StateStale {
 			emit(g.staleSince, float64(view.Value.StaleAt.Unix()), name, string(view.Cause.Reason()))
 		}
-		if condition := snapshot.Condition(now); !condition.DegradedSince.IsZero() {
+		condition := snapshot.Condition(now)
+		if cause := snapshot.FirstCause(condition); cause != "" && cause != sample.CauseStarting {
+			emit(g.problem, 1, name, snapshot.Node.OS(), string(cause))
+		}
+		if !condition.DegradedSince.IsZero() {
 			emit(g.degradedSince, float64(condition.DegradedSince.Unix()), name, string(condition.Cause.Reason()))
 		}
 

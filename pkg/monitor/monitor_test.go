@@ -88,6 +88,9 @@ func TestOnlyTransitionsAreReported(t *testing.T) {
 		if message := f.messages[0]; !strings.HasPrefix(message, "Metrics are stale (KubeletError).") || !strings.HasSuffix(message, "status 500: line two") {
 			t.Errorf("the message is %q", message)
 		}
+		if !strings.Contains(f.messages[0], "Last usage: CPU 1000m, memory 0Mi.") || !strings.HasSuffix(f.messages[1], "lasted 28m, and began with KubeletError.") {
+			t.Errorf("the messages are %q", f.messages)
+		}
 		// The failure, then the node going stale, then its recovery.
 		if lines := strings.Count(f.log.String(), "\n"); lines != 3 {
 			t.Errorf("the log is:\n%s", f.log)
@@ -178,6 +181,7 @@ func TestGauges(t *testing.T) {
 			"holdfast_pods fresh": 1, "holdfast_pods stale": 0, "holdfast_pods withheld": 1, "holdfast_pods missing": 1, "holdfast_pods_memory_unreliable": 0,
 			"holdfast_node_stale_since_timestamp_seconds wedged Timeout": float64(f.began.Unix() + 25),
 			"holdfast_oldest_sample_age_seconds node":                    60, "holdfast_oldest_sample_age_seconds pod": 60,
+			"holdfast_node_problem_info RuntimeHung wedged linux": 1, "holdfast_node_problem_info Forbidden never linux": 1,
 			"holdfast_fresh_nodes resource":      1,
 			"metrics_server_storage_points node": 2, "metrics_server_storage_points container": 2,
 		}

@@ -48,6 +48,13 @@ type Diagnosis struct {
 	FreshPods int `json:"freshPods"`
 	// Pods lists the node's pods that are not fresh.
 	Pods []PodDiagnosis `json:"pods,omitempty"`
+
+	Capacity Amount `json:"capacity,omitzero"`
+	// History has the last 15 minutes of good samples, however long ago they were. It and Outages are oldest first.
+	History []HistoryPoint `json:"history,omitempty"`
+	// LargestPods are by their last values, whether those are fresh or not.
+	LargestPods []PodAmount `json:"largestPods,omitempty"`
+	Outages     []Outage    `json:"outages,omitempty"`
 }
 
 // Finding is what is wrong with a node. It is zero when nothing is.

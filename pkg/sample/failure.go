@@ -48,7 +48,8 @@ const (
 	CauseWrongNode            Cause = "WrongNode"            // the peer is another node's kubelet
 	CauseUntrustedCertificate Cause = "UntrustedCertificate" // wrong authority, wrong name, or expired
 	CauseHandshake            Cause = "HandshakeFailed"      // any other TLS failure
-	CauseUnauthenticated      Cause = "Unauthenticated"      // status 401
+	CauseUnauthenticated      Cause = "Unauthenticated"      // status 401, or the kubelet cannot check permissions
+	CauseNoToken              Cause = "TokenUnavailable"     // no token of --kubelet-service-account could be made
 	CauseForbidden            Cause = "Forbidden"            // status 403
 	CauseNotFound             Cause = "EndpointNotFound"     // status 404
 	CauseKubeletError         Cause = "KubeletError"         // any other error status, or the error gauge at 1
@@ -87,7 +88,7 @@ func (c Cause) Reason() Reason {
 		return ReasonUnreachable
 	case CauseUntrustedCertificate, CauseHandshake:
 		return ReasonTLS
-	case CauseUnauthenticated, CauseForbidden:
+	case CauseUnauthenticated, CauseNoToken, CauseForbidden:
 		return ReasonUnauthorized
 	case CauseNotFound, CauseKubeletError, CauseExporterError, CauseCollectorDisabled:
 		return ReasonKubeletError

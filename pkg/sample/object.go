@@ -41,6 +41,26 @@ type Node struct {
 	KubeletPort int
 	// ResourcePath, when set, replaces Resource's path and rules out the other endpoints.
 	ResourcePath string
+	// Condition is nil unless the Node has the one that holdfast sets.
+	Condition *NodeCondition
+}
+
+// ConditionType is the Node condition that holdfast sets while a node's runtime is down, if it is asked to.
+const ConditionType = "KubeletStatsUnavailable"
+
+// NodeCondition is what holdfast keeps of its own condition.
+type NodeCondition struct {
+	True             bool
+	Since, Heartbeat time.Time
+	Message          string
+}
+
+// OS returns "linux" or "windows".
+func (n *Node) OS() string {
+	if n.Windows {
+		return "windows"
+	}
+	return "linux"
 }
 
 // SameBoot reports whether this is the node with that UID, not rebooted since it

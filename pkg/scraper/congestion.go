@@ -72,6 +72,13 @@ func (c *congestion) observe(endpoint sample.Endpoint, status *sample.EndpointSt
 	}
 }
 
+// Congested reports whether most kubelets have lately been slow to answer. The cause may well be holdfast's own.
+func (s *Scraper) Congested(now time.Time) bool {
+	s.congestion.mu.Lock()
+	defer s.congestion.mu.Unlock()
+	return now.Before(s.congestion.until)
+}
+
 // takeTurn counts one request against the rate limit, and returns false if that is used up.
 // There is no limit without congestion. It never waits.
 func (c *congestion) takeTurn(now time.Time) bool {

@@ -17,6 +17,7 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 	"github.com/holdfast-metrics/holdfast/internal/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
@@ -59,7 +60,7 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		return nil, fmt.Errorf("setting up delegated authorization: %w", err)
 	}
 
-	namer := openapinamer.NewDefinitionNamer(scheme)
+	namer := openapinamer.NewDefinitionNamer(scheme, apigroup.OwnScheme())
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "holdfast", version

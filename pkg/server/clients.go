@@ -8,9 +8,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/internal/kubelettoken"
 	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
 )
 
@@ -34,8 +37,8 @@ func (o *Options) restConfig(version string) (*rest.Config, error) {
 }
 
 // kubeletConnector reaches kubelets with the credentials and trust of base, except where flags say otherwise.
-func (o *Options) kubeletConnector(base *rest.Config, isOwn func(*x509.Certificate) bool) (*kubelet.Connector, error) {
-	k, config := &o.kubelet, rest.CopyConfig(base)
+func (o *Options) kubeletConnector(base *rest.Config, tokens *kubelettoken.Source, isOwn func(*x509.Certificate) bool) (*kubelet.Connector, error) {
+	k, config := &o.kubelet, o.kubelet.credentials(base, tokens)
 	if k.insecureTLS || k.caFile != "" {
 		config.Insecure, config.CAFile, config.CAData = k.insecureTLS, k.caFile, nil
 	}
@@ -66,12 +69,51 @@ func (o *Options) kubeletConnector(base *rest.Config, isOwn func(*x509.Certifica
 	return connector, nil
 }
 
-func (o *Options) stateConfigMapName() (namespace, name string) {
-	if namespace, name, qualified := strings.Cut(o.stateConfigMap, "/"); qualified {
+// credentials returns base with only the credentials that kubelets are to get.
+// tokens is nil unless they get those of --kubelet-service-account.
+func (k *kubeletOptions) credentials(base *rest.Config, tokens *kubelettoken.Source) *rest.Config {
+	if tokens == nil && k.sendToken {
+		return rest.CopyConfig(base)
+	}
+	config := rest.AnonymousClientConfig(base)
+	if tokens != nil {
+		config.WrapTransport = tokens.Wrap
+	} else { // a kubeconfig's certificate may be the very thing that is meant to stand in for the token
+		config.CertFile, config.CertData, config.KeyFile, config.KeyData = base.CertFile, base.CertData, base.KeyFile, base.KeyData
+	}
+	return config
+}
+
+// tokens returns the source of the kubelets' tokens, or nil if they get holdfast's own or none.
+func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter) *kubelettoken.Source {
+	if k.serviceAccount == "" || !k.sendToken || k.plainHTTP {
+		return nil
+	}
+	namespace, name := qualify(k.serviceAccount)
+	return kubelettoken.NewSource(core.ServiceAccounts(namespace), name)
+}
+
+// warnOfInsecureTLS says what --kubelet-insecure-tls gives away.
+func (k *kubeletOptions) warnOfInsecureTLS() {
+	if !k.insecureTLS {
+		return
+	}
+	gets := "holdfast's own token, which can list every pod and node. --kubelet-service-account would send one that cannot."
+	if !k.sendToken {
+		gets = "no token."
+	} else if k.serviceAccount != "" {
+		gets = "a short-lived token of the service account " + k.serviceAccount + ", which reads every kubelet's metrics."
+	}
+	klog.Warning("--kubelet-insecure-tls is set. Whoever answers at a node's address can make up that node's figures, and gets " + gets)
+}
+
+// qualify splits NAMESPACE/NAME. A bare NAME is in holdfast's own namespace, or in kube-system outside a cluster.
+func qualify(given string) (namespace, name string) {
+	if namespace, name, qualified := strings.Cut(given, "/"); qualified {
 		return namespace, name
 	}
 	if own, err := os.ReadFile(namespaceFile); err == nil {
-		return strings.TrimSpace(string(own)), o.stateConfigMap
+		return strings.TrimSpace(string(own)), given
 	}
-	return metav1.NamespaceSystem, o.stateConfigMap
+	return metav1.NamespaceSystem, given
 }

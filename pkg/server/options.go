@@ -38,6 +38,7 @@ type Options struct {
 	api            api.Config
 	kubelet        kubeletOptions
 	exporters      exporterOptions
+	nodeCondition  nodeConditionOptions
 
 	generic        *genericoptions.ServerRunOptions
 	serving        *genericoptions.SecureServingOptionsWithLoopback
@@ -57,6 +58,8 @@ type kubeletOptions struct {
 
 	insecureTLS, plainHTTP    bool
 	caFile, certFile, keyFile string
+	serviceAccount            string
+	sendToken                 bool
 }
 
 // addressTypes returns every type of node address, in the default order of preference.
@@ -86,6 +89,7 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 	o.addStalenessFlags(sets)
 	o.addKubeletFlags(sets)
 	o.exporters.addFlags(sets.FlagSet("exporter"))
+	o.nodeCondition.addFlags(sets.FlagSet("node condition"))
 
 	o.generic.AddUniversalFlags(sets.FlagSet("generic"))
 	o.serving.AddFlags(sets.FlagSet("secure serving"))
@@ -144,8 +148,12 @@ func (o *Options) addKubeletFlags(sets *cliflag.NamedFlagSets) {
 		"File with the authority that signs kubelets' serving certificates. Empty means the cluster's.")
 	fs.StringVar(&k.certFile, "kubelet-client-certificate", "", "File with a client certificate to present to kubelets.")
 	fs.StringVar(&k.keyFile, "kubelet-client-key", "", "File with the key of --kubelet-client-certificate.")
+	fs.StringVar(&k.serviceAccount, "kubelet-service-account", "",
+		"Service account whose short-lived tokens kubelets get, in place of holdfast's own credentials. "+
+			"It is in holdfast's namespace, or kube-system outside a cluster.")
+	fs.BoolVar(&k.sendToken, "kubelet-send-token", true, "False sends kubelets no token at all, for use with --kubelet-client-certificate.")
 	fs.BoolVar(&k.insecureTLS, "kubelet-insecure-tls", false,
-		"Accept any kubelet certificate. Whoever answers at a node's address then receives holdfast's token.")
+		"Accept any kubelet certificate. Whoever answers at a node's address then receives the token that kubelets get, and can make up that node's figures.")
 	fs.BoolVar(&k.plainHTTP, "deprecated-kubelet-completely-insecure", false,
 		"Talk to kubelets in plain HTTP, with no credentials. Deprecated.")
 }

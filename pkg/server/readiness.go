@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -23,8 +24,7 @@ const (
 	// A stalled rollout polls for hours, and one blip must not let it through.
 	missesUntilGone = 5
 
-	discoveryPath = "/apis/metrics.k8s.io/v1beta1"
-	// instanceHeader tells our own answer to discoveryPath from another server's.
+	// instanceHeader tells our own answer to discovery from another server's.
 	instanceHeader = "Holdfast-Instance"
 )
 
@@ -54,7 +54,7 @@ func (r *readiness) Check(*http.Request) error {
 
 func (r *readiness) withInstance(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.URL.Path == discoveryPath {
+		if path := request.URL.Path; path == apigroup.Path(apigroup.Standard) || path == apigroup.Path(apigroup.Own) {
 			w.Header().Set(instanceHeader, r.instance)
 		}
 		next.ServeHTTP(w, request)
@@ -88,7 +88,7 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 		if missesLeft == 0 {
 			break
 		}
-		err := fmt.Errorf("another server answers for metrics.k8s.io, and this one has no fresh value: %s", problem)
+		err := fmt.Errorf("another server answers for the API, and this one has no fresh value: %s", problem)
 		if previous := r.waiting.Swap(&err); (*previous).Error() != err.Error() {
 			logger.Error(err, "Staying unready")
 		}
@@ -133,28 +133,38 @@ const (
 )
 
 // findOtherServer asks kube-apiserver for the API's discovery, which it proxies to whoever serves it.
-func (r *readiness) findOtherServer(client *http.Client, discoveryURL string) func(context.Context) presence {
+// Where holdfast's own group is registered, holdfast runs beside the standard group's server, and will not replace it.
+func (r *readiness) findOtherServer(client *http.Client, urlOf func(path string) string) func(context.Context) presence {
 	return func(ctx context.Context) presence {
 		ctx, cancel := context.WithTimeout(ctx, discoveryPoll)
 		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, discoveryURL, http.NoBody)
-		if err != nil {
-			return unknown
+		status, instance := discover(ctx, client, urlOf(apigroup.Path(apigroup.Own)))
+		if status == http.StatusNotFound {
+			status, instance = discover(ctx, client, urlOf(apigroup.Path(apigroup.Standard)))
 		}
-		response, err := client.Do(request)
-		if err != nil {
-			return unknown
-		}
-		defer response.Body.Close()
 		switch {
-		case response.StatusCode == http.StatusTooManyRequests:
+		case status == 0 || status == http.StatusTooManyRequests:
 			return unknown
-		case response.StatusCode == http.StatusOK && response.Header.Get(instanceHeader) != r.instance:
+		case status == http.StatusOK && instance != r.instance:
 			return present
 		default:
 			return absent
 		}
 	}
+}
+
+// discover returns the answer's status, or 0 if there is none, and which holdfast gave it, if any.
+func discover(ctx context.Context, client *http.Client, url string) (status int, instance string) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return 0, ""
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, ""
+	}
+	defer response.Body.Close()
+	return response.StatusCode, response.Header.Get(instanceHeader)
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -57,20 +58,28 @@ func TestReadiness(t *testing.T) {
 	}
 }
 
+func serving(standard, own http.Handler) http.Handler {
+	groups := http.NewServeMux()
+	groups.Handle(apigroup.Path(apigroup.Standard), standard)
+	groups.Handle(apigroup.Path(apigroup.Own), own)
+	return groups
+}
+
 func TestOurOwnAnswerIsNotAnotherServers(t *testing.T) {
 	us, discovery := newReadiness(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	for name, test := range map[string]struct {
 		handler http.Handler
 		want    presence
 	}{
-		"this process":          {us.withInstance(discovery), absent},
-		"another replica":       {newReadiness().withInstance(discovery), present},
-		"metrics-server":        {discovery, present},
+		"this process":    {us.withInstance(discovery), absent},
+		"another replica": {newReadiness().withInstance(discovery), present},
+		"metrics-server":  {serving(discovery, http.NotFoundHandler()), present},
+		"metrics-server, with this process beside it": {serving(discovery, us.withInstance(discovery)), absent},
 		"nobody":                {http.NotFoundHandler(), absent},
 		"a busy kube-apiserver": {http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }), unknown},
 	} {
 		server := httptest.NewServer(test.handler)
-		if got := us.findOtherServer(server.Client(), server.URL+discoveryPath)(t.Context()); got != test.want {
+		if got := us.findOtherServer(server.Client(), func(path string) string { return server.URL + path })(t.Context()); got != test.want {
 			t.Errorf("%s gives presence %d, want %d", name, got, test.want)
 		}
 		server.Close()

@@ -35,6 +35,8 @@ type server struct {
 	store      *storage.Store
 	checkpoint *checkpoint.Checkpoint // nil when turned off
 	api        *api.API
+	// writeConditions is nil when the Node condition is turned off.
+	writeConditions func(context.Context)
 
 	readiness       *readiness
 	findOtherServer func(context.Context) presence
@@ -59,13 +61,14 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	s.findOtherServer = s.readiness.findOtherServer(httpClient, s.core.RESTClient().Get().AbsPath(discoveryPath).URL().String())
+	s.findOtherServer = s.readiness.findOtherServer(httpClient, func(path string) string { return s.core.RESTClient().Get().AbsPath(path).URL().String() })
 	s.api = api.New(o.api, s.cluster, s.store, registry)
 	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
 	if err != nil {
 		return err
 	}
-	connector, err := o.kubeletConnector(config, servesCertificate(apiServer))
+	tokens := o.kubelet.tokens(s.core)
+	connector, err := o.kubeletConnector(config, tokens, servesCertificate(apiServer))
 	if err != nil {
 		return err
 	}
@@ -80,8 +83,11 @@ func Run(ctx context.Context, o *Options, version string) error {
 		Exporters:   exporters,
 	}, s.cluster, s.store, registry)
 	if o.stateConfigMap != "" {
-		namespace, name := o.stateConfigMapName()
+		namespace, name := qualify(o.stateConfigMap)
 		s.checkpoint = checkpoint.New(s.core.ConfigMaps(namespace), name, s.cluster, s.store, registry)
+	}
+	if s.writeConditions, err = o.nodeCondition.writer(s, config); err != nil {
+		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
 	registry.MustRegister(monitor.NewGauges(s.store, s.cluster))
 
@@ -92,6 +98,9 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
 	running.Go(func() { health.NewPauses(s.store, registry).Run(background) })
+	if tokens != nil {
+		running.Go(func() { tokens.Run(background) })
+	}
 	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
 	running.Go(func() { s.collect(background, ctx) })
 	return serve(ctx, apiServer)
@@ -108,6 +117,7 @@ func (o *Options) apply() error {
 	if err := logsapi.ValidateAndApply(o.logging, o.generic.ComponentGlobalsRegistry.FeatureGateFor(o.generic.ComponentName)); err != nil {
 		return fmt.Errorf("check --logging-format and the other logging flags: %w", err)
 	}
+	o.kubelet.warnOfInsecureTLS()
 	if o.policy.Resolution < kubeletRefresh {
 		klog.Warningf("--metric-resolution is %s, but Linux kubelets take a new sample only every %s or more", o.policy.Resolution, kubeletRefresh)
 	}
@@ -134,13 +144,16 @@ func (s *server) collect(ctx, serving context.Context) {
 	s.scraper.Wait()
 }
 
-// reportAndSave writes Events, log lines and the state ConfigMap until ctx ends.
+// reportAndSave writes Events, log lines, the state ConfigMap and Node conditions until ctx ends.
 func (s *server) reportAndSave(ctx context.Context) {
 	events := health.NewEvents(health.WriteTo(s.core.Events(metav1.NamespaceDefault)))
 	var running sync.WaitGroup
 	running.Go(func() { health.NewWatcher(s.store, health.NewLog(), events).Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
+	}
+	if s.writeConditions != nil {
+		running.Go(func() { s.writeConditions(ctx) })
 	}
 	running.Wait()
 }

@@ -43,13 +43,10 @@ func (o *Options) validate() error {
 			"--interactive-clients takes product names with no version, such as kubectl, not %q", client)
 		o.api.InteractiveClients[i] = client
 	}
-	if o.stateConfigMap != "" {
-		namespace, name := o.stateConfigMapName()
-		p.unless(len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) == 0,
-			"--state-configmap must be NAME, NAMESPACE/NAME or empty, not %q", o.stateConfigMap)
-	}
+	p.unless(o.stateConfigMap == "" || validObjectName(o.stateConfigMap), "--state-configmap must be NAME, NAMESPACE/NAME or empty, not %q", o.stateConfigMap)
 	o.kubelet.validate(&p, o.policy.RequestTimeout)
 	o.exporters.validate(&p)
+	o.nodeCondition.validate(&p)
 
 	p = append(p, o.generic.Validate()...)
 	if validPort(o.serving.BindPort) {
@@ -80,6 +77,8 @@ func (k *kubeletOptions) validate(p *problems, requestTimeout time.Duration) {
 	p.unless(k.maxResponseSize.CmpInt64(1<<10) >= 0 && k.maxResponseSize.CmpInt64(maxResponseSize) <= 0,
 		"--kubelet-max-response-size must be from 1Ki to 1Ti, not %s", &k.maxResponseSize.Quantity)
 
+	p.unless(k.serviceAccount == "" || len(validation.IsDNS1123Subdomain(k.serviceAccount)) == 0,
+		"--kubelet-service-account must be a service account's name, without a namespace, not %q", k.serviceAccount)
 	p.unless((k.certFile == "") == (k.keyFile == ""), "--kubelet-client-certificate and --kubelet-client-key must be given together")
 	p.unless(!k.insecureTLS || k.caFile == "", "--kubelet-insecure-tls would ignore --kubelet-certificate-authority: give only one")
 	p.unless(!k.plainHTTP || k.caFile == "" && k.certFile == "" && !k.insecureTLS,
@@ -88,3 +87,8 @@ func (k *kubeletOptions) validate(p *problems, requestTimeout time.Duration) {
 }
 
 func validPort(port int) bool { return port >= 1 && port <= 65535 }
+
+func validObjectName(given string) bool {
+	namespace, name := qualify(given)
+	return len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) == 0
+}

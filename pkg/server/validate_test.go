@@ -27,6 +27,9 @@ func TestBadFlagsSayWhatIsAccepted(t *testing.T) {
 		"--kubelet-request-timeout=0":                                     "above 0",
 		"--kubelet-give-up-after=5s":                                      "at least --kubelet-request-timeout (10s)",
 		"--request-timeout=0":                                             "at least 1s",
+		"--node-condition-after=59s":                                      "at least 1m",
+		"--node-condition-lease=":                                         "NAMESPACE/NAME",
+		"--kubelet-service-account=a/b":                                   "without a namespace",
 		"--stale-hold=-1s":                                                "0 or more",
 		"--stale-hold-for-controllers=-1s":                                "0 or more",
 		"--scrape-mode=fast":                                              "adaptive or parallel",
@@ -64,7 +67,7 @@ func TestGoodFlags(t *testing.T) {
 	if o.kubelet.giveUpAfter != 5*time.Minute {
 		t.Errorf("requests are abandoned after %s, before their timeout", o.kubelet.giveUpAfter)
 	}
-	if namespace, name := o.stateConfigMapName(); namespace != "ops" || name != "held" {
+	if namespace, name := qualify(o.stateConfigMap); namespace != "ops" || name != "held" {
 		t.Errorf("the ConfigMap is %s in %s", name, namespace)
 	}
 }

@@ -14,15 +14,12 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 	node, condition := s.NodeView(now), s.Condition(now)
 	d := sample.Diagnosis{
 		Node:          s.Node.Name,
-		OS:            "linux",
+		OS:            s.Node.OS(),
 		Address:       s.Status.Address,
 		State:         node.State,
 		NextAttempt:   s.Status.NextRound,
 		DegradedSince: condition.DegradedSince,
 		Virtual:       condition.Virtual,
-	}
-	if s.Node.Windows {
-		d.OS = "windows"
 	}
 	if node.Value != nil {
 		d.Timestamp, d.CPUUnreliable, d.Source = node.Value.Timestamp, node.Value.CPUUnreliable, node.Value.Exporter()
@@ -36,6 +33,7 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		}
 	}
 	d.Exporter = s.DiagnoseExporter()
+	s.addRecord(&d)
 
 	var podCause sample.Cause
 	for _, pod := range pods {

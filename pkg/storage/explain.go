@@ -8,12 +8,34 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// explain puts a cause and its fix into words.
+// commands are what to type on a node. They are for containerd, and for the services' usual names.
+type commands struct {
+	restartKubelet, restartRuntime string
+	// logs completes the sentence "Read ...".
+	logs string
+}
+
+var (
+	linuxCommands = commands{
+		restartKubelet: "systemctl restart kubelet", restartRuntime: "systemctl restart containerd",
+		logs: "journalctl -u kubelet -u containerd",
+	}
+	windowsCommands = commands{
+		// The kubelet's service depends on containerd's, and so stops with it.
+		restartKubelet: "Restart-Service kubelet", restartRuntime: "Restart-Service containerd -Force; Start-Service kubelet",
+		logs: `the kubelet's log in C:\var\log\kubelet or C:\var\logs`,
+	}
+)
+
+// explain puts a cause and its fix into words. Each must fit in what sample.Printable keeps.
 func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 	finding := func(explanation, fix string) sample.Finding {
 		return sample.Finding{Cause: cause, Explanation: explanation, Fix: fix}
 	}
-	path := s.path(s.Status.Primary)
+	path, on := s.path(s.Status.Primary), linuxCommands
+	if s.Node.Windows {
+		on = windowsCommands
+	}
 
 	switch cause {
 	case sample.CauseNoAddress:
@@ -21,7 +43,7 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 			"Add a type from the node's status.addresses to --kubelet-preferred-address-types.")
 	case sample.CauseConnectionRefused:
 		return finding("Nothing listens on the kubelet's port.",
-			"Start the kubelet, or correct --kubelet-port or --kubelet-use-node-status-port.")
+			"On the node, run: "+on.restartKubelet+". Read "+on.logs+". If the kubelet runs, correct --kubelet-port or --kubelet-use-node-status-port.")
 	case sample.CauseUnreachable:
 		return finding("The kubelet cannot be reached.",
 			"Check that the node is up, that firewalls let holdfast reach the kubelet's port, and that --kubelet-preferred-address-types picks an address that resolves and routes.")
@@ -33,31 +55,35 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 			"If the machine is gone, delete its Node. Otherwise correct the Node's addresses.")
 	case sample.CauseMemoryUnreliable:
 		return finding("The kubelet reports a working set of 0 for its containers, so their pods are served without memory.",
-			"Look for stats errors in the kubelet's log, and check that the runtime and the kubelet use the same cgroup driver.")
+			"Read "+on.logs+" for stats errors, and check that the runtime and the kubelet use the same cgroup driver.")
 	case sample.CauseCapacityOutOfDate:
 		return finding("The node uses over twice the CPU or memory that its Node states, so its capacity looks out of date. The figures are served.",
-			"If the machine has been resized, restart the kubelet.")
+			"If the machine has been resized, run on it: "+on.restartKubelet)
 	case sample.CauseUntrustedCertificate:
 		return finding("The kubelet's serving certificate is not trusted.",
 			"Have the cluster sign it (serverTLSBootstrap), or name its authority in --kubelet-certificate-authority; --kubelet-insecure-tls skips the check.")
 	case sample.CauseHandshake:
 		return finding("The TLS handshake with the kubelet failed.",
-			"Check that the port is the kubelet's HTTPS port, and that the kubelet's serving certificate has been approved.")
+			"Check that the port is the kubelet's HTTPS port, and that the kubelet's serving certificate has been approved: kubectl get csr")
 	case sample.CauseUnauthenticated:
-		return finding("The kubelet does not accept holdfast's credentials (401).",
+		return finding("The kubelet does not accept holdfast's credentials (401), or cannot check them.",
 			"Turn on the kubelet's authentication.webhook and check that it can reach kube-apiserver, or set --kubelet-client-certificate.")
 	case sample.CauseForbidden:
 		return finding("The kubelet refuses "+path+" (403).",
-			"Grant holdfast's service account get on "+s.missingPermissions()+".")
+			"Grant the service account that holdfast shows kubelets get on "+s.missingPermissions()+".")
+	case sample.CauseNoToken:
+		return finding("holdfast cannot make a token for --kubelet-service-account, and never sends its own instead.",
+			"Create that service account in holdfast's namespace, and grant holdfast create on serviceaccounts/token for it.")
 	case sample.CauseNotFound:
 		return finding("The kubelet does not serve "+path+" (404).",
 			"Check the port, and the node's metrics.k8s.io/resource-metrics-path annotation if it has one.")
 	case sample.CauseKubeletError:
 		return finding("The kubelet fails to collect its stats.",
-			"Check that the container runtime is running, and read the kubelet's log.")
+			"Read "+on.logs+". If the container runtime is down, run on the node: "+on.restartRuntime)
 	case sample.CauseHung:
 		return finding("The kubelet takes requests but does not answer in time, which is how a hung container runtime shows.",
-			"Restart the container runtime, or drain and reboot the node. If it is only slow, raise --kubelet-request-timeout.")
+			"On the node, run: "+on.restartRuntime+". Or reboot it, after: kubectl drain NODE --ignore-daemonsets. Read "+on.logs+
+				". If it is only slow, raise --kubelet-request-timeout.")
 	case sample.CauseTooLarge:
 		return finding("The kubelet's answer is over the size limit.", "Raise --kubelet-max-response-size.")
 	case sample.CauseBadResponse:
@@ -65,9 +91,9 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 			"Check that the address is the kubelet's, and look for a proxy in between.")
 	case sample.CauseIncomplete:
 		return finding("The kubelet answers, but with no valid figures for the node or for a running container.",
-			"Look for stats errors in the kubelet's log, and restart the container runtime if it lasts.")
+			"Read "+on.logs+" for stats errors. If it lasts, run on the node: "+on.restartRuntime)
 	case sample.CauseFrozen:
-		return finding("The kubelet keeps repeating a sample whose time does not move.", "Restart the kubelet.")
+		return finding("The kubelet keeps repeating a sample whose time does not move.", "On the node, run: "+on.restartKubelet)
 	case sample.CauseRestored:
 		return finding("These values were held before holdfast restarted, and the kubelet has not answered since.",
 			"Ask again in a few seconds, when the first request has ended.")
@@ -79,7 +105,7 @@ func (s *Snapshot) explain(cause sample.Cause) sample.Finding {
 	case sample.CauseCPUUnreliable:
 		const explanation = "Without /stats/summary, a Windows node's CPU comes from a counter that most kubelets run at a tenth of the true rate."
 		if s.forbidden(sample.Summary) {
-			return finding(explanation, "Grant holdfast's service account get on "+sample.Summary.Permission()+".")
+			return finding(explanation, "Grant the service account that holdfast shows kubelets get on "+sample.Summary.Permission()+".")
 		}
 		return finding(explanation, "Have the kubelet serve /stats/summary, and remove any metrics.k8s.io/resource-metrics-path annotation.")
 	default:

@@ -50,6 +50,9 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 	var outcome Outcome
 	if m.source.GivesNode {
 		next.node, outcome = m.mergeNode(s.node, reading)
+		if !next.node.value.Timestamp.Equal(s.node.value.Timestamp) {
+			next.record = s.record.withPoint(&next.node.value, s.policy, now)
+		}
 		// When a hung primary answers at last, a fallback may just have brought a newer sample.
 		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {
 			next.primaryConfirmed = now

@@ -24,7 +24,8 @@ type Snapshot struct {
 	primaryConfirmed time.Time
 	clock            clockOffset
 
-	node nodeEntry
+	record record
+	node   nodeEntry
 	// pods is in list order, and entries is parallel to it.
 	pods       []*sample.Pod
 	entries    []podEntry
@@ -99,6 +100,10 @@ func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, now time.Time) View 
 
 // entry returns what is kept for the pod. That is nothing if its name belonged to another pod at the last answer.
 func (s *Snapshot) entry(pod *sample.Pod) *podEntry {
+	// Most pods have not changed since the last answer, and comparing pointers spares a long list many cache misses.
+	if i := slices.Index(s.pods, pod); i >= 0 {
+		return &s.entries[i]
+	}
 	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
 	if !found || s.pods[i].UID != pod.UID {
 		return &podEntry{}

@@ -78,7 +78,9 @@ func (s *Store) Open(node *sample.Node) *Slot {
 		previous = old.Load()
 	}
 	first := &Snapshot{Node: node}
-	first.WasInTrouble = previous != nil && previous.WasInTrouble && previous.Node.UID == node.UID
+	if previous != nil && previous.Node.UID == node.UID {
+		first.WasInTrouble, first.record = previous.WasInTrouble, previous.record
+	}
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
 		*first = *previous
 		first.Node, first.Status = node, sample.Status{}

@@ -157,7 +157,7 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 			}
 			r.wait(2 * staleAfter)
 			if got := r.seriesOf("churn"); got != 2 {
-				t.Fatalf("%d series name a churned node, want the two stale ones", got)
+				t.Fatalf("%d series name a churned node, want two for each of the two stale ones", got)
 			}
 			for _, k := range r.kubelets[1:] {
 				snapshots = append(snapshots, weak.Make(r.store.Get(k.Name())))

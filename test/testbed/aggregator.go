@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +20,7 @@ const (
 )
 
 // Aggregate puts a server behind kube-apiserver in place of any other, for the
-// given versions or else v1beta1. It returns once kubectl can reach the server.
+// given versions or else v1beta1. One of another group is GROUP/VERSION. It returns once kubectl can reach the server.
 func (b *Bed) Aggregate(ctx context.Context, s *Server, versions ...string) error {
 	if len(versions) == 0 {
 		versions = []string{"v1beta1"}
@@ -53,14 +54,15 @@ func (b *Bed) Aggregate(ctx context.Context, s *Server, versions ...string) erro
 
 // Available returns an error unless a version's APIService is marked available and answers.
 func (b *Bed) Available(ctx context.Context, version string) error {
-	object, err := b.apiServices().Get(ctx, version+"."+metricsGroup, metav1.GetOptions{})
+	group, version := splitVersion(version)
+	object, err := b.apiServices().Get(ctx, version+"."+group, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
 	for _, c := range conditions {
 		if condition, _ := c.(map[string]any); condition["type"] == "Available" && condition["status"] == "True" {
-			return probe(ctx, b.Config, "/apis/"+metricsGroup+"/"+version)
+			return probe(ctx, b.Config, "/apis/"+group+"/"+version)
 		}
 	}
 	return fmt.Errorf("APIService %s is not available: %v", object.GetName(), conditions)
@@ -71,10 +73,15 @@ func (b *Bed) apiServices() dynamic.ResourceInterface {
 }
 
 func (b *Bed) apiService(s *Server, version string) *unstructured.Unstructured {
+	group, version := splitVersion(version)
+	priority := int64(100)
+	if group != metricsGroup {
+		priority = 10 // as the chart gives holdfast's own group
+	}
 	spec := map[string]any{
-		"group":                metricsGroup,
+		"group":                group,
 		"version":              version,
-		"groupPriorityMinimum": int64(100),
+		"groupPriorityMinimum": priority,
 		"versionPriority":      int64(100),
 		"service":              map[string]any{"namespace": metav1.NamespaceSystem, "name": serviceName, "port": int64(s.Port)},
 	}
@@ -86,7 +93,14 @@ func (b *Bed) apiService(s *Server, version string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "apiregistration.k8s.io/v1",
 		"kind":       "APIService",
-		"metadata":   map[string]any{"name": version + "." + metricsGroup},
+		"metadata":   map[string]any{"name": version + "." + group},
 		"spec":       spec,
 	}}
+}
+
+func splitVersion(given string) (group, version string) {
+	if group, version, hasGroup := strings.Cut(given, "/"); hasGroup {
+		return group, version
+	}
+	return metricsGroup, given
 }

@@ -84,7 +84,7 @@ func (b *Bed) Start(ctx context.Context) (err error) {
 			err = errors.Join(err, b.Stop())
 		}
 	}()
-	if b.KubectlPath, err = b.tool(ctx, "kubectl"); err != nil {
+	if b.KubectlPath, err = b.Tool(ctx, "kubectl"); err != nil {
 		return err
 	}
 	if b.exporterPort, err = b.freePort(); err != nil {
@@ -219,7 +219,7 @@ func (b *Bed) startControllerManager(ctx context.Context) (err error) {
 }
 
 func (b *Bed) startTool(ctx context.Context, name string, args ...string) (*Process, error) {
-	program, err := b.tool(ctx, name)
+	program, err := b.Tool(ctx, name)
 	if err != nil {
 		return nil, err
 	}

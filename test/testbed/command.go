@@ -40,8 +40,20 @@ func (b *Bed) Holdfast() string { return filepath.Join(b.root, "bin", "holdfast"
 
 const toolScript = "hack/tool.sh"
 
-// tool returns the path of a program, fetching it first if need be.
-func (b *Bed) tool(ctx context.Context, name string) (string, error) {
+// Root is the repository's folder.
+func (b *Bed) Root() string { return b.root }
+
+// StartTool runs a program that hack/tool.sh knows, until the bed stops. It is given a free port to listen on.
+func (b *Bed) StartTool(ctx context.Context, name string, args func(address string) []string) (address string, err error) {
+	port, err := b.freePort()
+	if err == nil {
+		_, err = b.startTool(ctx, name, args(loopback(port))...)
+	}
+	return loopback(port), err
+}
+
+// Tool returns the path of a program, fetching it first if need be.
+func (b *Bed) Tool(ctx context.Context, name string) (string, error) {
 	cmd := exec.CommandContext(ctx, filepath.Join(b.root, toolScript), name)
 	cmd.Stderr = os.Stderr
 	path, err := cmd.Output()

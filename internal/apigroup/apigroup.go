@@ -1,0 +1,62 @@
+// Package apigroup names the two API groups that holdfast serves, and finds the one that a cluster sends to it.
+package apigroup
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/metrics/pkg/apis/metrics"
+	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1"
+)
+
+var (
+	// Standard is the version that every client can use, and the only one that the HPA does.
+	Standard = schema.GroupVersion{Group: metrics.GroupName, Version: "v1beta1"}
+	// Own has the same resources. It is for a cluster in which another server has the standard group.
+	Own = schema.GroupVersion{Group: "holdfast-metrics.github.io", Version: "v1"}
+)
+
+// Path returns the URL path of a group's discovery, under which its resources are.
+func Path(version schema.GroupVersion) string { return "/apis/" + version.String() }
+
+// OwnScheme has the standard group's types under holdfast's own group.
+func OwnScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(schema.GroupVersion{Group: Own.Group, Version: runtime.APIVersionInternal},
+		&metrics.NodeMetrics{}, &metrics.NodeMetricsList{}, &metrics.PodMetrics{}, &metrics.PodMetricsList{})
+	scheme.AddKnownTypes(Own, &metricsv1.NodeMetrics{}, &metricsv1.NodeMetricsList{}, &metricsv1.PodMetrics{}, &metricsv1.PodMetricsList{})
+	metav1.AddToGroupVersion(scheme, Own)
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	utilruntime.Must(metricsv1.RegisterConversions(scheme))
+	utilruntime.Must(scheme.SetVersionPriority(Own))
+	return scheme
+}
+
+// Find returns Own if that group is registered and holdfast does not serve the standard one. Otherwise it returns Standard.
+func Find(ctx context.Context, client rest.Interface) schema.GroupVersion {
+	var status int
+	client.Get().AbsPath(Path(Own)).Do(ctx).StatusCode(&status)
+	if registered := status == http.StatusOK || status >= http.StatusInternalServerError; !registered || IsHoldfast(ctx, client, Standard) {
+		return Standard
+	}
+	return Own
+}
+
+// IsHoldfast reports whether holdfast answers for a group.
+func IsHoldfast(ctx context.Context, client rest.Interface, version schema.GroupVersion) bool {
+	var discovery metav1.APIResourceList
+	body, err := client.Get().AbsPath(Path(version)).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	return err == nil && json.Unmarshal(body, &discovery) == nil && HasDiagnosis(&discovery)
+}
+
+// HasDiagnosis reports whether a group's discovery lists the subresource that only holdfast has.
+func HasDiagnosis(discovery *metav1.APIResourceList) bool {
+	return slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "nodes/diagnosis" })
+}

@@ -1,0 +1,110 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/testbed"
+)
+
+const ownGroup = "holdfast-metrics.github.io/v1"
+
+// top runs holdfast top in the test's namespace.
+func (f *fixture) top(args ...string) testbed.Output {
+	f.t.Helper()
+	out, err := f.bed.Run(f.t.Context(), f.bed.Holdfast(), append([]string{"top", "-n", f.id}, args...)...)
+	must(f.t, err)
+	return out
+}
+
+// cells fails the test unless the table's row of that name begins with the words.
+func (f *fixture) cells(table, name, words string) {
+	f.t.Helper()
+	if !strings.HasPrefix(strings.Join(rows(table)[name], " "), words) {
+		f.t.Errorf("the row of %s does not begin with %q:\n%s", name, words, table)
+	}
+}
+
+func TestTop(t *testing.T) {
+	f := newFixture(t)
+	big := f.pod("big")
+	big.Containers[0].Load.Memory = kubeletsim.GiB
+	win, linux := f.windows("win"), f.addNode(kubeletsim.Node{Name: "linux", Pods: []kubeletsim.Pod{f.pod("a"), big}})
+	never := f.addNode(kubeletsim.Node{Name: "never", Windows: true, Pods: []kubeletsim.Pod{f.pod("never")}, Faults: kubeletsim.Faults{Runtime: kubeletsim.Crashed}})
+	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win"), f.interactive.node(linux), f.interactive.pod("big"), f.interactive.pod("a")))
+	wedge(win)
+	f.eventually(stale(sample.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
+
+	nodes, kubectl := f.top("nodes", "-l", f.selector()), rows(f.kubectl("top", "nodes", "-l", f.selector()).Stdout)
+	f.cells(nodes.Stdout, "NAME", strings.Join(kubectl["NAME"], " ")+" AGE SOURCE STATUS")
+	f.cells(nodes.Stdout, win.Name(), strings.Join(kubectl[win.Name()], " "))
+	f.cells(nodes.Stdout, never.Name(), "<unknown> <unknown> <unknown> <unknown> <unknown> <none> Missing")
+	f.mentions(nodes.Stdout, "summary", "Stale (Timeout)", "Fresh")
+	f.mentions(nodes.Stderr, "Warning: stale metrics from "+win.Name())
+
+	names := func(args ...string) (first []string) {
+		for line := range strings.Lines(f.top(append(args, "--no-headers")...).Stdout) {
+			first = append(first, strings.Fields(line)[0])
+		}
+		return first
+	}
+	for args, want := range map[string]string{
+		"pods": "[a big never win]", "pods --stale": "[never win]", "pods --sort-by=memory": "[big a win never]", "pod a --containers": "[a a]",
+		"pods --field-selector=spec.nodeName=" + win.Name(): "[win]", "pods -A --field-selector=spec.nodeName=" + win.Name(): "[" + f.id + "]",
+		"node --stale " + linux.Name(): "[]",
+	} {
+		if got := fmt.Sprint(names(strings.Fields(args)...)); got != want {
+			t.Errorf("top %s shows %s, want %s", args, got, want)
+		}
+	}
+	f.mentions(f.top("pods", "--sum").Stdout, "1248Mi")
+	if out, _ := f.bed.Run(t.Context(), f.bed.Holdfast(), "top", "pod", "absent"); out.ExitCode != 1 {
+		t.Errorf("for a pod that does not exist, top gives %+v", out)
+	}
+}
+
+// METRICS_SERVER names the real one's binary. Without it, a holdfast that holds nothing stands in for it.
+func TestBesideAnotherServer(t *testing.T) {
+	f := newClusterFixture(t, &testbed.Bed{})
+	win, linux := f.windows("win"), f.linux("linux")
+	platforms := &testbed.Server{Args: shortTimings("--stale-hold=0", "--stale-warnings=false", "--state-configmap=")}
+	if binary := os.Getenv("METRICS_SERVER"); binary != "" {
+		platforms = &testbed.Server{Binary: binary, MetricsServerRBAC: true, Args: []string{"--metric-resolution=10s", "--kubelet-request-timeout=5s"}}
+	}
+	f.aggregate(f.start(platforms))
+	f.eventually(f.inTop("nodes", win.Name(), linux.Name()))
+	before := rows(f.kubectl("get", "nodes").Stdout)
+
+	holdfast := f.start(&testbed.Server{Args: shortTimings(), StateConfigMap: f.id})
+	must(t, f.bed.Aggregate(t.Context(), holdfast, ownGroup))
+	f.eventually(fresh(f.direct(holdfast).node(win), f.direct(holdfast).pod("win")))
+	wedge(win)
+	f.eventually(stale(sample.ReasonTimeout, f.direct(holdfast).node(win)), func(ctx context.Context) error {
+		if f.inTop("nodes", win.Name())(ctx) == nil {
+			return fmt.Errorf("the other server still has %s", win.Name())
+		}
+		return nil
+	})
+
+	f.cells(f.kubectl("top", "nodes").Stdout, win.Name(), "<unknown>")
+	f.cells(f.kubectl("get", "nodes").Stdout, "NAME", strings.Join(before["NAME"], " "))
+	if table := f.kubectl("get", "nodemetrics").Stdout; strings.Contains(table, win.Name()) || !strings.Contains(table, linux.Name()) {
+		t.Errorf("kubectl get nodemetrics is no longer the other server's:\n%s", table)
+	}
+	f.mentions(f.kubectl("get", "nodes.holdfast-metrics.github.io", win.Name(), "-o", "yaml").Stdout, "apiVersion: "+ownGroup, "holdfast/stale")
+	f.mentions(f.kubectl("get", "pods.holdfast-metrics.github.io", "--field-selector=spec.nodeName="+win.Name()).Stdout, "Stale (Timeout)")
+
+	// The stand-in has the diagnosis too, which would make it the holdfast that top and doctor find.
+	if platforms.Binary == "" {
+		f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io")
+	}
+	f.cells(f.top("nodes").Stdout, win.Name(), "1000m 25% 2048Mi 12%")
+	f.mentions(f.doctor(exitDegraded), "kubectl top and the HPA use another server", string(sample.CauseHung), "Pod "+f.id+"/win  1 of 1 pod lost")
+}
