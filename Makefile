@@ -1,4 +1,5 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# The file VERSION is the one place that has the version. make manifests copies it into deploy/.
+VERSION ?= $(shell cat VERSION)
 LDFLAGS := -X main.version=$(VERSION)
 
 # One build flavour serves the binary, the e2e tests and the linters, so they share a cache.
@@ -27,9 +28,10 @@ test-e2e: build ## Run the e2e tests on a real control plane
 	go test -vet=off -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
 	go test -vet=off -tags e2e -count=1 -short ./test/bench -run TestStress
 
-lint: ## Run go vet and golangci-lint on all code, tests included
+lint: ## Run go vet and golangci-lint on all code, tests included, and actionlint on the workflows
 	go vet -tags e2e,cluster,deploy ./...
 	"$$(hack/tool.sh golangci-lint)" run
+	actionlint=$$(hack/tool.sh actionlint) && PATH=$$(dirname "$$actionlint"):$$PATH "$$actionlint" .github/workflows/*.yaml
 
 generate: ## Regenerate the OpenAPI definitions and the flag reference
 	hack/generate.sh

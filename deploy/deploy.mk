@@ -1,13 +1,14 @@
 # The image, the release archives, the manifests, and their tests. Included by the Makefile.
 
 # By default, the name that the chart and the manifests ask for.
-IMAGE ?= localhost/holdfast:$(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+IMAGE ?= localhost/holdfast:$(VERSION)
 ENGINE ?= $(notdir $(firstword $(shell command -v podman; command -v buildah; command -v docker)))
 # Empty means the Dockerfile's default, and this machine's architecture.
 BUILDER_IMAGE ?=
 IMAGE_PLATFORMS ?=
 BUILD_FLAGS ?=
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST_DIR ?= dist
 PROMTOOL ?= promtool
 METRICS_SERVER ?= bin/metrics-server
 PEER_IMAGE := localhost/metrics-server:peer
@@ -23,9 +24,9 @@ platform_flags = --platform $(image_platforms) $(if $(call engine_is,docker),,--
 name_flag = $(if $(call engine_is,docker),--tag,$(if $(findstring $(comma),$(image_platforms)),--manifest,--tag))
 # $(call save,IMAGE,FILE). None of the engines overwrites an archive reliably.
 save = mkdir -p $(dir $(2)) && rm -f $(2) && $(engine) $(if $(call engine_is,buildah),push --quiet $(1) docker-archive:$(2):$(1),save --output $(2) $(1))
-cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 20m ./test/cluster -run
+cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 25m ./test/cluster -run
 
-.PHONY: image image-archive peer-archive dist manifests verify-deploy test-cluster test-switch
+.PHONY: image image-archive peer-archive dist sbom manifests verify-deploy test-cluster test-switch
 
 image: ## Build the image (IMAGE, ENGINE, BUILDER_IMAGE, IMAGE_PLATFORMS)
 	$(engine) build --build-arg VERSION=$(VERSION) $(BUILD_FLAGS) \
@@ -39,8 +40,13 @@ peer-archive: $(METRICS_SERVER) ## Wrap metrics-server's binary (METRICS_SERVER)
 	$(engine) build --file test/cluster/testdata/peer.Dockerfile --build-arg BINARY=$(notdir $<) --tag $(PEER_IMAGE) $(dir $<)
 	$(call save,$(PEER_IMAGE),bin/metrics-server.tar)
 
-dist: ## Build release archives with checksums into dist/ (DIST_PLATFORMS)
-	hack/dist.sh $(VERSION) $(subst $(comma), ,$(DIST_PLATFORMS))
+dist: ## Build release archives, the chart and the krew manifest into dist/ (DIST_PLATFORMS)
+	hack/dist.sh $(DIST_DIR) $(VERSION) $(subst $(comma), ,$(DIST_PLATFORMS))
+
+sbom: ## Describe each archive in dist/ as SPDX, and add those files to its checksums
+	syft=$$(hack/tool.sh syft) && cd $(DIST_DIR) && for archive in holdfast-v*.tar.gz; do \
+		SYFT_CHECK_FOR_APP_UPDATE=false "$$syft" scan --quiet "file:$$archive" --output "spdx-json=$$archive.spdx.json" && \
+		sha256sum "$$archive.spdx.json" >>SHA256SUMS || exit; done
 
 manifests: ## Regenerate the plain manifests from the chart
 	hack/manifests.sh

@@ -16,6 +16,17 @@ spec:
       app.kubernetes.io/name: "holdfast"
       app.kubernetes.io/instance: "holdfast"
 ---
+# Kubelets get tokens of this account, and never holdfast's own. No pod runs as it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: holdfast-kubelet
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: holdfast
+    app.kubernetes.io/name: holdfast
+automountServiceAccountToken: false
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -38,12 +49,24 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: holdfast-kubelet
+  labels:
+    app.kubernetes.io/instance: holdfast
+    app.kubernetes.io/name: holdfast
+rules:
+  - apiGroups: [""]
+    resources: [nodes/metrics, nodes/stats]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: holdfast
   labels:
     app.kubernetes.io/instance: holdfast
     app.kubernetes.io/name: holdfast
 rules:
-  # The kubelet's Prometheus endpoints, and its summary.
+  # The kubelet's Prometheus endpoints, and its summary. A pod without --kubelet-service-account needs them, as in an upgrade.
   - apiGroups: [""]
     resources: [nodes/metrics, nodes/stats]
     verbs: [get]
@@ -64,11 +87,11 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes, pods]
     verbs: [get, list, watch]
 ---
-# What `holdfast doctor` reads. It is bound to nobody.
+# What `holdfast doctor` reads. It is bound to nobody, except while `helm test` runs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -86,12 +109,38 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list]
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes, pods]
     verbs: [get, list]
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes/diagnosis]
     verbs: [get]
+  # For the affected workloads and autoscalers, and for holdfast's own rollout.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: holdfast-kubelet
+  labels:
+    app.kubernetes.io/instance: holdfast
+    app.kubernetes.io/name: holdfast
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: holdfast-kubelet
+subjects:
+  - kind: ServiceAccount
+    name: holdfast-kubelet
+    namespace: "kube-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -126,6 +175,20 @@ subjects:
     name: holdfast
     namespace: "kube-system"
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: holdfast-kubelet-token
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: holdfast
+    app.kubernetes.io/name: holdfast
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [holdfast-kubelet]
+    verbs: [create]
+---
 # Events about Nodes live in the default namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -153,6 +216,23 @@ rules:
     resources: [configmaps]
     resourceNames: [holdfast-state]
     verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: holdfast-kubelet-token
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: holdfast
+    app.kubernetes.io/name: holdfast
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: holdfast-kubelet-token
+subjects:
+  - kind: ServiceAccount
+    name: holdfast
+    namespace: "kube-system"
 ---
 # Lets holdfast read the CA by which it recognises the aggregator.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -277,12 +357,13 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: holdfast
-          image: "localhost/holdfast:v0.1.0"
+          image: "localhost/holdfast:v0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --secure-port=10250
             - --shutdown-delay-duration=10s
             - --state-configmap=holdfast-state
+            - --kubelet-service-account=holdfast-kubelet
             - --cert-dir=/tmp
             - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
             - --kubelet-use-node-status-port

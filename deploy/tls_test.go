@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 const (
 	v1beta1Service = "APIService/v1beta1.metrics.k8s.io"
 	v1Service      = "APIService/v1.metrics.k8s.io"
+	ownService     = "APIService/v1.holdfast-metrics.github.io"
 )
 
 type apiService = custom[struct {
@@ -74,7 +76,7 @@ func TestHelmCertificateVerifies(t *testing.T) {
 
 	for _, key := range []string{v1beta1Service, v1Service} {
 		spec := decode[apiService](t, r, key).Spec
-		expect(t, "insecureSkipTLSVerify", spec.InsecureSkipTLSVerify, false)
+		expect(t, "insecureSkipTLSVerify is rendered", strings.Contains(r[key], "insecureSkipTLSVerify"), false)
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(spec.CABundle)
 		name := spec.Service.Name + "." + spec.Service.Namespace + ".svc"

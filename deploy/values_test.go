@@ -52,6 +52,16 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"apiService: {insecureSkipTLSVerify: false}", "no CA is known"},
 		{"apiService: {insecureSkipTLSVerify: false, caBundle: LS0tLS1CRUdJTg==}", "not in base64"},
 		{"apiService: {caBundle: '-----BEGIN CERTIFICATE-----'}", "insecureSkipTLSVerify: false"},
+		{"{tls: {type: existingSecret, existingSecret: {name: a}}, apiService: {insecureSkipTLSVerify: false}}", "not under `helm template`"},
+		{"apiService: {beside: true, v1: true}", "apiService.v1"},
+		{"image: {digest: v1}", "digest"},
+		{"nodeCondition: {after: 59s}", "at least 1m"},
+		{"nodeCondition: {after: 5}", "after"},
+		{"exporters: {windowsPort: 70000}", "windowsPort"},
+		{"exporters: {nodePort: 9100, serverName: a}", "needs exporters.certificateAuthority"},
+		{"exporters: {certificateAuthority: {configMap: a}}", "needs exporters.windowsPort"},
+		{"{kubelet: {certificateAuthority: {configMap: a}}, args: [--kubelet-insecure-tls]}", "only one"},
+		{"{hostUsers: false, hostNetwork: {enabled: true}, containerPort: 4443}", "hostUsers"},
 		{"prometheusRule: {enabled: true, disabled: [NodeStale]}", "HoldfastNodeStale"},
 	} {
 		if _, err := template(t, tc.values); err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -66,12 +76,18 @@ func TestOptionalObjects(t *testing.T) {
 			v1beta1Service: true, v1Service: false, "ConfigMap/holdfast-state": true,
 			"PodDisruptionBudget/holdfast": false, "ServiceMonitor/holdfast": false, "PrometheusRule/holdfast": false,
 		},
-		"apiService: {v1: true}":                {v1beta1Service: true, v1Service: true},
-		"apiService: {create: false, v1: true}": {v1beta1Service: false, v1Service: false},
-		"state: {enabled: false}":               {"ConfigMap/holdfast-state": false, "Role/holdfast-state": false, "RoleBinding/holdfast-state": false},
-		"rbac: {create: false}":                 {"ClusterRole/holdfast": false, "ClusterRole/holdfast-view": false, "ServiceAccount/holdfast": true},
-		"serviceAccount: {create: false}":       {"ServiceAccount/holdfast": false, "ServiceAccount/default": false},
-		"nameOverride: usage":                   {"Deployment/holdfast-usage": true},
+		"apiService: {v1: true}":                      {v1beta1Service: true, v1Service: true},
+		"apiService: {create: false, v1: true}":       {v1beta1Service: false, v1Service: false},
+		"state: {enabled: false}":                     {"ConfigMap/holdfast-state": false, "Role/holdfast-state": false, "RoleBinding/holdfast-state": false},
+		"rbac: {create: false}":                       {"ClusterRole/holdfast": false, "ClusterRole/holdfast-view": false, "ServiceAccount/holdfast": true},
+		"serviceAccount: {create: false}":             {"ServiceAccount/holdfast": false, "ServiceAccount/default": false},
+		"apiService: {beside: true}":                  {v1beta1Service: false, v1Service: false, ownService: true},
+		"nodeCondition: {after: 0s}":                  {"ClusterRole/holdfast-node-condition": false, "Job/holdfast-clear": false},
+		"nodeCondition: {after: 1m}":                  {"ClusterRole/holdfast-node-condition": true, "ValidatingAdmissionPolicyBinding/holdfast-node-condition": true},
+		"kubelet: {serviceAccount: {enabled: false}}": {"ServiceAccount/holdfast-kubelet": false},
+		// This is what an upgrade with --reuse-values gives for the values that the first release lacked.
+		"{kubelet: , exporters: , nodeCondition: , networkPolicy: , dashboard: , env: }": {"ServiceAccount/holdfast-kubelet": true},
+		"nameOverride: usage": {"Deployment/holdfast-usage": true},
 		// A key whose items are all commented out is null.
 		"{args: , defaultArgs: , podLabels: , commonLabels: , tolerations: , resources: , tmpVolume: }": {"Deployment/holdfast": true},
 	} {
@@ -136,6 +152,7 @@ func TestOverriddenNamesAgree(t *testing.T) {
 func TestServiceMonitorSendsItsTokenOnlyIfNeeded(t *testing.T) {
 	for values, want := range map[string]bool{
 		"{serviceMonitor: {enabled: true}}":                           true,
+		"{serviceMonitor: {enabled: true, tokenSecret: {name: a}}}":   false,
 		"{serviceMonitor: {enabled: true}, metrics: {enabled: true}}": false,
 	} {
 		monitor := render(t, values)["ServiceMonitor/holdfast"]
@@ -177,5 +194,14 @@ func TestAlertsAreDocumentedAndTested(t *testing.T) {
 		for _, rule := range alerts(t).Groups[0].Rules {
 			expect(t, rule.Alert+" is in "+path, strings.Contains(text, rule.Alert), true)
 		}
+	}
+}
+
+func TestEachAlertLinksToItsSection(t *testing.T) {
+	page := readFile(t, "../docs/alerts.md")
+	for _, rule := range alerts(t).Groups[0].Rules {
+		_, anchor, _ := strings.Cut(rule.Annotations["runbook_url"], "/docs/alerts.md#")
+		expect(t, "the anchor of "+rule.Alert, anchor, strings.ToLower(rule.Alert))
+		expect(t, "the section of "+rule.Alert, strings.Contains(page, "\n### "+rule.Alert+"\n"), true)
 	}
 }

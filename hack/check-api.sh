@@ -11,7 +11,8 @@ cd "$(dirname "$0")/.."
 packages=$(go list -m)/pkg
 
 if [[ ${1:-} == --record ]]; then
-  exec go tool apidiff -m -w "hack/released-api/$(git rev-parse --short=7 HEAD).export" "$packages"
+  git rev-parse --short=7 HEAD >hack/latest-release # the upgrade test starts from it
+  exec go tool apidiff -m -w "hack/released-api/$(cat hack/latest-release).export" "$packages"
 fi
 
 for released in hack/released-api/*.export; do

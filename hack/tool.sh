@@ -2,7 +2,7 @@
 # Prints the path of a program that the tests or checks need, fetching it if it is missing.
 #
 #   hack/tool.sh etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubelet|kubectl
-#   hack/tool.sh helm|golangci-lint|prometheus|promtool|actionlint
+#   hack/tool.sh helm|golangci-lint|prometheus|actionlint|syft
 #
 # It looks in $HOLDFAST_TOOLS, among its earlier fetches in .tools, and on the PATH. The rest comes
 # from conda-forge, or, with no conda at hand, from setup-envtest.
@@ -16,8 +16,9 @@ case $name in
   etcd | kube-apiserver | kube-controller-manager | kube-scheduler | kubectl)
     prefix=$root/.tools/kubernetes packages=("kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" etcd) ;;
   kubelet) prefix=$root/.tools/kubelet packages=("kubernetes-node=$kubernetes") ;;
-  prometheus | promtool) prefix=$root/.tools/monitoring packages=(prometheus) ;;
+  prometheus) prefix=$root/.tools/monitoring packages=(prometheus) ;;
   actionlint) prefix=$root/.tools/actionlint packages=(actionlint shellcheck) ;;
+  syft) prefix=$root/.tools/syft packages=(syft) ;;
   helm) prefix=$root/.tools/helm packages=(kubernetes-helm) ;;
   golangci-lint) prefix=$root/.tools/golangci-lint packages=(golangci-lint=2.12.2) ;;
   *) echo "hack/tool.sh: $name is not a program that it knows" >&2 && exit 2 ;;

@@ -1,5 +1,6 @@
 # A plain Prometheus rule file, which the chart also wraps in a PrometheusRule.
 # Replicas are independent and any of them may answer a request, so most rules take the worst one.
+# An alert about one node gets the labels cause and os by a join. The `or` after it keeps the alert where there is nothing to join.
 groups:
   - name: holdfast
     rules:
@@ -12,6 +13,7 @@ groups:
         annotations:
           summary: kube-apiserver cannot reach {{ $labels.name }}.
           description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastapiunavailable
 
       - alert: HoldfastMostNodesNotFresh
         # The best replica, so that the unready pod of a stalled rollout pages nobody.
@@ -26,23 +28,32 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of nodes have no fresh metrics.'
           description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastmostnodesnotfresh
 
       - alert: HoldfastNodeStale
-        # The age is in the value, so restarts do not reset it. The reason is dropped: it may change in mid-outage.
-        expr: time() - min by (node) (holdfast_node_stale_since_timestamp_seconds) > 5 * 60
+        # The age is in the value, so restarts do not reset it.
+        expr: |
+          (time() - min by (node) (holdfast_node_stale_since_timestamp_seconds) > 5 * 60)
+          * on (node) group_left (cause, os) topk by (node) (1, holdfast_node_problem_info)
+          or on (node) (time() - min by (node) (holdfast_node_stale_since_timestamp_seconds) > 5 * 60)
         labels:
           severity: warning
         annotations:
           summary: The metrics of node {{ $labels.node }} have been stale for {{ $value | humanizeDuration }}.
           description: kubectl top shows its last good values. Run `holdfast doctor {{ $labels.node }}`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodestale
 
       - alert: HoldfastNodeDegraded
-        expr: time() - min by (node) (holdfast_node_degraded_since_timestamp_seconds) > 5 * 60
+        expr: |
+          (time() - min by (node) (holdfast_node_degraded_since_timestamp_seconds) > 5 * 60)
+          * on (node) group_left (cause, os) topk by (node) (1, holdfast_node_problem_info)
+          or on (node) (time() - min by (node) (holdfast_node_degraded_since_timestamp_seconds) > 5 * 60)
         labels:
           severity: warning
         annotations:
           summary: Node {{ $labels.node }} has had metrics only from a fallback source for {{ $value | humanizeDuration }}.
           description: Its values are live, but its container runtime may be down. Run `holdfast doctor {{ $labels.node }}`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodedegraded
 
       - alert: HoldfastNodesMissing
         expr: max(holdfast_nodes{state="missing"}) > 0
@@ -52,6 +63,7 @@ groups:
         annotations:
           summary: '{{ $value }} node(s) have no metrics at all.'
           description: They were never reached, or their hold is over. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodesmissing
 
       - alert: HoldfastPodsWithheld
         expr: max(holdfast_pods{state="withheld"}) > 0
@@ -61,16 +73,21 @@ groups:
         annotations:
           summary: '{{ $value }} pod(s) are withheld from autoscalers.'
           description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodswithheld
 
       - alert: HoldfastPodsMissing
         # A stale node has an alert of its own.
-        expr: max by (node) (holdfast_node_missing_pods) unless on (node) holdfast_node_stale_since_timestamp_seconds
+        expr: |
+          (max by (node) (holdfast_node_missing_pods) unless on (node) holdfast_node_stale_since_timestamp_seconds)
+          * on (node) group_left (cause, os) topk by (node) (1, holdfast_node_problem_info)
+          or on (node) (max by (node) (holdfast_node_missing_pods) unless on (node) holdfast_node_stale_since_timestamp_seconds)
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: '{{ $value }} running pod(s) on node {{ $labels.node }} have no metrics.'
           description: Their HPAs count them as missing. Run `holdfast doctor {{ $labels.node }}` for the reason of each.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodsmissing
 
       - alert: HoldfastPodMemoryUnreliable
         expr: max(holdfast_pods_memory_unreliable) > 0
@@ -80,6 +97,7 @@ groups:
         annotations:
           summary: '{{ $value }} pod(s) are served without memory.'
           description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodmemoryunreliable
 
       - alert: HoldfastNodeCPUUnreliable
         expr: max(holdfast_nodes_cpu_unreliable) > 0
@@ -89,6 +107,17 @@ groups:
         annotations:
           summary: '{{ $value }} Windows node(s) may show a tenth of their real CPU.'
           description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodecpuunreliable
+
+      - alert: HoldfastExporterNotReady
+        expr: min by (exporter) (holdfast_exporters{state="unready"}) > 0
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: '{{ $labels.exporter }} could not stand in on {{ $value }} node(s).'
+          description: If their kubelets hang, their values will only be held. Run `holdfast doctor` for the reason.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastexporternotready
 
       - alert: HoldfastCheckpointFailing
         # A conflict is two replicas writing at once, and is retried.
@@ -101,6 +130,7 @@ groups:
         annotations:
           summary: holdfast cannot save its held values.
           description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastcheckpointfailing
 
       - alert: HoldfastNotMonitored
         expr: absent(holdfast_nodes)
@@ -110,3 +140,4 @@ groups:
         annotations:
           summary: Prometheus has no metrics from holdfast.
           description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnotmonitored

@@ -5,6 +5,8 @@ image:
   repository: localhost/holdfast
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:0123... It wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -19,11 +21,45 @@ defaultArgs:
   - --kubelet-use-node-status-port
   - --metric-resolution=15s
 args: []
+# Environment variables, as in a container's spec. HTTPS_PROXY, NO_PROXY, GOMEMLIMIT and GOGC have a meaning.
+env: []
+
+kubelet:
+  # A ConfigMap in holdfast's namespace with the authorities of the kubelets' certificates. Empty means the cluster's.
+  certificateAuthority:
+    configMap: ""
+    key: ca.crt
+  serviceAccount:
+    # Kubelets get tokens of an account that can do nothing else. It is on whenever the chart creates the RBAC and the service account.
+    enabled: true
+
+# These keep values live while a kubelet gives nothing: see docs/exporters.md. A port of 0 turns one off.
+exporters:
+  windowsPort: 0
+  nodePort: 0
+  # A ConfigMap with the authority of the exporters' certificates. Empty means plain HTTP.
+  certificateAuthority:
+    configMap: ""
+    key: ca.crt
+  serverName: ""
+
+nodeCondition:
+  # Such as 5m, and at least 1m. Empty means never. A remediator may reboot a node for it: read docs/node-condition.md first.
+  after: ""
 
 # The port that holdfast serves on. With hostNetwork, and on Fargate, the kubelet already has 10250.
 containerPort: 10250
 hostNetwork:
   enabled: false
+# False runs the pod in a user namespace. Empty leaves it to Kubernetes.
+hostUsers:
+
+networkPolicy:
+  enabled: false
+  # Who may reach holdfast's port, as NetworkPolicy peers. Empty means anyone, since no selector matches kube-apiserver.
+  from: []
+  # TCP ports of kube-apiserver and the kubelets. DNS and the exporters' ports are added.
+  egressPorts: [443, 6443, 10250]
 
 state:
   # Keep stale values in a ConfigMap, so that they outlive a restart.
@@ -32,6 +68,8 @@ state:
 apiService:
   # False installs holdfast without sending it any traffic: the first step of a switch.
   create: true
+  # Register only holdfast's own group, and leave metrics.k8s.io to the server that has it: see docs/platforms.md.
+  beside: false
   # Also register metrics.k8s.io/v1. Turn it off again before going back to metrics-server:
   # an APIService with no server behind it blocks every namespace deletion.
   v1: false
@@ -152,6 +190,12 @@ metrics:
 # These two need the Prometheus Operator.
 serviceMonitor:
   enabled: false
+  # Empty means holdfast's.
+  namespace: ""
+  # A Secret there with a token that may get /metrics. Empty means Prometheus's own, through bearerTokenFile.
+  tokenSecret:
+    name: ""
+    key: token
   additionalLabels: {}
   interval: 1m
   scrapeTimeout: 10s
@@ -163,3 +207,13 @@ prometheusRule:
   additionalLabels: {}
   # Names of alerts to leave out.
   disabled: []
+  # Where docs/alerts.md is published, if not in holdfast's repository. Each alert links to its section there.
+  runbookURL: ""
+
+dashboard:
+  # A ConfigMap with dashboard.json, for Grafana's sidecar to find by its labels.
+  enabled: false
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -18,6 +18,7 @@ tests:
             exp_annotations:
               summary: kube-apiserver cannot reach v1beta1.metrics.k8s.io.
               description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastapiunavailable
 
   - name: stale and missing nodes add up, and a replica that knows no nodes hides nothing
     interval: 1m
@@ -36,6 +37,7 @@ tests:
             exp_annotations:
               summary: 60% of nodes have no fresh metrics.
               description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastmostnodesnotfresh
 
   - name: a stalled rollout warns and does not page
     interval: 1m
@@ -54,6 +56,7 @@ tests:
             exp_annotations:
               summary: 3 node(s) have no metrics at all.
               description: They were never reached, or their hold is over. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodesmissing
 
   - name: one alert for a stale node, across replicas and reasons, until it recovers
     interval: 1m
@@ -66,15 +69,18 @@ tests:
         values: _ _ 70x6 stale
       - series: 'holdfast_node_stale_since_timestamp_seconds{node="blip", reason="Timeout", pod="a"}'
         values: _ 60x2 stale
+      - {series: 'holdfast_node_problem_info{node="win-1", os="windows", cause="RuntimeHung", pod="a"}', values: _ 1x7 stale}
+      - {series: 'holdfast_node_problem_info{node="win-1", os="windows", cause="RuntimeHung", pod="b"}', values: _ _ 1x6 stale}
     alert_rule_test:
       - {eval_time: 6m, alertname: HoldfastNodeStale}
       - eval_time: 7m
         alertname: HoldfastNodeStale
         exp_alerts:
-          - exp_labels: {severity: warning, node: win-1}
+          - exp_labels: {severity: warning, node: win-1, os: windows, cause: RuntimeHung}
             exp_annotations:
               summary: The metrics of node win-1 have been stale for 6m 0s.
               description: kubectl top shows its last good values. Run `holdfast doctor win-1`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodestale
       - {eval_time: 9m, alertname: HoldfastNodeStale}
 
   - name: withheld pods count, and those that autoscalers still get do not
@@ -92,6 +98,7 @@ tests:
             exp_annotations:
               summary: 4 pod(s) are withheld from autoscalers.
               description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodswithheld
 
   - name: unreliable CPU
     interval: 1m
@@ -106,6 +113,7 @@ tests:
             exp_annotations:
               summary: 2 Windows node(s) may show a tenth of their real CPU.
               description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodecpuunreliable
 
   - name: checkpoint errors fire until a write succeeds
     interval: 1m
@@ -121,6 +129,7 @@ tests:
             exp_annotations:
               summary: holdfast cannot save its held values.
               description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastcheckpointfailing
       - {eval_time: 20m, alertname: HoldfastCheckpointFailing}
 
   - name: conflicts and a single error are harmless
@@ -145,21 +154,24 @@ tests:
             exp_annotations:
               summary: Prometheus has no metrics from holdfast.
               description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnotmonitored
 
   - name: one alert for a node on a fallback, across replicas, until it recovers
     interval: 1m
     input_series:
       - {series: 'holdfast_node_degraded_since_timestamp_seconds{node="linux-1", reason="Timeout", pod="a"}', values: _ 60x8 stale}
       - {series: 'holdfast_node_degraded_since_timestamp_seconds{node="linux-1", reason="KubeletError", pod="b"}', values: _ _ 70x7 stale}
+      - {series: 'holdfast_node_problem_info{node="linux-1", os="linux", cause="RuntimeHung", pod="a"}', values: _ 1x8 stale}
     alert_rule_test:
       - {eval_time: 6m, alertname: HoldfastNodeDegraded}
       - eval_time: 7m
         alertname: HoldfastNodeDegraded
         exp_alerts:
-          - exp_labels: {severity: warning, node: linux-1}
+          - exp_labels: {severity: warning, node: linux-1, os: linux, cause: RuntimeHung}
             exp_annotations:
               summary: Node linux-1 has had metrics only from a fallback source for 6m 0s.
               description: Its values are live, but its container runtime may be down. Run `holdfast doctor linux-1`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodedegraded
       - {eval_time: 11m, alertname: HoldfastNodeDegraded}
 
   - name: missing pods alert on a fresh node, and not on a stale one or for a moment
@@ -179,6 +191,7 @@ tests:
             exp_annotations:
               summary: 3 running pod(s) on node fresh have no metrics.
               description: Their HPAs count them as missing. Run `holdfast doctor fresh` for the reason of each.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodsmissing
 
   - name: pods without memory
     interval: 1m
@@ -193,3 +206,21 @@ tests:
             exp_annotations:
               summary: 12 pod(s) are served without memory.
               description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodmemoryunreliable
+
+  - name: an exporter that no replica finds ready
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_exporters{exporter="windows-exporter", state="unready", pod="a"}', values: 0 2x40}
+      - {series: 'holdfast_exporters{exporter="node-exporter", state="unready", pod="a"}', values: 0x41}
+      - {series: 'holdfast_exporters{exporter="node-exporter", state="unready", pod="stalled"}', values: 9x41}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: HoldfastExporterNotReady}
+      - eval_time: 31m
+        alertname: HoldfastExporterNotReady
+        exp_alerts:
+          - exp_labels: {severity: info, exporter: windows-exporter}
+            exp_annotations:
+              summary: windows-exporter could not stand in on 2 node(s).
+              description: If their kubelets hang, their values will only be held. Run `holdfast doctor` for the reason.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastexporternotready

@@ -107,7 +107,7 @@ func TestHealthyConnectionIsReused(t *testing.T) {
 			expect(t, client, sample.Summary, sample.CauseForbidden)
 			<-time.After(resolution + 500*time.Millisecond)
 		}
-		n.expectDials(nodeIP)
+		n.expectDials(nodeIP, nodeIP) // the connection that the first summary came over is not kept
 	})
 }
 

@@ -40,6 +40,9 @@ type image struct {
 	Tag        string `json:"tag"`
 }
 
+// values names the image for helm's --set.
+func (i image) values() string { return "image.repository=" + i.Repository + ",image.tag=" + i.Tag }
+
 // connect checks that the cluster is one to experiment on, and loads holdfast's image into it.
 func connect(t *testing.T) *cluster {
 	t.Helper()
@@ -73,7 +76,7 @@ func (c *cluster) load(t *testing.T, variable, target, archive string) image {
 	if colon <= strings.LastIndex(name, "/") {
 		t.Fatalf("%s=%s has no tag", variable, name)
 	}
-	if _, err := os.Stat(filepath.Join(c.root, archive)); err != nil {
+	if _, err := c.try("", "test", "-f", archive); err != nil {
 		t.Fatalf("%v: run 'make %s' first", err, target)
 	}
 	c.shell(t, "", setting(t, "LOAD_IMAGE", "a command that loads the image archive given as its last argument")+" "+archive)
@@ -87,6 +90,15 @@ func setting(t *testing.T, name, meaning string) string {
 		t.Fatalf("set %s to %s", name, meaning)
 	}
 	return value
+}
+
+// optionalSetting is setting for a step that not every cluster allows. Without it the step is skipped.
+func optionalSetting(t *testing.T, name, meaning string) string {
+	t.Helper()
+	if os.Getenv(name) == "" {
+		t.Skipf("set %s to %s", name, meaning)
+	}
+	return os.Getenv(name)
 }
 
 // try returns a command's output. It does not use the test's context, which is over before cleanups run.

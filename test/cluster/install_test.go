@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 const (
@@ -28,9 +30,12 @@ func TestCluster(t *testing.T) {
 	c.shell(t, manifest(t, "static-pod.yaml"), add)
 	t.Cleanup(func() { c.shell(t, "", remove) })
 
+	t.Run("upgrade from the last release", c.testUpgradeFromRelease)
+	t.Run("helm test with a wrong kubelet CA", c.testHelmTestFails)
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
 		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
+		c.startNodeExporter(t)
 		c.installChart(t)
 
 		t.Run("rolling upgrade", c.testRollingUpgrade)
@@ -40,8 +45,12 @@ func TestCluster(t *testing.T) {
 		t.Run("values", c.testValues)
 		t.Run("new pods", c.testNewPods)
 		t.Run("HPA", c.testHPA)
+		t.Run("helm test", func(t *testing.T) { c.helm(t, "test", "holdfast", "-n", home, "--logs") })
+		t.Run("small token", c.testSmallToken)
 		t.Run("stale node", c.testStaleNode)
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
+		t.Run("frozen kubelet", c.testFrozenKubelet)
+		t.Run("uninstall", c.testUninstall)
 	})
 	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
 	t.Run("plain manifests with two replicas", c.testTwoReplicas)
@@ -73,8 +82,8 @@ func (c *cluster) installChart(t *testing.T) {
 	writeJSON(t, file, values{Image: c.image, Args: c.kubeletFlags})
 	start := time.Now()
 	c.helm(t, "install", "holdfast", "deploy/chart", "-n", home, "-f", file,
-		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true")
-	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", home) })
+		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true,nodeCondition.after=1m,exporters.nodePort=9100")
+	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", home, "--ignore-not-found") })
 	c.logOnFailure(t, home)
 
 	c.kubectl(t, "wait", "--for=condition=Available", "--timeout=90s", "apiservice/"+apiService, "apiservice/v1.metrics.k8s.io")
@@ -105,5 +114,38 @@ func (c *cluster) testRoles(t *testing.T) {
 	})
 	if _, err := c.tryKubectl("get", "--raw", diagnosis, "--as", "viewer"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
 		t.Errorf("reading the diagnosis with the view role: got %v, want Forbidden", err)
+	}
+}
+
+// testHelmTestFails installs a holdfast that becomes ready, since there is no other server, and can read no kubelet.
+func (c *cluster) testHelmTestFails(t *testing.T) {
+	const namespace = "holdfast-distrustful"
+	c.namespace(t, namespace)
+	c.kubectl(t, "-n", namespace, "create", "configmap", "wrong", "--from-literal=ca.crt="+string(pki.NewAuthority("stranger").CertificatePEM()))
+	c.helm(t, "install", "holdfast", "deploy/chart", "-n", namespace, "--wait", "--set", c.image.values()+",kubelet.certificateAuthority.configMap=wrong")
+	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", namespace) })
+
+	if out, err := c.try("", filepath.Join(c.bin, "helm"), "test", "holdfast", "-n", namespace, "--logs"); err == nil || !strings.Contains(out, "UntrustedCertificate") {
+		t.Errorf("helm test gives %v, and:\n%s", err, out)
+	}
+}
+
+// testSmallToken has holdfast ask for a path that is forbidden, because the kubelet then says whom it took holdfast for.
+func (c *cluster) testSmallToken(t *testing.T) {
+	const account = "holdfast-kubelet"
+	c.kubectl(t, "annotate", "node", c.node, resourcePathAnnotation+"=/pods")
+	defer c.kubectl(t, "annotate", "node", c.node, resourcePathAnnotation+"-")
+	eventually(t, 30*time.Second, func() error {
+		diagnosis := c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+"/diagnosis")
+		if !strings.Contains(diagnosis, "user=system:serviceaccount:"+home+":"+account) {
+			return errors.New(diagnosis)
+		}
+		return nil
+	})
+
+	server, token := c.kubectl(t, "config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}"), c.kubectl(t, "-n", home, "create", "token", account)
+	_, err := c.tryKubectl("get", "pods", "-A", "--kubeconfig=/dev/null", "--server="+server, "--insecure-skip-tls-verify", "--token="+token)
+	if err == nil || !strings.Contains(err.Error(), `cannot list resource "pods"`) {
+		t.Errorf("listing pods with the kubelets' token gives %v", err)
 	}
 }

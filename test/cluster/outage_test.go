@@ -12,7 +12,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
+
+const resourcePathAnnotation = "metrics.k8s.io/resource-metrics-path"
 
 // freshNode returns the node's metrics, and an error if they are missing or marked.
 func (c *cluster) freshNode() (metrics.NodeMetrics, error) {
@@ -22,15 +26,14 @@ func (c *cluster) freshNode() (metrics.NodeMetrics, error) {
 
 // testStaleNode shows that the chart's roles are enough for what holdfast writes: Events and saved state.
 func (c *cluster) testStaleNode(t *testing.T) {
-	const path = "metrics.k8s.io/resource-metrics-path"
 	state := func() string {
 		return c.kubectl(t, "-n", home, "get", "configmap", "holdfast-state", "-o", "jsonpath={.metadata.resourceVersion}")
 	}
 	before, start := state(), time.Now().Truncate(time.Second)
 
-	c.kubectl(t, "annotate", "node", c.node, path+"=/metrics/absent")
+	c.kubectl(t, "annotate", "node", c.node, resourcePathAnnotation+"=/metrics/absent")
 	t.Cleanup(func() {
-		c.kubectl(t, "annotate", "node", c.node, path+"-")
+		c.kubectl(t, "annotate", "node", c.node, resourcePathAnnotation+"-")
 		eventually(t, 45*time.Second, func() error {
 			_, err := c.freshNode()
 			return err
@@ -101,5 +104,41 @@ func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
 	// A busy machine can really starve the pod for one window, but nothing lifts it over its limit.
 	if highest := slices.Max(rates); !withinTenth(highest, 100) {
 		t.Errorf("the pod's highest rate is %.0fm, want 100m within 10%%", highest)
+	}
+
+	c.kubectl(t, "wait", "--for=condition="+sample.ConditionType, "--timeout=90s", "node/"+c.node)
+	// The kubelet writes the Node's status when it changes, so this makes it write once more.
+	since := c.condition(t, "lastTransitionTime")
+	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"nodeInfo": {"kubeletVersion": "wrong"}}}`)
+	eventually(t, time.Minute, func() error {
+		if c.kubectl(t, "get", "node", c.node, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}") == "wrong" {
+			return errors.New("the kubelet has not written the Node's status")
+		}
+		return nil
+	})
+	if now := c.condition(t, "lastTransitionTime"); now != since {
+		t.Errorf("the condition was there since %q, and after the kubelet's write since %q", since, now)
+	}
+}
+
+// condition returns a field of holdfast's condition on the Node, or "".
+func (c *cluster) condition(t *testing.T, field string) string {
+	t.Helper()
+	return c.kubectl(t, "get", "node", c.node, "-o", fmt.Sprintf(`jsonpath={.status.conditions[?(@.type=="%s")].%s}`, sample.ConditionType, field))
+}
+
+// testUninstall leaves a condition behind as a dead holdfast would. A live one would remove it from a healthy node.
+func (c *cluster) testUninstall(t *testing.T) {
+	if status := c.condition(t, "status"); status != "" {
+		t.Errorf("after the runtime's recovery the condition is still %s", status)
+	}
+	pod := c.onlyPod(t, home)
+	c.kubectl(t, "-n", home, "scale", "deployment/holdfast", "--replicas=0")
+	c.kubectl(t, "-n", home, "wait", "--for=delete", "--timeout=90s", "pod/"+pod)
+	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "`+sample.ConditionType+`", "status": "True"}]}}`)
+	before := c.condition(t, "status")
+	c.helm(t, "uninstall", "holdfast", "-n", home)
+	if after := c.condition(t, "status"); before != "True" || after != "" {
+		t.Errorf("the condition was %q before uninstalling, and is %q after", before, after)
 	}
 }

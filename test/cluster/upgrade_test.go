@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,24 @@ func (c *cluster) markState(t *testing.T, namespace string) (check func()) {
 			t.Error("the state ConfigMap lost its data")
 		}
 	}
+}
+
+func (c *cluster) testUpgradeFromRelease(t *testing.T) {
+	const namespace = "holdfast-upgraded"
+	release := optionalSetting(t, "PREVIOUS_RELEASE", "a checkout of the last release, in which make image-archive has run")
+	previous := c.load(t, "PREVIOUS_IMAGE", "image-archive", release+"/bin/holdfast.tar")
+	c.namespace(t, namespace)
+	file := filepath.Join(t.TempDir(), "values.json")
+	writeJSON(t, file, values{Image: previous, Args: c.kubeletFlags})
+	c.helm(t, "install", "holdfast", release+"/deploy/chart", "-n", namespace, "-f", file)
+	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", namespace) })
+	c.logOnFailure(t, namespace)
+
+	old := c.onlyPod(t, namespace)
+	c.withoutGap(t, func() {
+		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", namespace, "--reuse-values", "--set", c.image.values())
+		c.kubectl(t, "-n", namespace, "wait", "--for=delete", "--timeout=90s", "pod/"+old)
+	})
 }
 
 func (c *cluster) testRollingUpgrade(t *testing.T) {
@@ -78,6 +97,9 @@ func (c *cluster) testWrongCA(t *testing.T) {
 		})
 		if logs := c.kubectl(t, "-n", home, "logs", pod.Name); !strings.Contains(logs, "--kubelet-certificate-authority") {
 			t.Errorf("the stalled pod's log does not name the flag to change:\n%s", logs)
+		}
+		if report, err := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor"); err == nil || !strings.Contains(report, "Rollout: stalled") || !strings.Contains(report, "UntrustedCertificate") {
+			t.Errorf("doctor gives %v, and:\n%s", err, report)
 		}
 	})
 	if now := c.onlyPod(t, home); now != old {

@@ -156,7 +156,7 @@ func TestNothingOutlivesItsNode(t *testing.T) {
 				unplugs = append(unplugs, k.Close, unplug)
 			}
 			r.wait(2 * staleAfter)
-			if got := r.seriesOf("churn"); got != 2 {
+			if got := r.seriesOf("churn"); got != 4 {
 				t.Fatalf("%d series name a churned node, want two for each of the two stale ones", got)
 			}
 			for _, k := range r.kubelets[1:] {

@@ -20,32 +20,37 @@ data: {{- toYaml $tlsData | nindent 2 }}
 {{- end }}
 {{- /* Any annotation that mentions injection counts: other injectors than cert-manager's exist. */}}
 {{- if not (or $caBundle (keys $annotations | join " " | contains "inject")) }}
-{{- fail "apiService.insecureSkipTLSVerify is false, but no CA is known: set apiService.caBundle, or tls.type helm or cert-manager, or install with an existingSecret that Helm can look up" }}
+{{- fail "apiService.insecureSkipTLSVerify is false, but no CA is known. Set apiService.caBundle or an injector's annotation in apiService.annotations, or use tls.type cert-manager. Helm can read the CA of an existingSecret only in a real install, and not under `helm template` or Argo CD." }}
 {{- end }}
 {{- end }}
 
-{{- range $version := $api.v1 | ternary (list "v1beta1" "v1") (list "v1beta1") }}
+{{- $group := $api.beside | default false | ternary "holdfast-metrics.github.io" "metrics.k8s.io" }}
+{{- $versions := $api.v1 | default false | ternary (list "v1beta1" "v1") (list "v1beta1") }}
+{{- range $version := $api.beside | default false | ternary (list "v1") $versions }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
-  name: {{ $version }}.metrics.k8s.io
+  name: {{ $version }}.{{ $group }}
   {{- /* The component lets kubectl apply or delete everything but the APIService. */}}
   labels: {{- include "holdfast.labels" (list $ (dict "app.kubernetes.io/component" "apiservice")) | nindent 4 }}
   {{- with $annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  group: metrics.k8s.io
+  group: {{ $group }}
   version: {{ $version }}
-  groupPriorityMinimum: 100
+  {{- /* The own group ranks below the other server's, so that a plain `kubectl get nodemetrics` means what it did. */}}
+  groupPriorityMinimum: {{ $api.beside | default false | ternary 10 100 }}
   versionPriority: 100
   service:
     name: {{ include "holdfast.fullname" $ }}
     namespace: {{ include "holdfast.namespace" $ | quote }}
     port: {{ $.Values.service.port }}
-  {{- /* Written even when false, to overrule the server that had this APIService before. */}}
-  insecureSkipTLSVerify: {{ $api.insecureSkipTLSVerify }}
+  {{- /* kube-apiserver drops a false, and Argo CD would then stay OutOfSync. */}}
+  {{- if $api.insecureSkipTLSVerify }}
+  insecureSkipTLSVerify: true
+  {{- end }}
   {{- with $caBundle }}
   caBundle: {{ . }}
   {{- end }}

@@ -45,3 +45,33 @@
 {{- if and $api.caBundle $api.insecureSkipTLSVerify -}}
 {{- fail "apiService.caBundle needs apiService.insecureSkipTLSVerify: false" -}}
 {{- end -}}
+
+{{- if and $api.beside $api.v1 -}}
+{{- fail "apiService.beside leaves metrics.k8s.io to another server: set apiService.v1 to false" -}}
+{{- end -}}
+
+{{- $authorities := include "holdfast.authorities" . | fromJson -}}
+{{- if and $authorities.kubelet (include "holdfast.insecureKubelets" .) -}}
+{{- fail "--kubelet-insecure-tls would ignore kubelet.certificateAuthority: give only one" -}}
+{{- end -}}
+
+{{- if and $authorities.exporter (not (or (int .Values.exporters.windowsPort) (int .Values.exporters.nodePort))) -}}
+{{- fail "exporters.certificateAuthority needs exporters.windowsPort or exporters.nodePort" -}}
+{{- end -}}
+
+{{- if and (.Values.exporters).serverName (not $authorities.exporter) -}}
+{{- fail "exporters.serverName needs exporters.certificateAuthority.configMap, since plain HTTP has no certificates" -}}
+{{- end -}}
+
+{{- if and .Values.hostNetwork.enabled (eq (toString .Values.hostUsers) "false") -}}
+{{- fail "Kubernetes does not allow hostNetwork together with hostUsers: false" -}}
+{{- end -}}
+
+{{- with include "holdfast.conditionAfter" . -}}
+{{- if lt (toDate "2006-01-02Z07" "1970-01-01Z" | dateModify . | unixEpoch | int) 60 -}}
+{{- fail (printf "nodeCondition.after must be at least 1m, not %s" .) -}}
+{{- end -}}
+{{- if semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version -}}
+{{- fail "nodeCondition.after needs Kubernetes 1.30, for the admission policy that confines holdfast's writes" -}}
+{{- end -}}
+{{- end -}}

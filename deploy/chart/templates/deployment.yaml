@@ -11,6 +11,19 @@
 {{- /* The flag replaces its default, and without those paths the probes would depend on kube-apiserver. */}}
 {{- $args = append $args "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics" }}
 {{- end }}
+{{- $authorities := include "holdfast.authorities" . | fromJson }}
+{{- $exporters := .Values.exporters | default dict }}
+{{- $flags := dict "kubelet-service-account" (include "holdfast.kubeletAccount" .) "exporter-server-name" $exporters.serverName }}
+{{- $flags = merge $flags (dict "windows-exporter-port" (int $exporters.windowsPort) "node-exporter-port" (int $exporters.nodePort)) }}
+{{- with include "holdfast.conditionAfter" . }}
+{{- $flags = merge $flags (dict "node-condition-after" . "node-condition-lease" (print (include "holdfast.fullname" $) "-node-condition")) }}
+{{- end }}
+{{- range $prefix, $_ := $authorities }}
+{{- $_ := set $flags (print $prefix "-certificate-authority") (print "/etc/holdfast/" $prefix "-ca/ca.crt") }}
+{{- end }}
+{{- range $flag, $value := $flags }}
+{{- if $value }}{{ $args = append $args (print "--" $flag "=" $value) }}{{ end }}
+{{- end }}
 {{- $args = concat $args (.Values.defaultArgs | default list) (.Values.args | default list) }}
 
 {{- $pod := pick .Values "imagePullSecrets" "priorityClassName" "schedulerName" "nodeSelector" "tolerations" "affinity" "dnsConfig" }}
@@ -50,9 +63,12 @@ spec:
     spec:
       serviceAccountName: {{ include "holdfast.serviceAccount" . }}
       {{- include "holdfast.optional" $pod | nindent 6 }}
+      {{- if kindIs "bool" .Values.hostUsers }}
+      hostUsers: {{ .Values.hostUsers }}
+      {{- end }}
       containers:
         - name: holdfast
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "holdfast.image" . | quote }}
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
@@ -63,13 +79,18 @@ spec:
               protocol: TCP
           {{- /* A refused flag then shows in `kubectl describe`, with no need for logs. */}}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- include "holdfast.optional" (pick .Values "resources" "livenessProbe" "readinessProbe" "securityContext") | nindent 10 }}
+          {{- include "holdfast.optional" (pick .Values "env" "resources" "livenessProbe" "readinessProbe" "securityContext") | nindent 10 }}
           volumeMounts:
             - name: tmp
               mountPath: /tmp
             {{- if $tlsSecret }}
             - name: serving-certificate
               mountPath: /etc/holdfast/tls
+              readOnly: true
+            {{- end }}
+            {{- range $prefix, $_ := $authorities }}
+            - name: {{ $prefix }}-ca
+              mountPath: /etc/holdfast/{{ $prefix }}-ca
               readOnly: true
             {{- end }}
             {{- with .Values.extraVolumeMounts }}
@@ -82,6 +103,12 @@ spec:
         - name: serving-certificate
           secret:
             secretName: {{ $tlsSecret }}
+        {{- end }}
+        {{- range $prefix, $authority := $authorities }}
+        - name: {{ $prefix }}-ca
+          configMap:
+            name: {{ $authority.configMap | quote }}
+            items: [{key: {{ $authority.key | default "ca.crt" | quote }}, path: ca.crt}]
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

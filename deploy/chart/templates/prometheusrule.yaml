@@ -5,6 +5,7 @@
 {{- $rules := list }}
 {{- range $group.rules }}
 {{- $names = append $names .alert }}
+{{- if $.Values.prometheusRule.runbookURL }}{{ $_ := set .annotations "runbook_url" (print $.Values.prometheusRule.runbookURL "#" (lower .alert)) }}{{ end }}
 {{- if not (has .alert $disabled) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 {{- range $disabled }}

@@ -1,24 +1,3 @@
-{{- /* Binds a role to holdfast, from (list $ NAME NAMESPACE ROLE_KIND ROLE). No namespace means the whole cluster. */}}
-{{- define "holdfast.binding" -}}
-{{- $root := first . -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if not (index . 2) }}Cluster{{ end }}RoleBinding
-metadata:
-  name: {{ index . 1 }}
-  {{- with index . 2 }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels: {{- include "holdfast.labels" (list $root) | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ index . 3 }}
-  name: {{ index . 4 }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "holdfast.serviceAccount" $root }}
-    namespace: {{ include "holdfast.namespace" $root | quote }}
-{{- end }}
-
 {{- if .Values.rbac.create }}
 {{- $name := include "holdfast.fullname" . }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,7 +6,7 @@ metadata:
   name: {{ $name }}
   labels: {{- include "holdfast.labels" (list .) | nindent 4 }}
 rules:
-  # The kubelet's Prometheus endpoints, and its summary.
+  # The kubelet's Prometheus endpoints, and its summary. A pod without --kubelet-service-account needs them, as in an upgrade.
   - apiGroups: [""]
     resources: [nodes/metrics, nodes/stats]
     verbs: [get]

@@ -10,11 +10,11 @@ metadata:
   name: {{ include "holdfast.fullname" . }}-view
   labels: {{- include "holdfast.labels" (list . $aggregate) | nindent 4 }}
 rules:
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes, pods]
     verbs: [get, list, watch]
 ---
-# What `holdfast doctor` reads. It is bound to nobody.
+# What `holdfast doctor` reads. It is bound to nobody, except while `helm test` runs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -30,10 +30,20 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list]
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes, pods]
     verbs: [get, list]
-  - apiGroups: [metrics.k8s.io]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes/diagnosis]
+    verbs: [get]
+  # For the affected workloads and autoscalers, and for holdfast's own rollout.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
     verbs: [get]
 {{- end }}

@@ -1,0 +1,92 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+func TestValuesReachThePod(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("0", 64)
+	r := render(t, `{image: {tag: ignored, digest: "`+digest+`"}, env: [{name: GOGC, value: "50"}], hostUsers: false, nodeCondition: {after: 5m},
+		kubelet: {certificateAuthority: {configMap: kubelets}}, networkPolicy: {enabled: true},
+		exporters: {windowsPort: 9182, nodePort: "9100", serverName: exporter.svc, certificateAuthority: {configMap: services, key: service-ca.crt}}}`)
+	pod := decode[appsv1.Deployment](t, r, "Deployment/holdfast").Spec.Template.Spec
+	container := pod.Containers[0]
+	expect(t, "image", container.Image, "localhost/holdfast@"+digest)
+	expect(t, "env", container.Env, []corev1.EnvVar{{Name: "GOGC", Value: "50"}})
+	expect(t, "hostUsers", pod.HostUsers, new(false))
+	for _, arg := range []string{
+		"--windows-exporter-port=9182", "--node-exporter-port=9100", "--exporter-server-name=exporter.svc", "--node-condition-after=5m",
+		"--kubelet-service-account=holdfast-kubelet", "--kubelet-certificate-authority=/etc/holdfast/kubelet-ca/ca.crt",
+		"--exporter-certificate-authority=" + container.VolumeMounts[1].MountPath + "/ca.crt",
+	} {
+		expect(t, arg, slices.Contains(container.Args, arg), true)
+	}
+	expect(t, "the exporters' authority", pod.Volumes[1].ConfigMap.Items, []corev1.KeyToPath{{Key: "service-ca.crt", Path: "ca.crt"}})
+
+	var ports []int
+	for _, port := range decode[networkingv1.NetworkPolicy](t, r, "NetworkPolicy/holdfast").Spec.Egress[0].Ports {
+		ports = append(ports, port.Port.IntValue())
+	}
+	expect(t, "egress", ports, []int{53, 53, 443, 6443, 10250, 9182, 9100})
+
+	selector := labels.SelectorFromSet(decode[corev1.Service](t, r, "Service/holdfast").Spec.Selector)
+	expect(t, "the Service selects the test", selector.Matches(labels.Set(decode[corev1.Pod](t, r, "Pod/holdfast-test").Labels)), false)
+	expect(t, "the Service selects the Job", selector.Matches(labels.Set(decode[batchv1.Job](t, r, "Job/holdfast-clear").Spec.Template.Labels)), false)
+}
+
+func TestTheKubeletsAccountCanDoNothingElse(t *testing.T) {
+	r := render(t, "")
+	var roles []string
+	for key := range r {
+		if strings.Contains(key, "RoleBinding/") {
+			if binding := decode[rbacv1.RoleBinding](t, r, key); binding.Subjects[0].Name == "holdfast-kubelet" {
+				roles = append(roles, binding.RoleRef.Name)
+			}
+		}
+	}
+	expect(t, "its roles", roles, []string{"holdfast-kubelet"})
+	expect(t, "its rules", decode[rbacv1.ClusterRole](t, r, "ClusterRole/holdfast-kubelet").Rules,
+		[]rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes/metrics", "nodes/stats"}, Verbs: []string{"get"}}})
+}
+
+func TestTheOwnGroupRanksBelowTheStandardOne(t *testing.T) {
+	own := decode[apiService](t, render(t, "apiService: {beside: true}"), ownService).Spec
+	expect(t, "it ranks below", own.GroupPriorityMinimum < decode[apiService](t, render(t, ""), v1beta1Service).Spec.GroupPriorityMinimum, true)
+}
+
+func TestMonitoringCanLiveInAnotherNamespace(t *testing.T) {
+	r := render(t, "{dashboard: {enabled: true, namespace: grafana}, serviceMonitor: {enabled: true, namespace: prometheus}}")
+	dashboard := decode[corev1.ConfigMap](t, r, "ConfigMap/holdfast-dashboard")
+	expect(t, "the dashboard", []string{dashboard.Namespace, dashboard.Labels["grafana_dashboard"], dashboard.Data["holdfast.json"]}, []string{"grafana", "1", readFile(t, "chart/dashboard.json")})
+	for _, line := range []string{"namespace: prometheus", `matchNames: ["metrics"]`} {
+		expect(t, line, strings.Contains(r["ServiceMonitor/holdfast"], line), true)
+	}
+}
+
+// This is plain helm template, as Argo CD runs it.
+func TestTheValuesInTheDocsRender(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md") // it fails only for a bad pattern
+	examples := 0
+	for _, page := range pages {
+		for _, block := range regexp.MustCompile("(?s)```yaml\n# values.yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+			examples++
+			if _, err := template(t, block[1]); err != nil {
+				t.Errorf("%s:\n%s%v", page, block[1], err)
+			}
+		}
+	}
+	expect(t, "there are examples", examples > 5, true)
+}

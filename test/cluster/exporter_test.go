@@ -1,0 +1,66 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// startNodeExporter runs the real one at the node's address, if the tests run on the node and are told where it is.
+func (c *cluster) startNodeExporter(t *testing.T) {
+	if program := os.Getenv("NODE_EXPORTER"); program != "" {
+		address := c.kubectl(t, "get", "node", c.node, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
+		exporter := exec.CommandContext(t.Context(), program, "--web.listen-address="+address+":9100")
+		must(t, exporter.Start())
+		t.Cleanup(func() { _ = exporter.Wait() }) // the end of the test kills it
+	}
+}
+
+func (c *cluster) testFrozenKubelet(t *testing.T) {
+	optionalSetting(t, "NODE_EXPORTER", "the path of node_exporter, if the tests run on the node")
+	freeze := optionalSetting(t, "FREEZE_KUBELET", "a command that stops the kubelet with SIGSTOP")
+	thaw := optionalSetting(t, "THAW_KUBELET", "a command that resumes it")
+
+	// holdfast is asked directly, because the only node will soon count as lost, and its pods as unready.
+	pod := "https://" + c.kubectl(t, "-n", home, "get", "pod", c.onlyPod(t, home), "-o", "jsonpath={.status.podIP}") + ":10250"
+	var node metrics.NodeMetrics
+	awaitNode := func(wanted string, is func() bool) {
+		eventually(t, 90*time.Second, func() error {
+			node = metrics.NodeMetrics{}
+			body := c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node, "--server="+pod, "--insecure-skip-tls-verify")
+			must(t, json.Unmarshal([]byte(body), &node))
+			if node.Annotations[sample.AnnotationStale] != "" {
+				t.Fatalf("the node is marked %v", node.Annotations)
+			}
+			if !is() {
+				return fmt.Errorf("the node is not %s: %s", wanted, body)
+			}
+			return nil
+		})
+		t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
+	}
+	fromExporter := func() bool { return node.Annotations[sample.AnnotationSource] == "node-exporter" }
+
+	time.Sleep(30 * time.Second) // for the node to settle after the last step
+	awaitNode("from the kubelet", func() bool { return !fromExporter() })
+	c.shell(t, "", freeze)
+	t.Cleanup(func() {
+		c.shell(t, "", thaw)
+		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
+	})
+	awaitNode("from the exporter", fromExporter)
+
+	calm, burner := node.Usage.Cpu().MilliValue(), exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+	must(t, burner.Start())
+	t.Cleanup(func() { _ = burner.Wait() }) // the end of the test kills it
+	awaitNode("busier by most of a core", func() bool { return fromExporter() && node.Usage.Cpu().MilliValue() > calm+500 })
+}
