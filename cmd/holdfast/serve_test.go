@@ -48,7 +48,7 @@ func TestCommandLines(t *testing.T) {
 	}
 }
 
-// The file lists the flags in the --help of metrics-server v0.8.1.
+// The file lists the flags in the --help of metrics-server v0.9.1.
 func TestEveryFlagOfMetricsServerIsTaken(t *testing.T) {
 	names, err := os.ReadFile("testdata/metrics-server-flags.txt")
 	if err != nil {

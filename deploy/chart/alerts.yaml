@@ -6,7 +6,7 @@ groups:
     rules:
       - alert: HoldfastAPIUnavailable
         # This series is kube-apiserver's, so it outlives holdfast.
-        expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io"}) == 1
+        expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io|v1\\.holdfast-metrics\\.github\\.io"}) == 1
         for: 5m
         labels:
           severity: critical

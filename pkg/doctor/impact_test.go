@@ -102,8 +102,8 @@ func TestTheRecordIsDrawnInASCIIOrInBlocks(t *testing.T) {
 		LargestPods: []sample.PodAmount{{Namespace: "shop", Name: "db", Amount: sample.Amount{MilliCores: 5, MemoryBytes: 9 << 30}}},
 	}}
 	report := &Report{Time: now, Diagnosis: d}
-	expectReport(t, report, "", "Usage over 3m, until 6m ago:\n  CPU     _:=#  3880m (97%)\n  Memory  ####  15360Mi (94%)\n",
-		"2026-12-25T02:00:00Z  10m     RuntimeHung  3880m (97%)  15360Mi (94%)  shop/db (5m, 9216Mi)")
+	expectReport(t, report, "", "Usage over 3m, until 6m ago:\n  CPU     _:=#  3880m (97%)\n  Memory  ####  15360Mi (93%)\n",
+		"2026-12-25T02:00:00Z  10m     RuntimeHung  3880m (97%)  15360Mi (93%)  shop/db (5m, 9216Mi)")
 	if text := report.TextForUTF8(); !strings.Contains(text, "CPU     ▁▃▅█  3880m") {
 		t.Errorf("the text for UTF-8 is:\n%s", text)
 	}

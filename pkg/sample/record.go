@@ -41,7 +41,7 @@ func (a Amount) ShareOf(capacity Amount) (cpu, memory string) {
 		if whole <= 0 {
 			return ""
 		}
-		return fmt.Sprintf(" (%.0f%%)", 100*float64(part)/float64(whole))
+		return fmt.Sprintf(" (%d%%)", int64(100*float64(part)/float64(whole))) // rounded down, as by kubectl top
 	}
 	return fmt.Sprintf("%dm%s", a.MilliCores, share(a.MilliCores, capacity.MilliCores)),
 		fmt.Sprintf("%dMi%s", a.MemoryBytes>>20, share(a.MemoryBytes, capacity.MemoryBytes))

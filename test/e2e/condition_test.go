@@ -14,6 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
@@ -115,12 +117,14 @@ func TestNodeCondition(t *testing.T) {
 		}
 	}
 
+	asHoldfast := rest.CopyConfig(f.bed.Config)
+	asHoldfast.Impersonate.UserName = holdfastUser
 	for _, patch := range []string{
 		`{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`, `{"metadata": {"labels": {"a": "b"}}}`,
 		`{"status": {"capacity": {"cpu": "1"}}}`, `{"status": {"addresses": null}}`,
 	} {
-		out, _ := f.tryKubectl(t.Context(), "patch", "node", closed.Name(), "--subresource=status", "--as="+holdfastUser, "--patch="+patch)
-		f.mentions(out.Stderr, "holdfast may")
+		_, err := kubernetes.NewForConfigOrDie(asHoldfast).CoreV1().Nodes().PatchStatus(t.Context(), closed.Name(), []byte(patch))
+		f.mentions(fmt.Sprint(err), "holdfast may")
 	}
 
 	for _, node := range hung {

@@ -41,9 +41,11 @@ func TestDiagnosisOfACrashedRuntime(t *testing.T) {
 			{Name: "summary", Path: "/stats/summary", Cause: sample.CauseKubeletError},
 			{Name: "cadvisor", Path: "/metrics/cadvisor"},
 		},
-		Pods: []sample.PodDiagnosis{{Namespace: f.id, Name: "win", State: sample.StateWithheld, Reason: sample.ReasonKubeletError}},
+		Pods:     []sample.PodDiagnosis{{Namespace: f.id, Name: "win", State: sample.StateWithheld, Reason: sample.ReasonKubeletError}},
+		Capacity: sample.Amount{MilliCores: 4000, MemoryBytes: 16 << 30},
 	}
 	if diff := cmp.Diff(want, got,
+		cmpopts.IgnoreFields(sample.Diagnosis{}, "History", "LargestPods", "Outages"), // oncall_test.go is about those
 		cmpopts.IgnoreTypes(got.Timestamp),
 		cmpopts.IgnoreFields(sample.Finding{}, "Explanation", "Fix", "Detail"),
 		cmpopts.IgnoreFields(sample.EndpointDiagnosis{}, "LatencySeconds", "Error"),

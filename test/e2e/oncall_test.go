@@ -42,7 +42,7 @@ func TestDoctorSaysWhatAWedgeCostsAndWhatCameBefore(t *testing.T) {
 	f.eventually(absent(onWindows...))
 	f.mentions(f.doctor(exitDegraded, "-l", f.selector()), "Nodes: 1 fresh, 1 stale, 0 missing", "Restart-Service containerd",
 		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods lost", "pass 2.2 times its target", "Deployment "+f.id+"/web  2 of 4 pods lost")
-	f.mentions(f.doctor(exitDegraded, win.Name()), "3880m (97%)", "15360Mi (94%)", "Ready:", "LARGEST PODS", "ongoing")
+	f.mentions(f.doctor(exitDegraded, win.Name()), "3880m (97%)", "15360Mi (93%)", "Ready:", "LARGEST PODS", "ongoing")
 	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "Pod "+f.id+"/web-2: Withheld (Timeout)", string(sample.CauseHung))
 	f.mentions(f.doctor(exitDegraded, "pod/web-3", "-n", f.id), "Withheld (Timeout)", "on node "+win.Name())
 	f.doctor(exitHealthy, "pod/web-0", "-n", f.id)
