@@ -47,7 +47,7 @@ type doctorOptions struct {
 func newDoctorCommand() *cobra.Command {
 	options := &doctorOptions{}
 	command := &cobra.Command{
-		Use:   "doctor [NODE]",
+		Use:   "doctor [NODE | hpa/NAME | pod/NAME]",
 		Short: "Say why metrics are missing or stale, what that costs, and how to fix it",
 		Long: `Check the APIService, its Service and the pods behind it, then every node that is not in good order.
 Print each cause with its fix, and the workloads and autoscalers that it affects.

@@ -34,12 +34,12 @@ func TestCommandLines(t *testing.T) {
 		{"holdfast --metric-resolution=soon", `invalid argument "soon" for "--metric-resolution"`, 1},
 		{"holdfast --metric_resolution=0s", "--metric-resolution must be at least 1s", 1},
 		{"holdfast docter", `unknown command "docter"`, 1},
-		{"holdfast doctor --help", "holdfast doctor [NODE]", 0},
+		{"holdfast doctor --help", "holdfast doctor [NODE | hpa/NAME | pod/NAME]", 0},
 		{"holdfast doctor --no-such-flag", "unknown flag", 2},
 		{"holdfast top", "top nodes, or top pods", 1},
 		{"holdfast top pods --sort-by=age", "cpu or memory", 1},
 		{"/bin/kubectl-holdfast top pods --help", "kubectl holdfast top pods [NAME]", 0},
-		{"/bin/kubectl-holdfast --help", "kubectl holdfast [NODE]", 0},
+		{"/bin/kubectl-holdfast --help", "kubectl holdfast [NODE | hpa/NAME | pod/NAME]", 0},
 		{"/bin/kubectl-holdfast doctor --version", "holdfast unknown\n", 0},
 	} {
 		if code, output := invoke(t, test.line); code != test.code || !strings.Contains(output, test.output) {

@@ -103,7 +103,7 @@ func (e *examination) checkAvailability(subject string, registered *apiService, 
 func fixForUnavailable(reason string) string {
 	switch reason {
 	case "FailedDiscoveryCheck":
-		return "Let the control plane reach the pods' port. Open it in firewalls and network policies, or set the chart's hostNetwork.enabled."
+		return "Let the control plane reach the pods' port. Open it in firewalls and network policies, or set the chart's hostNetwork.enabled and containerPort."
 	case "ServicePortError":
 		return "Make the APIService's spec.service.port one of the Service's ports."
 	default:
