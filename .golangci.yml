@@ -70,7 +70,7 @@ linters:
           files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/listcodec/*.go", "**/internal/nodecondition/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*storage, *sample, *source]
+          allow: [*storage, *sample, *source, github.com/holdfast-metrics/holdfast/internal/failure]
         storage:
           files: ["**/pkg/storage/*.go", "**/internal/rate/*.go", "!$test"]
           list-mode: lax

@@ -4,9 +4,11 @@ package apigroup
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,9 +43,9 @@ func OwnScheme() *runtime.Scheme {
 
 // Find returns Own if that group is registered and holdfast does not serve the standard one. Otherwise it returns Standard.
 func Find(ctx context.Context, client rest.Interface) schema.GroupVersion {
-	var status int
-	client.Get().AbsPath(Path(Own)).Do(ctx).StatusCode(&status)
-	if registered := status == http.StatusOK || status >= http.StatusInternalServerError; !registered || IsHoldfast(ctx, client, Standard) {
+	err := client.Get().AbsPath(Path(Own)).Do(ctx).Error()
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if registered := err == nil || answered && status.Status().Code >= http.StatusInternalServerError; !registered || IsHoldfast(ctx, client, Standard) {
 		return Standard
 	}
 	return Own

@@ -14,3 +14,6 @@ func Because(cause sample.Cause, err error) *Error { return &Error{Cause: cause,
 
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
+
+// StalledBody begins the detail of a request that hung after its answer had begun.
+const StalledBody = "gave up waiting for the rest of the body: "

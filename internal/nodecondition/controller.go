@@ -27,6 +27,8 @@ const (
 	watchDelay = 30 * time.Second
 	// writeBackOff is the pause after a write has failed.
 	writeBackOff = 10 * time.Second
+	// writesPerSweep is what client-go lets through in a second. More would queue, and be made on old evidence.
+	writesPerSweep = 5
 )
 
 // Config is what a Controller works with.
@@ -47,7 +49,9 @@ type Controller struct {
 	Config
 	downSince map[boot]time.Time
 	// written has our recent writes, by node UID.
-	written     map[string]write
+	written map[string]write
+	// marked has the nodes that had the condition when they were last seen, by name.
+	marked      map[string]standing
 	pausedUntil time.Time
 	// atLimit is whether a node was denied the condition at the last sweep, so that this is logged once.
 	atLimit bool
@@ -63,7 +67,7 @@ type write struct {
 
 // New returns a controller that does nothing until it is Run.
 func New(config Config) *Controller {
-	return &Controller{Config: config, written: map[string]write{}}
+	return &Controller{Config: config, written: map[string]write{}, marked: map[string]standing{}}
 }
 
 // Run sweeps until ctx ends. It writes only while isLeader says so.
@@ -81,16 +85,16 @@ type standing struct {
 }
 
 func (c *Controller) sweep(ctx context.Context, isLeader func() bool, now time.Time) {
-	if c.Store.PausedLately(now) || c.Congested(now) {
+	inDoubt := c.Store.PausedLately(now) || c.Congested(now)
+	if inDoubt {
 		c.downSince = nil // timeouts prove nothing now, so all counting starts again
-		return
 	}
 	maps.DeleteFunc(c.written, func(_ string, w write) bool { return now.Sub(w.at) >= watchDelay })
 	nodes, marked := c.survey(now)
-	room, atLimit := max(len(nodes)/oneIn, 1)-marked, false
-	for _, s := range nodes {
+	room, writes, atLimit := max(len(nodes)/oneIn, 1)-marked, 0, false
+	for _, s := range slices.Concat(c.departed(nodes, now), nodes) {
 		wanted := c.wanted(s, now)
-		if wanted == s.has || !isLeader() || now.Before(c.pausedUntil) {
+		if wanted == s.has || inDoubt && wanted != nil || !isLeader() || now.Before(c.pausedUntil) {
 			continue
 		}
 		if wanted != nil && !isTrue(s.has) {
@@ -99,7 +103,9 @@ func (c *Controller) sweep(ctx context.Context, isLeader func() bool, now time.T
 				continue
 			}
 		}
-		c.write(ctx, s, wanted, now)
+		if writes++; writes <= writesPerSweep {
+			c.write(ctx, s, wanted, now)
+		}
 	}
 	if atLimit && !c.atLimit {
 		klog.FromContext(ctx).Error(nil, "No more nodes get the Node condition, because a fifth have it. Look for a common cause.", "condition", sample.ConditionType)
@@ -135,6 +141,22 @@ func (c *Controller) survey(now time.Time) (nodes []standing, marked int) {
 	return nodes, marked
 }
 
+// departed returns the nodes that had the condition when they left --node-selector or the cluster.
+// Nothing would ever remove it from them otherwise.
+func (c *Controller) departed(present []standing, now time.Time) (gone []standing) {
+	for _, s := range present {
+		if delete(c.marked, s.node.Name); isTrue(s.has) {
+			c.marked[s.node.Name] = s
+		}
+	}
+	for name, s := range c.marked {
+		if c.Node(name) == nil {
+			gone = append(gone, standing{node: s.node, has: s.has, evidence: evidence{contradicted: now}})
+		}
+	}
+	return gone
+}
+
 // wanted returns the condition that the node should have. It returns s.has itself if nothing is to be written.
 func (c *Controller) wanted(s standing, now time.Time) *sample.NodeCondition {
 	switch {
@@ -167,6 +189,9 @@ func (c *Controller) write(ctx context.Context, s standing, wanted *sample.NodeC
 		return
 	}
 	c.written[s.node.UID] = write{wanted, now}
+	if wanted == nil {
+		delete(c.marked, s.node.Name)
+	}
 	if isTrue(wanted) != isTrue(s.has) {
 		logger.Info("Changed the Node condition", "set", isTrue(wanted))
 	}

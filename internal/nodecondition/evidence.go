@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -39,12 +40,16 @@ func evidenceOf(snapshot *storage.Snapshot, timeout time.Duration, now time.Time
 	return e
 }
 
-// blamesRuntime holds for a hang, and for the two ways in which a kubelet says that its runtime fails:
-// status 500, and status 200 with the error gauge at 1. Another status may be from a proxy or a rate limit.
-func blamesRuntime(failure *sample.Failure) bool {
-	if failure == nil {
+// blamesRuntime holds for a request that got no answer at all, and for the two ways in which a kubelet says that its
+// runtime fails: status 500, and status 200 with the error gauge at 1. Another status may be from a proxy or a rate
+// limit, however late it comes. A body that stalls is the network's fault, since a kubelet has its stats by then.
+func blamesRuntime(f *sample.Failure) bool {
+	if f == nil {
 		return false
 	}
-	kubeletSaysSo := strings.HasPrefix(failure.Detail, "status 500") || strings.HasPrefix(failure.Detail, "status 200")
-	return failure.Cause == sample.CauseHung || failure.Cause == sample.CauseKubeletError && kubeletSaysSo
+	begins := func(prefix string) bool { return strings.HasPrefix(f.Detail, prefix) }
+	if begins("status ") {
+		return (begins("status 500") || begins("status 200")) && (f.Cause == sample.CauseHung || f.Cause == sample.CauseKubeletError)
+	}
+	return f.Cause == sample.CauseHung && !begins(failure.StalledBody)
 }

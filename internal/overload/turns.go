@@ -2,6 +2,7 @@ package overload
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,7 +32,19 @@ func NewTurns() *Turns {
 	return &Turns{accepted: newGate(listsAccepted, listsAcceptedPerUser), running: newGate(listsAtOnce, listsAtOncePerUser)}
 }
 
-// Take waits for a turn, which lasts until the request's context ends. Its error is a 429 for the client.
+type answeredKey struct{}
+
+// WithTurns makes a request's turn last until its handler returns. The request's own context would not do: a client
+// can end that early with a short timeout, while its list stays in memory.
+func WithTurns(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answered, done := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer done()
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), answeredKey{}, answered)))
+	})
+}
+
+// Take waits for a turn. Outside WithTurns, the turn ends with ctx. The error is a 429 for the client.
 func (t *Turns) Take(ctx context.Context) error {
 	wait := longestWait
 	if deadline, ok := ctx.Deadline(); ok {
@@ -40,10 +53,14 @@ func (t *Turns) Take(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 
+	answered, ok := ctx.Value(answeredKey{}).(context.Context)
+	if !ok {
+		answered = ctx
+	}
 	if leaveQueue := t.accepted.tryEnter(ctx); leaveQueue != nil {
-		context.AfterFunc(ctx, leaveQueue)
+		context.AfterFunc(answered, leaveQueue)
 		if endTurn := t.running.enter(waiting); endTurn != nil {
-			context.AfterFunc(ctx, endTurn)
+			context.AfterFunc(answered, endTurn)
 			return nil
 		}
 	}

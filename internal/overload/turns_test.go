@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,6 +51,33 @@ func TestOneUsersListsLeaveTurnsForOthers(t *testing.T) {
 		synctest.Wait()
 		if users := len(turns.accepted.shares) + len(turns.running.shares); users != 0 || !turns.running.all.TryAcquire(listsAtOnce) {
 			t.Errorf("with every request over, %d shares are remembered, or a turn is still taken", users)
+		}
+	})
+}
+
+func TestAShortTimeoutDoesNotEndATurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := NewTurns()
+		var served atomic.Int32
+		slowToWrite := WithTurns(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if turns.Take(r.Context()) == nil {
+				served.Add(1)
+				time.Sleep(StallTimeout)
+			}
+		}))
+		var requests sync.WaitGroup
+		for range 20 {
+			requests.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+				defer cancel()
+				slowToWrite.ServeHTTP(nil, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+			})
+			time.Sleep(300 * time.Millisecond)
+		}
+		requests.Wait()
+		synctest.Wait()
+		if served.Load() != listsAtOncePerUser || !turns.running.all.TryAcquire(listsAtOnce) {
+			t.Errorf("%d lists were served at once, want %d, and every turn free afterwards", served.Load(), listsAtOncePerUser)
 		}
 	})
 }

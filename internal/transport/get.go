@@ -69,7 +69,7 @@ func (n *Node) Get(ctx context.Context, request Request, decode func(io.Reader) 
 	err = n.network.buffers.unpack(response, request.MaxBytes, decode)
 	switch {
 	case ctx.Err() != nil: // even without an error: a kubelet that sees us hang up may end its body early, in good order
-		return describe(cmp.Or(err, ctx.Err()), sample.CauseHung, "gave up waiting for the rest of the body: ")
+		return describe(cmp.Or(err, ctx.Err()), sample.CauseHung, failure.StalledBody)
 	case err != nil:
 		return describe(err, sample.CauseBadResponse, "reading the body: ")
 	default:

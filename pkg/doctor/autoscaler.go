@@ -45,6 +45,13 @@ func (e *examination) scaleOf(ctx context.Context, hpa *autoscalingv2.Horizontal
 	version := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
 	q := query{group: version.Group, version: version.Version}
 	discovery, err := get[metav1.APIResourceList](ctx, e.client, q)
+	if err != nil && err.status() == http.StatusNotFound && q.group != "" {
+		// The HPA goes by group and kind, so it still works when the version is no longer served.
+		if group, groupErr := get[metav1.APIGroup](ctx, e.client, query{group: q.group}); groupErr == nil {
+			q.version = group.PreferredVersion.Version
+			discovery, err = get[metav1.APIResourceList](ctx, e.client, q)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +80,7 @@ func (e *examination) checkAutoscaler(ctx context.Context, namespace, name strin
 
 	// The HPA's own word covers what doctor does not look into, such as a custom metric.
 	for _, c := range hpa.Status.Conditions {
-		if c.Status == corev1.ConditionFalse && c.Type != autoscalingv2.ScalingLimited && c.Reason != "ScalingDisabled" {
+		if c.Status == corev1.ConditionFalse && (c.Type == autoscalingv2.AbleToScale || c.Type == autoscalingv2.ScalingActive) && c.Reason != "ScalingDisabled" {
 			e.fail(subject, printable(fmt.Sprintf("its condition %s is False (%s): %s", c.Type, c.Reason, c.Message)),
 				printable(fmt.Sprintf("If nothing above explains it, run: kubectl -n %s describe hpa %s", namespace, name)))
 		}

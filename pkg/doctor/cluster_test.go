@@ -64,13 +64,18 @@ func (c cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // examine runs the doctor on the cluster with some of its paths replaced.
 func examine(t *testing.T, node string, changes cluster) *Report {
 	t.Helper()
+	return examineAt(t, serve(t, changes), node)
+}
+
+func serve(t *testing.T, changes cluster) *rest.Config {
+	t.Helper()
 	c := healthyCluster()
 	for path, handler := range changes {
 		c[path] = handler
 	}
 	server := httptest.NewServer(c)
-	defer server.Close()
-	return examineAt(t, &rest.Config{Host: server.URL}, node)
+	t.Cleanup(server.Close)
+	return &rest.Config{Host: server.URL}
 }
 
 func examineAt(t *testing.T, config *rest.Config, node string) *Report {
@@ -158,8 +163,8 @@ func items(names ...string) http.HandlerFunc {
 }
 
 type entry struct {
-	name, node, source string
-	annotations        map[string]string
+	namespace, name, node, source string
+	annotations                   map[string]string
 }
 
 func stale() map[string]string {
@@ -177,7 +182,7 @@ func table(entries ...entry) http.HandlerFunc {
 		at, _ := strconv.Atoi(r.FormValue("continue"))
 		if at < len(entries) {
 			e := entries[at]
-			only := row{Object: metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: e.name, Annotations: e.annotations}}}
+			only := row{Object: metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, Annotations: e.annotations}}}
 			for _, cell := range []string{e.name, e.node, e.source} {
 				only.Cells = append(only.Cells, json.RawMessage(strconv.Quote(cell)))
 			}

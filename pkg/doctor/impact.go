@@ -30,14 +30,25 @@ const (
 
 // losesAllPods reports whether the node's kubelet gives nothing, while autoscalers use a server that holds nothing.
 func (e *examination) losesAllPods(p *patient) bool {
-	return e.isBeside() && p.diagnosis != nil && !p.virtual() && (p.State != sample.StateFresh || !p.DegradedSince.IsZero())
+	return e.isBeside() && p.diagnosis != nil && !p.virtual() && !e.sparesAutoscalers(p) && (p.State != sample.StateFresh || !p.DegradedSince.IsZero())
+}
+
+// sparesAutoscalers reports whether autoscalers use another server, and the node's fault is in holdfast's own way to it.
+func (e *examination) sparesAutoscalers(p *patient) bool {
+	return e.isBeside() && slices.Contains(holdfastsOwnCauses, p.diagnosis.Cause)
+}
+
+// holdfastsOwnCauses lie in holdfast's settings, credentials or running. Another server need not share them.
+var holdfastsOwnCauses = []sample.Cause{
+	sample.CauseNoAddress, sample.CauseOwnPort, sample.CauseUntrustedCertificate, sample.CauseUnauthenticated, sample.CauseNoToken,
+	sample.CauseForbidden, sample.CauseTooLarge, sample.CauseStarting, sample.CauseRestored, sample.CausePaused,
 }
 
 // harmedPods returns the pods on these nodes that are not served as usual.
 func (e *examination) harmedPods(patients []*patient) map[podName]harm {
 	harmed := map[podName]harm{}
 	for _, p := range patients {
-		if p.diagnosis == nil {
+		if p.diagnosis == nil || e.sparesAutoscalers(p) {
 			continue
 		}
 		for _, pod := range p.diagnosis.Pods {

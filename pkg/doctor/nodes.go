@@ -230,12 +230,27 @@ func (e *examination) checkNode(ctx context.Context, name string) {
 		e.report.Diagnosis = p.diagnosis
 		e.file(p)
 		e.checkReady(ctx, name)
+		e.findServed(ctx, p)
 		e.checkImpact(ctx, []*patient{p})
 		e.hintAtExporter(p.diagnosis)
 	case p.err.status() == http.StatusNotFound:
 		e.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
 	default:
 		e.unanswered(subject, p.err)
+	}
+}
+
+// findServed is for one node what survey does for all: it finds the pods that only holdfast still has values for.
+func (e *examination) findServed(ctx context.Context, p *patient) {
+	if !e.losesAllPods(p) {
+		return
+	}
+	pods := e.metricsQuery("pods")
+	pods.accept, pods.fields = acceptTable, "spec.nodeName="+p.Name
+	if err := e.client.list(ctx, pods, func(pod *metav1.ObjectMeta, _ func(string) string) {
+		p.served = append(p.served, podName{pod.Namespace, pod.Name})
+	}); err != nil {
+		e.unanswered("Pod metrics", err)
 	}
 }
 

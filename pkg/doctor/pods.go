@@ -51,7 +51,7 @@ func (e *examination) checkPod(ctx context.Context, namespace, name string, serv
 }
 
 // examinePods diagnoses the nodes of some running pods. It records each pod that is not fresh, and the problem behind it.
-// known is false if some node's diagnosis could not be read.
+// known is false if it cannot be told what autoscalers get for some pod.
 func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsMemory bool) (harmed map[podName]harm, known bool) {
 	byNode := map[string]*patient{}
 	for _, pod := range pods {
@@ -60,7 +60,7 @@ func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsM
 	e.diagnoseIll(ctx, slices.Collect(maps.Values(byNode)))
 
 	harmed, known = map[podName]harm{}, true
-	filed := map[*patient]bool{}
+	filed, listed := map[*patient]bool{}, 0
 	for _, pod := range pods {
 		name, p := podName{pod.Namespace, pod.Name}, byNode[pod.Spec.NodeName]
 		if p.err != nil && p.err.status() != http.StatusNotFound {
@@ -74,10 +74,15 @@ func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsM
 		if h == unharmed {
 			continue
 		}
-		if harmed[name] = h; len(harmed) <= maxListedPods {
+		if p.err == nil && !e.sparesAutoscalers(p) || !e.isBeside() {
+			harmed[name] = h
+		} else {
+			known = false // holdfast cannot tell what the other server has
+		}
+		if listed++; listed <= maxListedPods {
 			e.fail("Pod "+printable(pod.Namespace+"/"+pod.Name), detail, "")
 		}
-		if !filed[p] && p.err == nil {
+		if !filed[p] && p.err == nil && !p.diagnosis.Deleted {
 			filed[p] = true
 			e.file(p)
 		}
@@ -87,8 +92,8 @@ func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsM
 
 // harmTo says how a pod stands on its diagnosed node.
 func (e *examination) harmTo(name podName, p *patient, needsMemory bool) (_ harm, detail string) {
-	if p.err != nil {
-		return lost, "holdfast's --node-selector leaves out its node " + p.Name
+	if p.err != nil || p.diagnosis.Deleted {
+		return lost, "its node " + p.Name + " is deleted, or holdfast's --node-selector leaves it out"
 	}
 	at := slices.IndexFunc(p.diagnosis.Pods, func(pod sample.PodDiagnosis) bool { return podName{pod.Namespace, pod.Name} == name })
 	switch {

@@ -69,7 +69,7 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		if config.FeatureGate.Enabled(features.APIResponseCompression) {
 			handler = api.WithCompression(handler)
 		}
-		handler = overload.WithUserShare(ready.withInstance(metrics.WithAudience(handler)), config)
+		handler = overload.WithUserShare(overload.WithTurns(ready.withInstance(metrics.WithAudience(handler))), config)
 		return overload.CutOffStalledStreams(genericapiserver.DefaultBuildHandlerChain(handler, config))
 	}
 	config.SecureServing.Listener = overload.CutOffStalledConnections(config.SecureServing.Listener)

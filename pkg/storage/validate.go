@@ -2,6 +2,7 @@ package storage
 
 import (
 	"math"
+	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/verdict"
@@ -94,7 +95,7 @@ func gaugeCanStandIn(p *rate.Sample, l limits) bool {
 	switch {
 	case !p.CPUSeconds.Reported:
 		return true // it is all that there is, and the classify step asks for a second sample where one is needed
-	case validateFigure(p.CPUCores, l.usualCores) != verdict.Valid:
+	case validateFigure(p.CPUCores, l.usualCores) != verdict.Valid, isYoungerThanItsGauge(p):
 		return false
 	case p.CPUCores.Value > 0:
 		return true
@@ -104,6 +105,13 @@ func gaugeCanStandIn(p *rate.Sample, l limits) bool {
 		age := min(p.Time.Sub(p.Start), p.Time.Sub(p.StatusSince))
 		return rate.IsStartTime(p.Start) && p.CPUSeconds.Value < idleCores*age.Seconds()
 	}
+}
+
+// isYoungerThanItsGauge reports whether a container has run for less than the window that a gauge is served with.
+// Its gauge then covers some instant of its start, and can be a tenth of its rate.
+func isYoungerThanItsGauge(p *rate.Sample) bool {
+	isRecent := func(start time.Time) bool { return p.Time.Sub(start).Abs() < rate.GaugeWindow }
+	return isRecent(p.Start) && (p.StatusSince.IsZero() || isRecent(p.StatusSince))
 }
 
 // validateFigure checks that a figure is present, and between 0 and limit.

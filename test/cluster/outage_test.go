@@ -107,15 +107,9 @@ func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
 	}
 
 	c.kubectl(t, "wait", "--for=condition="+sample.ConditionType, "--timeout=90s", "node/"+c.node)
-	// The kubelet writes the Node's status when it changes, so this makes it write once more.
 	since := c.condition(t, "lastTransitionTime")
-	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"nodeInfo": {"kubeletVersion": "wrong"}}}`)
-	eventually(t, time.Minute, func() error {
-		if c.kubectl(t, "get", "node", c.node, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}") == "wrong" {
-			return errors.New("the kubelet has not written the Node's status")
-		}
-		return nil
-	})
+	// The kubelet's next write waits for a call to the runtime, which it gives up after two minutes.
+	c.kubectl(t, "wait", "--for=condition=Ready=False", "--timeout=4m", "node/"+c.node)
 	if now := c.condition(t, "lastTransitionTime"); now != since {
 		t.Errorf("the condition was there since %q, and after the kubelet's write since %q", since, now)
 	}

@@ -91,7 +91,8 @@ func (c *cluster) testNewPods(t *testing.T) {
 		for _, pod := range list.Items {
 			// A window that covers the container's start is rightly somewhat off.
 			if cpu := cpuOf(pod)["main"]; cpu < 25 {
-				t.Fatalf("%s spins at 50m, and reads %.0fm over %s", pod.Name, cpu, pod.Window.Duration)
+				t.Fatalf("%s spins at 50m, and reads %.0fm over the %s before %s. Its status is: %s", pod.Name, cpu, pod.Window.Duration, pod.Timestamp,
+					c.kubectl(t, "-n", workloads, "get", "pod", pod.Name, "-o", "jsonpath={.status.containerStatuses[0].state}"))
 			}
 			served[pod.Name] = true
 		}

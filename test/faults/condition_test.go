@@ -18,10 +18,10 @@ const conditionAfter = 3 * time.Minute
 
 // conditions stands in for the Nodes' status. test/e2e has the real thing.
 type conditions struct {
-	congested atomic.Bool
-	mu        sync.Mutex
-	on        map[string]*sample.NodeCondition
-	writes    int
+	congested, deselected atomic.Bool
+	mu                    sync.Mutex
+	on                    map[string]*sample.NodeCondition
+	writes                int
 }
 
 func (r *rig) watchConditions() *conditions {
@@ -31,6 +31,9 @@ func (r *rig) watchConditions() *conditions {
 		Node: func(name string) *sample.Node {
 			c.mu.Lock()
 			defer c.mu.Unlock()
+			if r.cluster.Node(name) == nil || c.deselected.Load() {
+				return nil
+			}
 			node := *r.cluster.Node(name)
 			node.Condition = c.on[name]
 			return &node
@@ -79,6 +82,24 @@ func TestTheConditionFollowsTheRuntime(t *testing.T) {
 	}
 }
 
+func TestTheConditionIsNotLeftBehind(t *testing.T) {
+	for name, change := range map[string]func(*rig, *conditions){
+		"the node heals while holdfast is slow": func(r *rig, c *conditions) { c.congested.Store(true); r.Heal() },
+		"the node leaves the selector":          func(_ *rig, c *conditions) { c.deselected.Store(true) },
+	} {
+		onBoth(t, name, func(r *rig) {
+			c := r.watchConditions()
+			r.warmUp()
+			r.hang()
+			r.wait(conditionAfter + time.Minute)
+			r.expect(time.Second, c.are(1, 1))
+			change(r, c)
+			r.wait(round + time.Second)
+			r.expect(time.Minute, c.are(0, 2))
+		})
+	}
+}
+
 func TestTheConditionIsNeverSetInDoubt(t *testing.T) {
 	status := func(code int) func(*rig, *conditions) {
 		return func(r *rig, _ *conditions) { r.spoil(sim.ReplyFault{Status: code}) }
@@ -86,9 +107,13 @@ func TestTheConditionIsNeverSetInDoubt(t *testing.T) {
 	for name, fault := range map[string]func(*rig, *conditions){
 		"401": status(http.StatusUnauthorized), "403": status(http.StatusForbidden), "404": status(http.StatusNotFound),
 		"429": status(http.StatusTooManyRequests), "a proxy's 502": status(http.StatusBadGateway),
-		"a closed port":  func(r *rig, _ *conditions) { r.unplug() },
-		"frozen samples": func(r *rig, _ *conditions) { r.SetFaults(sim.Faults{Frozen: true}) },
-		"a slow kubelet": func(r *rig, _ *conditions) { r.spoil(sim.ReplyFault{Delay: 100 * time.Second}) },
+		"a proxy's late 504": func(r *rig, _ *conditions) {
+			r.spoil(sim.ReplyFault{Status: http.StatusGatewayTimeout, Delay: time.Minute})
+		},
+		"a body that stalls": func(r *rig, _ *conditions) { r.spoil(sim.ReplyFault{Body: sim.Stalled}) },
+		"a closed port":      func(r *rig, _ *conditions) { r.unplug() },
+		"frozen samples":     func(r *rig, _ *conditions) { r.SetFaults(sim.Faults{Frozen: true}) },
+		"a slow kubelet":     func(r *rig, _ *conditions) { r.spoil(sim.ReplyFault{Delay: 100 * time.Second}) },
 		"only the summary fails": func(r *rig, _ *conditions) {
 			r.spoil(sim.ReplyFault{On: []sim.Endpoint{sim.Summary}, RuntimeError: true})
 		},

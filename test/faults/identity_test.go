@@ -41,6 +41,28 @@ func TestContainerRestart(t *testing.T) {
 	})
 }
 
+// A real kubelet was seen to give 7m for a new container that ran at 50m.
+func TestTheGaugeOfAContainerThatHasJustStarted(t *testing.T) {
+	for offset := time.Duration(0); offset < round; offset += 2100 * time.Millisecond {
+		onBoth(t, fmt.Sprintf("%s into a round", offset), func(r *rig) {
+			r.spoil(sim.ReplyFault{Edit: func(stats *sim.Stats) {
+				for _, pod := range stats.Pods {
+					for i, c := range pod.Containers {
+						if c.Time.Sub(c.Start) < 8*time.Second {
+							pod.Containers[i].CPUCores = 0.007
+						}
+					}
+				}
+			}})
+			r.warmUp()
+			r.wait(offset)
+			r.Restart("default", "web", "app")
+			r.report()
+			r.expect(4*round, podRight)
+		})
+	}
+}
+
 func TestDeadInstanceBesideLiveOne(t *testing.T) {
 	dead := func(live sim.ContainerStats) sim.ContainerStats {
 		live.Start, live.CPUSeconds, live.CPUCores, live.Memory = live.Start.Add(-3*time.Second), 9000, 0.9, sim.GiB
