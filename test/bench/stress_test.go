@@ -204,11 +204,11 @@ func (s *stress) shutdown() {
 	_, err = nodes.Create(s.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "late-comer"}}, metav1.CreateOptions{})
 	must(s.T, err)
 	defer func() { must(s.T, nodes.Delete(s.Context(), "late-comer", metav1.DeleteOptions{})) }()
-	go func() { // too slow to finish, and too quick to count as stalled
+	go func(body io.Reader) { // too slow to finish, and too quick to count as stalled
 		for sleep(s.Context(), 4*time.Second) == nil {
-			_, _ = io.CopyN(io.Discard, response.Body, 128<<10)
+			_, _ = io.CopyN(io.Discard, body, 128<<10)
 		}
-	}()
+	}(response.Body)
 
 	ctx, cancel := context.WithTimeout(s.Context(), grace)
 	defer cancel()
