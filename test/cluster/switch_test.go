@@ -62,7 +62,7 @@ func TestSwitch(t *testing.T) {
 // peerSource returns the folder that has metrics-server's chart and manifests.
 func peerSource(t *testing.T) string {
 	t.Helper()
-	source := setting(t, "METRICS_SERVER_SOURCE", "a checkout of metrics-server v0.8.1, whose chart and manifests this test installs")
+	source := setting(t, "METRICS_SERVER_SOURCE", "a checkout of metrics-server at the version in test/bench/peer, whose chart and manifests this test installs")
 	if !filepath.IsAbs(source) {
 		source = filepath.Join("../..", source) // make runs in the repository's root, and the test in its own folder
 	}
