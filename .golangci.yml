@@ -37,8 +37,8 @@ linters:
           allow:
             - github.com/holdfast-metrics/holdfast/pkg/server
             - github.com/holdfast-metrics/holdfast/pkg/doctor
-            - github.com/holdfast-metrics/holdfast/internal/top
-            - github.com/holdfast-metrics/holdfast/internal/nodecondition
+            - github.com/holdfast-metrics/holdfast/internal/cli/top
+            - github.com/holdfast-metrics/holdfast/internal/health/nodecondition
         server:
           files: ["**/pkg/server/*.go", "!$test"]
           list-mode: lax
@@ -49,9 +49,9 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/listcodec
-            - github.com/holdfast-metrics/holdfast/internal/overload
-            - &apigroup github.com/holdfast-metrics/holdfast/internal/apigroup
+            - github.com/holdfast-metrics/holdfast/internal/serve/listcodec
+            - github.com/holdfast-metrics/holdfast/internal/serve/overload
+            - &apigroup github.com/holdfast-metrics/holdfast/internal/serve/apigroup
             - &storage github.com/holdfast-metrics/holdfast/pkg/storage
             - github.com/holdfast-metrics/holdfast/pkg/cluster
             - &sample github.com/holdfast-metrics/holdfast/pkg/sample
@@ -67,34 +67,34 @@ linters:
           deny: *module
           allow: [github.com/holdfast-metrics/holdfast/internal/health, *storage, *sample, *source]
         readers-of-storage:
-          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/listcodec/*.go", "**/internal/nodecondition/*.go", "!$test"]
+          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/serve/listcodec/*.go", "**/internal/health/nodecondition/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*storage, *sample, *source, github.com/holdfast-metrics/holdfast/internal/failure]
         storage:
-          files: ["**/pkg/storage/*.go", "**/internal/rate/*.go", "!$test"]
+          files: ["**/pkg/storage/*.go", "**/internal/value/rate/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/internal/rate, github.com/holdfast-metrics/holdfast/internal/verdict, *sample, *source]
+          allow: [github.com/holdfast-metrics/holdfast/internal/value/rate, github.com/holdfast-metrics/holdfast/internal/value/verdict, *sample, *source]
         sources:
-          files: ["**/pkg/kubelet/*.go", "**/internal/exporter/*.go", "**/internal/kubelettoken/*.go", "!$test"]
+          files: ["**/pkg/kubelet/*.go", "**/internal/source/exporter/*.go", "**/internal/source/token/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/transport
-            - github.com/holdfast-metrics/holdfast/internal/kubelettext
-            - github.com/holdfast-metrics/holdfast/internal/summary
-            - github.com/holdfast-metrics/holdfast/internal/promtext
+            - github.com/holdfast-metrics/holdfast/internal/source/transport
+            - github.com/holdfast-metrics/holdfast/internal/source/kubelettext
+            - github.com/holdfast-metrics/holdfast/internal/source/summary
+            - github.com/holdfast-metrics/holdfast/internal/source/promtext
             - github.com/holdfast-metrics/holdfast/internal/failure
             - *sample
             - *source
         transport-and-decoders:
-          files: ["**/internal/transport/*.go", "**/internal/kubelettext/*.go", "**/internal/summary/*.go", "!$test"]
+          files: ["**/internal/source/transport/*.go", "**/internal/source/kubelettext/*.go", "**/internal/source/summary/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/internal/promtext, github.com/holdfast-metrics/holdfast/internal/failure, *sample, *source]
+          allow: [github.com/holdfast-metrics/holdfast/internal/source/promtext, github.com/holdfast-metrics/holdfast/internal/failure, *sample, *source]
         clients:
-          files: ["**/pkg/doctor/*.go", "**/internal/top/*.go", "!$test"]
+          files: ["**/pkg/doctor/*.go", "**/internal/cli/top/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*apigroup, *sample]
@@ -104,7 +104,7 @@ linters:
           deny: *module
           allow: [*sample, *source]
         roots:
-          files: ["**/internal/source/*.go", "**/internal/verdict/*.go", "**/internal/promtext/*.go", "**/internal/apigroup/*.go", "**/internal/overload/*.go", "!$test"]
+          files: ["**/internal/source/*.go", "**/internal/value/verdict/*.go", "**/internal/source/promtext/*.go", "**/internal/serve/apigroup/*.go", "**/internal/serve/overload/*.go", "!$test"]
           list-mode: lax
           deny: *module
 

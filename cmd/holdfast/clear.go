@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/holdfast-metrics/holdfast/internal/nodecondition"
+	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
 )
 
 func newClearCommand() *cobra.Command {

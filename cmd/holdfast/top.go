@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-metrics/holdfast/internal/top"
+	"github.com/holdfast-metrics/holdfast/internal/cli/top"
 )
 
 func newTopCommand() *cobra.Command {

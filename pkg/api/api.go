@@ -21,9 +21,9 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
-	"github.com/holdfast-metrics/holdfast/internal/listcodec"
-	"github.com/holdfast-metrics/holdfast/internal/overload"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )

@@ -15,7 +15,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 )
 
 const (

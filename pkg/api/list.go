@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/holdfast-metrics/holdfast/internal/listcodec"
-	"github.com/holdfast-metrics/holdfast/internal/overload"
+	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 )
 
 // listing is one request for a list.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
 )
 
 // pods is the REST storage of PodMetrics.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/listcodec"
+	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 )
 
 // examinationTimeout bounds a whole run. What is left by then is reported as unknown.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/transport"
+	"github.com/holdfast-metrics/holdfast/internal/source/transport"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast-metrics/holdfast/internal/promtext"
+	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/test/captures"
 )

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/transport"
+	"github.com/holdfast-metrics/holdfast/internal/source/transport"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/holdfast-metrics/holdfast/internal/kubelettext"
 	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/summary"
+	"github.com/holdfast-metrics/holdfast/internal/source/kubelettext"
+	"github.com/holdfast-metrics/holdfast/internal/source/summary"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
+	"github.com/holdfast-metrics/holdfast/internal/health/events"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -23,11 +23,11 @@ type Monitor struct {
 
 // New returns a monitor that does nothing until it is Run.
 func New(store *storage.Store, recorder Recorder) *Monitor {
-	write := func(_ context.Context, event health.Event) error {
+	write := func(_ context.Context, event events.Event) error {
 		recorder.Event(event.Node, event.Type, event.Reason, event.Message)
 		return nil
 	}
-	return &Monitor{health.NewWatcher(store, health.NewLog(), health.NewEvents(write))}
+	return &Monitor{events.NewWatcher(store, events.NewLog(), events.NewEvents(write))}
 }
 
 // Run reports until ctx ends.

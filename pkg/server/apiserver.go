@@ -17,8 +17,8 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
-	"github.com/holdfast-metrics/holdfast/internal/overload"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
 )

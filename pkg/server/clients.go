@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/kubelettoken"
+	"github.com/holdfast-metrics/holdfast/internal/source/token"
 	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
 )
 
@@ -37,7 +37,7 @@ func (o *Options) restConfig(version string) (*rest.Config, error) {
 }
 
 // kubeletConnector reaches kubelets with the credentials and trust of base, except where flags say otherwise.
-func (o *Options) kubeletConnector(base *rest.Config, tokens *kubelettoken.Source, isOwn func(*x509.Certificate) bool) (*kubelet.Connector, error) {
+func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOwn func(*x509.Certificate) bool) (*kubelet.Connector, error) {
 	k, config := &o.kubelet, o.kubelet.credentials(base, tokens)
 	if k.insecureTLS || k.caFile != "" {
 		config.Insecure, config.CAFile, config.CAData = k.insecureTLS, k.caFile, nil
@@ -71,7 +71,7 @@ func (o *Options) kubeletConnector(base *rest.Config, tokens *kubelettoken.Sourc
 
 // credentials returns base with only the credentials that kubelets are to get.
 // tokens is nil unless they get those of --kubelet-service-account.
-func (k *kubeletOptions) credentials(base *rest.Config, tokens *kubelettoken.Source) *rest.Config {
+func (k *kubeletOptions) credentials(base *rest.Config, tokens *token.Source) *rest.Config {
 	if tokens == nil && k.sendToken {
 		return rest.CopyConfig(base)
 	}
@@ -85,12 +85,12 @@ func (k *kubeletOptions) credentials(base *rest.Config, tokens *kubelettoken.Sou
 }
 
 // tokens returns the source of the kubelets' tokens, or nil if they get holdfast's own or none.
-func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter) *kubelettoken.Source {
+func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter) *token.Source {
 	if k.serviceAccount == "" || !k.sendToken || k.plainHTTP {
 		return nil
 	}
 	namespace, name := qualify(k.serviceAccount)
-	return kubelettoken.NewSource(core.ServiceAccounts(namespace), name)
+	return token.NewSource(core.ServiceAccounts(namespace), name)
 }
 
 // warnOfInsecureTLS says what --kubelet-insecure-tls gives away.

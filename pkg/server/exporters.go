@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/exporter"
 	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/source/exporter"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 )
 

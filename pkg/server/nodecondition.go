@@ -9,7 +9,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/nodecondition"
+	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
 )
 
 type nodeConditionOptions struct {

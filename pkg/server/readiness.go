@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )

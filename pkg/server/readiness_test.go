@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
+	"github.com/holdfast-metrics/holdfast/internal/health/events"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -97,7 +97,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer running.Wait()
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
-	running.Go(func() { health.NewPauses(s.store, registry).Run(background) })
+	running.Go(func() { events.NewPauses(s.store, registry).Run(background) })
 	if tokens != nil {
 		running.Go(func() { tokens.Run(background) })
 	}
@@ -146,9 +146,9 @@ func (s *server) collect(ctx, serving context.Context) {
 
 // reportAndSave writes Events, log lines, the state ConfigMap and Node conditions until ctx ends.
 func (s *server) reportAndSave(ctx context.Context) {
-	events := health.NewEvents(health.WriteTo(s.core.Events(metav1.NamespaceDefault)))
+	onNodes := events.NewEvents(events.WriteTo(s.core.Events(metav1.NamespaceDefault)))
 	var running sync.WaitGroup
-	running.Go(func() { health.NewWatcher(s.store, health.NewLog(), events).Run(ctx) })
+	running.Go(func() { events.NewWatcher(s.store, events.NewLog(), onNodes).Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
 	}

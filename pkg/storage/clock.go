@@ -3,7 +3,7 @@ package storage
 import (
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/verdict"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 )
 
 // One container can have a working set of 0. When all of a node's containers have,

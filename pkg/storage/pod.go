@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/verdict"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

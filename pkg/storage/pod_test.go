@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/verdict"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

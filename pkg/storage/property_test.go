@@ -11,7 +11,7 @@ import (
 	"github.com/davecgh/go-spew/spew"
 	"pgregory.net/rapid"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )

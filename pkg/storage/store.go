@@ -2,12 +2,12 @@
 // keeps the last good ones. It does no I/O and reads no clock.
 //
 // Snapshot.Merge takes each container's sample through five steps. Each step but
-// apply returns a verdict, and internal/verdict lists them all.
+// apply returns a verdict, and internal/value/verdict lists them all.
 //
 //	identify  Whose sample is it?                    identify.go
 //	validate  Is it a measurement at all?            validate.go
-//	classify  How does it follow from the baseline?  internal/rate
-//	apply     Change the baseline accordingly.       internal/rate
+//	classify  How does it follow from the baseline?  internal/value/rate
+//	apply     Change the baseline accordingly.       internal/value/rate
 //	assemble  Is the pod whole?                      assemble.go
 //
 // pod.go and node.go run the steps, and windows.go has what differs on Windows.

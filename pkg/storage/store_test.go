@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
-	"github.com/holdfast-metrics/holdfast/internal/verdict"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/rate"
 	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/value/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/nodecondition"
+	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )

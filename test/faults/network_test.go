@@ -14,7 +14,7 @@ import (
 
 // How long a write to a dead connection takes to end it.
 const (
-	// tcpTimeout is the kernel's. internal/transport sets it, and tests it on real sockets.
+	// tcpTimeout is the kernel's. internal/source/transport sets it, and tests it on real sockets.
 	tcpTimeout = 7 * time.Second
 	// proxyTimeout is for a proxy that acknowledges for a dead peer, until Linux's default retries run out.
 	proxyTimeout = 15 * time.Minute

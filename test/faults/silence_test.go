@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
+	"github.com/holdfast-metrics/holdfast/internal/health/events"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
@@ -26,11 +26,11 @@ type eventLog struct {
 
 func (r *rig) watchEvents() *eventLog {
 	log := &eventLog{}
-	go health.NewWatcher(r.store, health.NewEvents(log.write)).Run(r.Context())
+	go events.NewWatcher(r.store, events.NewEvents(log.write)).Run(r.Context())
 	return log
 }
 
-func (l *eventLog) write(_ context.Context, event health.Event) error {
+func (l *eventLog) write(_ context.Context, event events.Event) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.down {

@@ -1,0 +1,102 @@
+package events
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// listener notes the changes that it accepts, which is none while it is busy.
+type listener struct {
+	busy     bool
+	accepted []string
+}
+
+func (l *listener) Accept(_ context.Context, change Change) bool {
+	if !l.busy {
+		l.accepted = append(l.accepted, fmt.Sprintf("{%s %s} to {%s %s}", change.From.State, change.From.Cause, change.To.State, change.To.Cause))
+	}
+	return !l.busy
+}
+
+// fixture is a watcher of one node, with two listeners.
+type fixture struct {
+	store         *storage.Store
+	slot          *storage.Slot
+	watcher       *Watcher
+	first, second listener
+	now           time.Time
+}
+
+func newFixture(restored *storage.Value) *fixture {
+	f := &fixture{now: time.Now(), store: storage.NewStore(storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})}
+	node := &sample.Node{Meta: sample.Meta{Name: "node", UID: "uid"}}
+	if restored != nil {
+		f.store.Restore(node, restored, nil, nil, f.now)
+	}
+	f.slot, f.watcher = f.store.Open(node), NewWatcher(f.store, &f.first, &f.second)
+	f.watcher.sweep(context.Background(), f.now)
+	return f
+}
+
+// round has the node answer, or fail with a cause, and then sweeps.
+func (f *fixture) round(cause sample.Cause) {
+	f.now = f.now.Add(15 * time.Second)
+	f.slot.Update(func(s *storage.Snapshot) *storage.Snapshot {
+		var status sample.Status
+		if cause != "" {
+			status.Of(status.Primary).Failure = &sample.Failure{Cause: cause}
+			return s.WithStatus(status)
+		}
+		next, _ := s.Merge(&sample.Reading{Node: sample.Point{Time: f.now, CPUCores: sample.Reported(1), Memory: sample.Reported(1)}}, status, nil, f.now)
+		return next
+	})
+	f.watcher.sweep(context.Background(), f.now)
+}
+
+func expect(t *testing.T, l *listener, want ...string) {
+	t.Helper()
+	if diff := cmp.Diff(want, l.accepted); diff != "" {
+		t.Errorf("changes (-want +got):\n%s", diff)
+	}
+}
+
+func TestEachListenerHearsWhatItHasNotAccepted(t *testing.T) {
+	f := newFixture(nil)
+	f.round("")
+	f.second.busy = true
+	for range 3 {
+		f.round(sample.CauseHung)
+	}
+	f.second.busy = false
+	f.round(sample.CauseHung)
+	f.round("")
+	expect(t, &f.first, "{Fresh } to {Fresh RuntimeHung}", "{Fresh RuntimeHung} to {Stale RuntimeHung}", "{Stale RuntimeHung} to {Fresh }")
+	expect(t, &f.second, "{Fresh } to {Stale RuntimeHung}", "{Stale RuntimeHung} to {Fresh }")
+	if remembered := len(f.watcher.accepted[0]); remembered != 0 {
+		t.Errorf("%d healthy nodes are remembered", remembered)
+	}
+}
+
+func TestARestoredValueIsNotReportedAgain(t *testing.T) {
+	f := newFixture(&storage.Value{Usage: []storage.Usage{{}}, StaleAt: time.Now().Add(-time.Minute)})
+	f.round("")
+	expect(t, &f.first, "{Stale Restored} to {Fresh }")
+}
+
+func TestADeletedNodeIsForgotten(t *testing.T) {
+	f := newFixture(nil)
+	f.round(sample.CauseHung)
+	f.store.Remove("node", f.now)
+	f.round(sample.CauseHung)
+	expect(t, &f.first, "{Fresh } to {Missing RuntimeHung}")
+	if remembered := len(f.watcher.accepted[0]); remembered != 0 {
+		t.Errorf("%d deleted nodes are remembered", remembered)
+	}
+}

@@ -1,0 +1,116 @@
+// Package exporter reads a node's usage from windows_exporter or node_exporter, which need neither the
+// kubelet nor the container runtime. Like pkg/kubelet, it turns one request into one reading or one failure.
+package exporter
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
+	"github.com/holdfast-metrics/holdfast/internal/source/transport"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Config says how to reach the exporters.
+type Config struct {
+	// Ports has the port of each exporter. One that is 0 or absent is turned off.
+	Ports map[source.Server]int
+	// AuthorityFile turns on HTTPS. ServerName is then the name that certificates have, if not the node's or its address.
+	AuthorityFile, ServerName string
+	// Route gives the proxy, the dialer and the User-Agent. Its credentials are never used.
+	Route *rest.Config
+
+	MaxResponseBytes int64
+	// Resolution and RequestTimeout are those of the kubelets.
+	Resolution, RequestTimeout time.Duration
+}
+
+// Client asks the exporters of all nodes. It keeps no connection open, since a healthy node's is rarely asked.
+type Client struct {
+	config   Config
+	network  *transport.Network
+	scanners sync.Pool // of *promtext.Scanner
+}
+
+// chosen is the type of the one address that Read tries.
+const chosen = "Chosen"
+
+// NewClient checks the configuration and loads the file that it names.
+func NewClient(config Config) (*Client, error) {
+	anonymous := &rest.Config{Proxy: config.Route.Proxy, Dial: config.Route.Dial, UserAgent: config.Route.UserAgent}
+	anonymous.CAFile = config.AuthorityFile
+	network, err := transport.New(transport.Config{
+		REST: anonymous, PlainHTTP: config.AuthorityFile == "", ServerName: config.ServerName,
+		AddressTypes: []string{chosen}, Resolution: config.Resolution,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Client{config: config, network: network, scanners: sync.Pool{New: func() any { return &promtext.Scanner{} }}}, nil
+}
+
+// Has reports whether the endpoint's exporter is turned on.
+func (c *Client) Has(endpoint sample.Endpoint) bool {
+	return c.config.Ports[source.Of(endpoint).Server] != 0
+}
+
+// Read asks the exporter on a host of the node. Of containers, the reading has only those of the given pods.
+func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint, node, host string, pods []*sample.Pod) (*sample.Reading, *sample.Failure) {
+	// A request may have to wait behind Prometheus's. But it must end before it lets the node's value go stale.
+	ctx, cancel := context.WithTimeout(ctx, c.config.RequestTimeout+min(c.config.Resolution, c.config.RequestTimeout)/2)
+	defer cancel()
+	s := source.Of(endpoint)
+	peer := c.network.Connect(&sample.Node{Meta: sample.Meta{Name: node}, Addresses: []sample.Address{{Type: chosen, Host: host}}}, c.config.Ports[s.Server])
+	defer peer.Close()
+
+	reading := &sample.Reading{Endpoint: endpoint}
+	failure := peer.Get(ctx, c.request(s), func(body io.Reader) error {
+		scanner := c.scanners.Get().(*promtext.Scanner)
+		defer c.scanners.Put(scanner)
+		switch s.Format {
+		case source.MachineText:
+			return decodeMachine(scanner, body, s.Server, reading)
+		case source.ContainerText:
+			return decodeContainers(scanner, body, pods, reading)
+		default:
+			return fmt.Errorf("no exporter serves the format of source %s", endpoint)
+		}
+	})
+	if failure != nil {
+		return nil, &sample.Failure{Cause: causeOf(failure), Detail: failure.Detail}
+	}
+	return reading, nil
+}
+
+func (c *Client) request(s *source.Source) transport.Request {
+	// windows_exporter gives up on a collector half a second before this.
+	collectorTimeout := max(c.config.RequestTimeout/2, time.Second)
+	return transport.Request{
+		Path: s.Path, Query: s.Query, Accept: "text/plain;version=0.0.4",
+		Header:   http.Header{"X-Prometheus-Scrape-Timeout-Seconds": {strconv.FormatFloat(collectorTimeout.Seconds(), 'f', -1, 64)}},
+		MaxBytes: c.config.MaxResponseBytes * s.SizeFactor, CloseAfter: true,
+	}
+}
+
+// causeOf replaces the causes that speak of a kubelet.
+func causeOf(failure *sample.Failure) sample.Cause {
+	switch {
+	case failure.Cause == sample.CauseHung:
+		return sample.CauseExporterTimeout
+	case failure.Cause != sample.CauseKubeletError:
+		return failure.Cause
+	case strings.HasPrefix(failure.Detail, "status 400") && strings.Contains(failure.Detail, "collector"):
+		return sample.CauseCollectorDisabled // both exporters answer so if collect[] names one that is off
+	default:
+		return sample.CauseExporterError
+	}
+}

@@ -1,0 +1,106 @@
+package exporter
+
+import (
+	"errors"
+	"io"
+
+	"github.com/holdfast-metrics/holdfast/internal/failure"
+	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// What a metric name means for containers.
+const (
+	containerCPU promtext.Family = iota
+	containerMemory
+	collectorSuccess
+	collectorTimeout
+)
+
+// These are positions in the selection's labels.
+const (
+	idLabel = iota
+	namespaceLabel
+	podLabel
+	containerLabel
+	ofCollectorLabel
+)
+
+var containerSelection = promtext.Selection{
+	Labels: []string{"container_id", "namespace", "pod", "container", "collector"},
+	Families: map[string]promtext.Family{
+		"windows_container_cpu_usage_seconds_total":                containerCPU,
+		"windows_container_memory_usage_private_working_set_bytes": containerMemory,
+		"windows_exporter_collector_success":                       collectorSuccess,
+		"windows_exporter_collector_timeout":                       collectorTimeout,
+	},
+}
+
+// decodeContainers sets the reading's instances. It keeps only the containers of the given pods, which bounds its memory.
+//
+// A collector that reports a failure is not an error, because one failing container is enough for that.
+func decodeContainers(scanner *promtext.Scanner, body io.Reader, pods []*sample.Pod, into *sample.Reading) error {
+	expected, collectorRan := expectContainers(pods), false
+	err := scanner.Scan(body, containerSelection, func(s *promtext.Series) error {
+		if s.Family == containerCPU || s.Family == containerMemory {
+			collectorRan = true
+			expected.add(s)
+		} else if collector := s.Labels[ofCollectorLabel]; string(collector) == "container" {
+			collectorRan = true
+			if s.Family == collectorTimeout && s.Value == 1 {
+				return timedOut(collector)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if !collectorRan {
+		return failure.Because(sample.CauseCollectorDisabled, errors.New("the answer has nothing from the container collector"))
+	}
+	for _, instance := range expected {
+		if instance.CPUSeconds.Reported || instance.Memory.Reported {
+			into.Instances = append(into.Instances, *instance)
+		}
+	}
+	return nil
+}
+
+// containerKey has either the hash of an ID or the three names.
+type containerKey struct {
+	idHash                    uint64
+	namespace, pod, container string
+}
+
+// expectedContainers finds the instance that a series belongs to. It goes by the ID in the container's status,
+// which every version gives and which no other instance has. Names count only where the status has no ID.
+type expectedContainers map[containerKey]*sample.Instance
+
+func expectContainers(pods []*sample.Pod) expectedContainers {
+	expected := expectedContainers{}
+	for _, pod := range pods {
+		for _, status := range pod.Containers {
+			key := containerKey{idHash: status.IDHash}
+			if status.IDHash == 0 {
+				key = containerKey{namespace: pod.Namespace, pod: pod.Name, container: status.Name}
+			}
+			expected[key] = &sample.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: status.Name, PodUID: pod.UID}
+		}
+	}
+	return expected
+}
+
+func (e expectedContainers) add(s *promtext.Series) {
+	instance := e[containerKey{idHash: sample.HashContainerID(string(s.Labels[idLabel]))}]
+	if instance == nil {
+		instance = e[containerKey{namespace: string(s.Labels[namespaceLabel]), pod: string(s.Labels[podLabel]), container: string(s.Labels[containerLabel])}]
+	}
+	switch {
+	case instance == nil:
+	case s.Family == containerCPU:
+		instance.CPUSeconds = sample.Reported(s.Value)
+	default:
+		instance.Memory = sample.Reported(s.Value)
+	}
+}
