@@ -26,8 +26,8 @@ linters:
         - name: unexported-return
         - name: unused-parameter
         - name: var-naming
-    # Data flows one way: source, scraper, storage, api. Each rule denies the whole module
-    # to some packages, and then allows what docs/architecture.md lists for them.
+    # Data flows one way: source, scraper, storage, serve. Each rule denies the whole module
+    # to the packages of one job, and then allows what docs/architecture.md lists for them.
     depguard:
       rules:
         cmd:
@@ -37,76 +37,86 @@ linters:
           allow:
             - github.com/holdfast-metrics/holdfast/pkg/server
             - github.com/holdfast-metrics/holdfast/pkg/doctor
-            - github.com/holdfast-metrics/holdfast/internal/cli/top
+            - github.com/holdfast-metrics/holdfast/internal/cli
             - github.com/holdfast-metrics/holdfast/internal/health/nodecondition
+            - &sample github.com/holdfast-metrics/holdfast/pkg/sample
+            - &source github.com/holdfast-metrics/holdfast/internal/source$
         server:
           files: ["**/pkg/server/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/pkg/, github.com/holdfast-metrics/holdfast/internal/]
-        api:
-          files: ["**/pkg/api/*.go", "**/pkg/api/**/*.go", "!$test"]
+          allow:
+            - github.com/holdfast-metrics/holdfast/pkg/
+            - github.com/holdfast-metrics/holdfast/internal/
+        serve:
+          files: ["**/pkg/api/*.go", "**/pkg/api/**/*.go", "**/internal/serve/*.go", "**/internal/serve/**/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/serve/listcodec
-            - github.com/holdfast-metrics/holdfast/internal/serve/overload
-            - &apigroup github.com/holdfast-metrics/holdfast/internal/serve/apigroup
-            - &storage github.com/holdfast-metrics/holdfast/pkg/storage
+            - github.com/holdfast-metrics/holdfast/internal/serve
+            - github.com/holdfast-metrics/holdfast/pkg/storage
             - github.com/holdfast-metrics/holdfast/pkg/cluster
-            - &sample github.com/holdfast-metrics/holdfast/pkg/sample
-            - &source github.com/holdfast-metrics/holdfast/internal/source
+            - github.com/holdfast-metrics/holdfast/pkg/api/openapi
+            - *sample
+            - *source
+        health:
+          files: ["**/pkg/monitor/*.go", "**/pkg/checkpoint/*.go", "**/internal/health/events/*.go", "**/internal/health/self/*.go", "**/internal/health/nodecondition/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/holdfast-metrics/holdfast/internal/health
+            - github.com/holdfast-metrics/holdfast/pkg/storage
+            - github.com/holdfast-metrics/holdfast/pkg/cluster
+            - *sample
+            - *source
         scraper:
           files: ["**/pkg/scraper/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*storage, *sample, *source]
-        monitor:
-          files: ["**/pkg/monitor/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/internal/health, *storage, *sample, *source]
-        readers-of-storage:
-          files: ["**/pkg/checkpoint/*.go", "**/internal/health/*.go", "**/internal/serve/listcodec/*.go", "**/internal/health/nodecondition/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow: [*storage, *sample, *source, github.com/holdfast-metrics/holdfast/internal/failure]
+          allow:
+            - github.com/holdfast-metrics/holdfast/pkg/storage
+            - github.com/holdfast-metrics/holdfast/internal/health$
+            - github.com/holdfast-metrics/holdfast/internal/health/causes
+            - github.com/holdfast-metrics/holdfast/internal/source/transport
+            - *sample
+            - *source
         storage:
-          files: ["**/pkg/storage/*.go", "**/internal/value/rate/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/internal/value/rate, github.com/holdfast-metrics/holdfast/internal/value/verdict, *sample, *source]
-        sources:
-          files: ["**/pkg/kubelet/*.go", "**/internal/source/exporter/*.go", "**/internal/source/token/*.go", "!$test"]
+          files: ["**/pkg/storage/*.go", "**/internal/value/*.go", "**/internal/value/**/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/source/transport
-            - github.com/holdfast-metrics/holdfast/internal/source/kubelettext
-            - github.com/holdfast-metrics/holdfast/internal/source/summary
-            - github.com/holdfast-metrics/holdfast/internal/source/promtext
-            - github.com/holdfast-metrics/holdfast/internal/failure
+            - github.com/holdfast-metrics/holdfast/internal/value
+            - github.com/holdfast-metrics/holdfast/internal/health$
+            - github.com/holdfast-metrics/holdfast/internal/health/causes
+            - github.com/holdfast-metrics/holdfast/internal/health/history
             - *sample
             - *source
-        transport-and-decoders:
-          files: ["**/internal/source/transport/*.go", "**/internal/source/kubelettext/*.go", "**/internal/source/summary/*.go", "!$test"]
+        sources:
+          files: ["**/pkg/kubelet/*.go", "**/internal/source/*/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [github.com/holdfast-metrics/holdfast/internal/source/promtext, github.com/holdfast-metrics/holdfast/internal/failure, *sample, *source]
+          allow:
+            - github.com/holdfast-metrics/holdfast/internal/source/
+            - *sample
+            - *source
         clients:
-          files: ["**/pkg/doctor/*.go", "**/internal/cli/top/*.go", "!$test"]
+          files: ["**/pkg/doctor/*.go", "**/internal/cli/*.go", "**/internal/cli/**/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*apigroup, *sample]
+          allow:
+            - github.com/holdfast-metrics/holdfast/internal/cli
+            - github.com/holdfast-metrics/holdfast/internal/serve/apigroup
+            - github.com/holdfast-metrics/holdfast/internal/health/causes
+            - *sample
+            - *source
         leaves:
-          files: ["**/pkg/cluster/*.go", "**/pkg/sample/*.go", "**/internal/failure/*.go", "!$test"]
+          files: ["**/pkg/cluster/*.go", "**/pkg/sample/*.go", "**/internal/health/*.go", "**/internal/health/history/*.go", "**/internal/health/causes/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*sample, *source]
-        roots:
-          files: ["**/internal/source/*.go", "**/internal/value/verdict/*.go", "**/internal/source/promtext/*.go", "**/internal/serve/apigroup/*.go", "**/internal/serve/overload/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
+          allow:
+            - github.com/holdfast-metrics/holdfast/internal/health/causes
+            - *sample
+            - *source
 
 formatters:
   enable: [gofmt, goimports]

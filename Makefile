@@ -33,7 +33,7 @@ lint: ## Run go vet and golangci-lint on all code, tests included, and actionlin
 	"$$(hack/tool.sh golangci-lint)" run
 	actionlint=$$(hack/tool.sh actionlint) && PATH=$$(dirname "$$actionlint"):$$PATH "$$actionlint" .github/workflows/*.yaml
 
-generate: ## Regenerate the OpenAPI definitions and the flag reference
+generate: ## Regenerate the OpenAPI definitions, the flag reference and the tables of causes
 	hack/generate.sh
 
 verify: ## Check go.mod, the generated files, and that the Go API is compatible with each release

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Regenerates the OpenAPI definitions and the flag reference. With --check, it changes nothing
-# and fails if the definitions are out of date; a unit test checks the flag reference.
+# Regenerates the OpenAPI definitions, the flag reference and the tables of causes.
+# With --check, it changes nothing and fails if any of them is out of date.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 definitions=pkg/api/openapi/zz_generated.openapi.go
+references=(./cmd/holdfast ./internal/health/causes -run 'Test(Flag|Cause)Reference')
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 
@@ -16,7 +17,8 @@ go tool openapi-gen --go-header-file /dev/null --report-filename /dev/null \
 
 if [[ ${1:-} == --check ]]; then
   diff -u $definitions "$out/$(basename $definitions)" || { echo "$definitions is out of date: run make generate" >&2 && exit 1; }
+  go test -vet=off "${references[@]}"
 else
   cp "$out/$(basename $definitions)" $definitions
-  go test ./cmd/holdfast -run TestFlagReference -update
+  go test -vet=off "${references[@]}" -update
 fi

@@ -13,6 +13,7 @@ const (
 	WindowsExporterNode
 	WindowsExporterContainers
 	NodeExporterNode
+	Ping
 
 	// Count is the number of sources.
 	Count
@@ -33,7 +34,13 @@ type Source struct {
 	// SizeFactor multiplies --kubelet-max-response-size for this source.
 	SizeFactor int64
 	// NeedsRuntime is set if the source hangs or fails when the container runtime does.
-	NeedsRuntime bool
+	// RuntimeErrorStatus is the HTTP status with which it then says so.
+	NeedsRuntime       bool
+	RuntimeErrorStatus int
+	// StandsIn is set if it runs apart from the kubelet, and gives values only while the kubelet gives none.
+	StandsIn bool
+	// Setup is for the fixes that are shown when a source that stands in fails.
+	Setup Setup
 
 	GivesNode, GivesPods bool
 	// ReadsCgroups is set if it sees only the host's cgroups, and so not into a pod's sandbox.
@@ -46,22 +53,33 @@ type Source struct {
 	HasGauges bool
 	// WholeSeconds is set if its times are rounded down to seconds, and not to milliseconds.
 	WholeSeconds bool
+	// SlowWindowsCounter is set if its CPU counter for a Windows node may run at a tenth of the true rate (kubernetes#122382).
+	SlowWindowsCounter bool
+	// EstimatesMemory is set if the node's memory can be worked out only by starting from a value of the kubelet's.
+	EstimatesMemory bool
+}
+
+// Setup says how an operator provides a source.
+type Setup struct {
+	Program, PortFlag string
+	// Collectors completes the sentence "Start it with ...".
+	Collectors string
 }
 
 var table = [Count]Source{
 	{
 		ID: Resource, Name: "resource",
 		Server: Kubelet, Path: "/metrics/resource", Permission: "nodes/metrics",
-		Format: ResourceText, SizeFactor: 1, NeedsRuntime: true,
+		Format: ResourceText, SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 200, // with only the error gauge
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
-		Counters: KubeletCounters, StartTimes: FromRuntime,
+		Counters: KubeletCounters, StartTimes: FromRuntime, SlowWindowsCounter: true,
 	},
 	{
 		ID: Summary, Name: "summary",
 		Server: Kubelet, Path: "/stats/summary", Query: "only_cpu_and_memory=true", Permission: "nodes/stats",
-		Format: SummaryJSON, SizeFactor: 1, NeedsRuntime: true,
+		Format: SummaryJSON, SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 500,
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
-		Counters: KubeletCounters, StartTimes: FromRuntime, HasGauges: true, WholeSeconds: true,
+		Counters: KubeletCounters, StartTimes: FromRuntime, HasGauges: true, WholeSeconds: true, SlowWindowsCounter: true,
 	},
 	{
 		ID: Cadvisor, Name: "cadvisor",
@@ -75,19 +93,28 @@ var table = [Count]Source{
 		ID: WindowsExporterNode, Name: "windows-exporter",
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=memory&collect[]=os",
 		Format: MachineText, SizeFactor: 1,
-		GivesNode: true, OnWindows: true, Counters: ExporterCounters,
+		GivesNode: true, OnWindows: true, Counters: ExporterCounters, EstimatesMemory: true,
+		StandsIn: true, Setup: Setup{"windows_exporter", "--windows-exporter-port", "cpu, memory, os and container in --collectors.enabled"},
 	},
 	{
 		ID: WindowsExporterContainers, Name: "windows-exporter-containers",
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container",
 		Format: ContainerText, SizeFactor: 1,
 		GivesPods: true, OnWindows: true, Counters: ExporterCounters,
+		StandsIn: true, Setup: Setup{"windows_exporter", "--windows-exporter-port", `--collectors.enabled="[defaults],container"`},
 	},
 	{
 		ID: NodeExporterNode, Name: "node-exporter",
 		Server: NodeExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=meminfo&collect[]=uname",
 		Format: MachineText, SizeFactor: 1,
 		GivesNode: true, OnLinux: true, Counters: ExporterCounters,
+		StandsIn: true, Setup: Setup{"node_exporter", "--node-exporter-port", "--collector.cpu, --collector.meminfo and --collector.uname"},
+	},
+	// The ping gives no usage. Its answer shows that the kubelet and the way to it work, while the stats do not.
+	{
+		ID: Ping, Name: "ping",
+		Server: Kubelet, Path: "/metrics/probes", Permission: "nodes/metrics",
+		Format: Unread, SizeFactor: 1, OnLinux: true, OnWindows: true,
 	},
 }
 
@@ -98,8 +125,8 @@ func Of[Endpoint ~uint8](endpoint Endpoint) *Source { return &table[endpoint] }
 // IsOn reports whether the source has usage on a Windows node, or on a Linux one.
 func (s *Source) IsOn(windows bool) bool { return windows && s.OnWindows || !windows && s.OnLinux }
 
-// IsExporter reports whether the source's server is one other than the kubelet.
-func (s *Source) IsExporter() bool { return s.Server != Kubelet }
+// GivesUsage reports whether the source's answers have any figures.
+func (s *Source) GivesUsage() bool { return s.GivesNode || s.GivesPods }
 
 // Server is the program that answers for a source. It decides the port and the credentials.
 // An exporter's name is public: it is the value of the annotation holdfast/source.
@@ -115,13 +142,14 @@ const (
 // Format names the decoder that reads a source's answers.
 type Format uint8
 
-// The formats, and the packages under internal/ that decode them.
+// The formats, and the packages under this one that decode them.
 const (
 	ResourceText  Format = iota // kubelettext
 	CadvisorText                // kubelettext
 	SummaryJSON                 // summary
 	MachineText                 // exporter
 	ContainerText               // exporter
+	Unread                      // none: it is enough that the answer arrives
 )
 
 // Counters names a group of sources that report the very same CPU counters. A rate

@@ -8,7 +8,8 @@ func TestEveryRowIsComplete(t *testing.T) {
 	for id := range uint8(Count) {
 		s := Of(id)
 		if s.ID != id || s.Name == "" || names[s.Name] || s.Server == "" || s.Path == "" || s.SizeFactor < 1 || s.Counters >= CounterGroups ||
-			!s.GivesNode && !s.GivesPods || !s.OnLinux && !s.OnWindows {
+			s.GivesUsage() == (s.Format == Unread) || s.NeedsRuntime != (s.RuntimeErrorStatus != 0) || s.StandsIn != (s.Setup.Collectors != "") ||
+			!s.OnLinux && !s.OnWindows {
 			t.Errorf("row %d is %+v", id, s)
 		}
 		names[s.Name] = true

@@ -25,6 +25,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
 	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -44,6 +45,8 @@ type API struct {
 	freshness prometheus.Histogram
 	turns     *overload.Turns
 	open      atomic.Bool
+	// heldBack is nil unless the Node condition is turned on.
+	heldBack func(node string) *sample.HeldBack
 }
 
 // New returns an API that answers 503 until it is opened.

@@ -147,7 +147,7 @@ func TestMarksAndTable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		const rows = "[blip 187m 2051Mi 10s 60s Stale (Timeout) blip summary RuntimeHung <none>] [fresh 187m 2051Mi 10s 0s Fresh fresh summary <none> <none>]"
+		const rows = "[blip 187m 2051Mi 10s 60s Stale (Timeout) blip summary NoAnswer <none>] [fresh 187m 2051Mi 10s 0s Fresh fresh summary <none> <none>]"
 		if got := fmt.Sprint(table.Rows[0].Cells, table.Rows[1].Cells); got != rows {
 			t.Errorf("the rows are %s", got)
 		}

@@ -19,6 +19,9 @@ type diagnosis struct {
 	api *API
 }
 
+// ReportHeldBack has each diagnosis say why its node does not get the Node condition. Call it before Open.
+func (a *API) ReportHeldBack(why func(node string) *sample.HeldBack) { a.heldBack = why }
+
 func (*diagnosis) New() runtime.Object                               { return &metrics.NodeMetrics{} }
 func (*diagnosis) Destroy()                                          {}
 func (*diagnosis) ConnectMethods() []string                          { return []string{http.MethodGet} }
@@ -40,7 +43,11 @@ func (d *diagnosis) diagnose(name string) (sample.Diagnosis, error) {
 		return sample.Diagnosis{}, err
 	}
 	if snapshot := d.api.store.Get(name); snapshot != nil {
-		return snapshot.Diagnose(d.api.cluster.PodsOn(name), now), nil
+		diagnosis := snapshot.Diagnose(d.api.cluster.PodsOn(name), now)
+		if d.api.heldBack != nil {
+			diagnosis.ConditionHeldBack = d.api.heldBack(name)
+		}
+		return diagnosis, nil
 	}
 	if last, ok := d.api.store.Departed(name); ok {
 		return last, nil

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
@@ -81,6 +82,10 @@ func (r *reply) add(c *candidate) {
 // finish is for a reply that will be sent.
 func (r *reply) finish(ctx context.Context) {
 	warning.AddWarning(ctx, "", r.notes.String())
+	if since := r.api.store.ClusterViewLostSince(); !since.IsZero() && r.api.config.Warnings && !r.audience.quiet {
+		warning.AddWarning(ctx, "", fmt.Sprintf("holdfast's view of the cluster is %s out of date, so newer pods and nodes are missing; see holdfast doctor",
+			duration.HumanDuration(r.now.Sub(since))))
+	}
 	for i := range r.items {
 		r.api.freshness.Observe(r.items[i].Value.Age(r.now).Seconds())
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -25,6 +26,7 @@ const (
 	missingNode
 	missingPods
 	fromExporter
+	fromCadvisor
 	unreliableMemory
 	unreliableCPU
 
@@ -37,6 +39,7 @@ var clauses = [noteKinds]string{
 	missingNode:      "no metrics from %s",
 	missingPods:      "no metrics for some pods on %s",
 	fromExporter:     "the kubelet is not answering on %s, so an exporter stands in",
+	fromCadvisor:     "the kubelet's stats are failing on %s, so cAdvisor stands in",
 	unreliableMemory: "no pod memory from %s",
 	unreliableCPU:    "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)",
 }
@@ -72,6 +75,8 @@ func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 		})
 	} else if value.Exporter() != "" {
 		n[fromExporter].add(name, nil)
+	} else if !source.Of(value.Source).NeedsRuntime {
+		n[fromCadvisor].add(name, nil)
 	}
 	if value.MemoryUnreliable {
 		n[unreliableMemory].add(name, nil)

@@ -12,13 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// TestFormat1 reads a ConfigMap as the first release wrote it. The file must never change.
-func TestFormat1(t *testing.T) {
-	text, err := os.ReadFile("testdata/format-1.yaml")
+// released returns a ConfigMap as a release wrote it. Those files must never change.
+func released(t *testing.T, file string) *oneConfigMap {
+	text, err := os.ReadFile("testdata/" + file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +27,11 @@ func TestFormat1(t *testing.T) {
 	if err := yaml.UnmarshalStrict(text, &configMap.stored); err != nil {
 		t.Fatal(err)
 	}
+	return configMap
+}
 
+func TestFormat1(t *testing.T) {
+	configMap := released(t, "format-1.yaml")
 	synctest.Test(t, func(t *testing.T) {
 		saved := time.Date(2026, 12, 25, 3, 0, 0, 0, time.UTC)
 		time.Sleep(time.Until(saved.Add(10 * time.Minute)))
@@ -41,6 +46,29 @@ func TestFormat1(t *testing.T) {
 		}
 		want.Source, want.CPUUnreliable = sample.Summary, false
 		want.Usage = []storage.Usage{{Name: "app", NanoCores: 2e8, MemoryBytes: 1 << 20, SwapBytes: 4096}, {Name: "proxy"}}
+		if diff := cmp.Diff(&want, pod.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" {
+			t.Errorf("pod: %s", diff)
+		}
+	})
+}
+
+func TestFormat1WithValuesFromExporters(t *testing.T) {
+	configMap := released(t, "format-1-ae8bf7e.yaml")
+	synctest.Test(t, func(t *testing.T) {
+		saved := time.Date(2026, 12, 28, 3, 0, 0, 0, time.UTC)
+		time.Sleep(time.Until(saved.Add(10 * time.Minute)))
+		node, pod := startReplica(t, configMap, twoNodes{}).views("a")
+
+		want := storage.Value{
+			Timestamp: saved.Add(-1500 * time.Millisecond), Window: 15042 * time.Millisecond, FirstSeen: saved, StaleAt: saved.Add(25 * time.Second),
+			Source: source.WindowsExporterNode, MemoryPlusAvailable: 7 << 30,
+			Usage: []storage.Usage{{NanoCores: 187_000_001, MemoryBytes: 2 << 30, SwapBytes: storage.NoSwap}},
+		}
+		if diff := cmp.Diff(&want, node.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" {
+			t.Errorf("node: %s", diff)
+		}
+		want.Source, want.MemoryPlusAvailable, want.MemoryUnreliable = source.WindowsExporterContainers, 0, true
+		want.Usage = []storage.Usage{{Name: "app", NanoCores: 2e8, SwapBytes: storage.NoSwap}}
 		if diff := cmp.Diff(&want, pod.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" {
 			t.Errorf("pod: %s", diff)
 		}

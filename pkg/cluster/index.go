@@ -13,6 +13,7 @@ type index[T object] struct {
 	// synced is closed by the first replace.
 	synced     chan struct{}
 	markSynced func()
+	currency   currency
 
 	// writing is held across a change and its report, so that reports keep their order.
 	writing sync.Mutex
@@ -88,7 +89,8 @@ func (x *index[T]) set(key *sample.Meta, item T) {
 		if slices.Contains(newKeys, k) {
 			continue
 		}
-		if x.byKey[k] = x.byKey[k].without(key); len(x.byKey[k]) == 0 {
+		x.byKey[k] = x.byKey[k].without(key)
+		if len(x.byKey[k]) == 0 {
 			delete(x.byKey, k)
 		}
 	}

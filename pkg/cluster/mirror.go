@@ -58,7 +58,11 @@ func (m *mirror[A, P, T]) watch(ctx context.Context, options metav1.ListOptions)
 	if options.TimeoutSeconds != nil {
 		request.Timeout(time.Duration(*options.TimeoutSeconds) * time.Second)
 	}
-	return request.Watch(ctx)
+	w, err := request.Watch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.index.currency.track(w), nil
 }
 
 // list slims each object as it arrives. A server that cannot stream lists

@@ -5,7 +5,6 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -30,8 +29,8 @@ func (b *budgetedBody) Read(buffer []byte) (int, error) {
 	if more := int64(b.decoder.heldBytes()) - ownBytes - b.taken; more > 0 {
 		b.taken += more
 		if b.shared.Add(more) > sharedBytes {
-			return 0, failure.Because(sample.CauseTooLarge,
-				fmt.Errorf("this and other unusually large answers in flight would hold over %d MiB, which no flag changes", sharedBytes>>20))
+			return 0, sample.NewFailure(sample.CauseTooLarge,
+				fmt.Sprintf("this and other unusually large answers in flight would hold over %d MiB, which no flag changes", sharedBytes>>20))
 		}
 	}
 	return b.body.Read(buffer)

@@ -24,6 +24,9 @@ type Client struct {
 // Read asks one endpoint, and returns either a reading or a failure. It waits
 // for as long as ctx lasts: only connecting has deadlines of its own.
 func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+	if source.Of(endpoint).Format == source.Unread {
+		return c.ping(ctx, endpoint)
+	}
 	var reading *sample.Reading
 	failure := c.transport.Get(ctx, c.request(endpoint), func(body io.Reader) error {
 		d := c.connector.decoders.Get().(*decoder)
@@ -40,6 +43,18 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 		return nil, failure
 	}
 	return reading, nil
+}
+
+// ping returns an empty reading once a whole answer has arrived.
+func (c *Client) ping(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+	failure := c.transport.Get(ctx, c.request(endpoint), func(body io.Reader) error {
+		_, err := io.Copy(io.Discard, body)
+		return err
+	})
+	if failure != nil {
+		return nil, failure
+	}
+	return &sample.Reading{Endpoint: endpoint}, nil
 }
 
 // Recycle takes back a reading that the caller is done with. Its strings stay valid.

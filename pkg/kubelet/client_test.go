@@ -88,11 +88,12 @@ func TestAnswers(t *testing.T) {
 		{"401", resource, answer(401, "Unauthorized\n"), sample.CauseUnauthenticated, "status 401: Unauthorized"},
 		{"403", summary, answer(403, "Forbidden (user=x)"), sample.CauseForbidden, "status 403: Forbidden (user=x)"},
 		{"404", resource, http.NotFound, sample.CauseNotFound, "status 404: 404 page not found"},
-		{"429", resource, answer(429, ""), sample.CauseKubeletError, "status 429:"},
+		{"429", resource, answer(429, ""), sample.CauseUnexpectedStatus, "status 429:"},
 		{"500", summary, answer(500, captures.Text(t, "wedged-summary.txt")), sample.CauseKubeletError, "status 500: Internal Error: failed to list pod stats"},
 		{"500 from the authorizer", summary, answer(500, "Authorization error (user=a, verb=get)"), sample.CauseUnauthenticated, "Authorization error"},
 		{"500 packed", resource, zipped(answer(500, pack("sorry"))), sample.CauseKubeletError, "status 500: sorry"},
-		{"500 badly packed", resource, zipped(answer(500, "sorry")), sample.CauseKubeletError, "status 500:"},
+		{"500 badly packed", resource, zipped(answer(500, "sorry")), sample.CauseUnexpectedStatus, "status 500:"},
+		{"500 with no words", summary, answer(500, "\n"), sample.CauseUnexpectedStatus, "status 500:"},
 		{"500 with escapes", resource, answer(500, "a\x1b[2J\r\nb"), sample.CauseKubeletError, "status 500: a [2J b"},
 		{"204", resource, answer(204, ""), sample.CauseBadResponse, "status 204"},
 		{"redirect", resource, withHeader("Location", "/moved", answer(307, "")), sample.CauseBadResponse, "status 307"},
@@ -119,7 +120,7 @@ func TestAnswers(t *testing.T) {
 		{"endless JSON", summary, endless(`{"pods":[`, `{"volume":[]},`), sample.CauseTooLarge, "limit"},
 		{"endless gzip of nothing", resource, zipped(endless("", pack(""))), sample.CauseTooLarge, "limit"},
 		{"no answer", summary, hung, sample.CauseHung, "deadline exceeded"},
-		{"stalled body", resource, flushed(nodeBody, hung), sample.CauseHung, "deadline exceeded"},
+		{"stalled body", resource, flushed(nodeBody, hung), sample.CauseStalled, "deadline exceeded"},
 	}
 	for _, test := range tests {
 		bubble(t, test.name, func(t *testing.T, n *network) {

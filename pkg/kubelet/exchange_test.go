@@ -66,7 +66,7 @@ func TestMalformedExchanges(t *testing.T) {
 		"short of its length":    {ok[:len(ok)-1] + hangUp, bad},
 		"cut off between chunks": {chunked + "1\r\n\n\r\n" + hangUp, bad},
 		"a bad chunk":            {chunked + "five\r\nfirst\r\n0\r\n\r\n", bad},
-		"stalled":                {chunked + "5\r\nfirst\r\n", sample.CauseHung},
+		"stalled":                {chunked + "5\r\nfirst\r\n", sample.CauseStalled},
 	} {
 		bubble(t, name, func(t *testing.T, n *network) {
 			n.config.PlainHTTP = true

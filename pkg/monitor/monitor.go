@@ -18,7 +18,7 @@ type Recorder interface {
 // Monitor reports changes of a node's health as Events and log lines.
 // A report that was held back is made later if it is still true.
 type Monitor struct {
-	watcher *health.Watcher
+	watcher *events.Watcher
 }
 
 // New returns a monitor that does nothing until it is Run.

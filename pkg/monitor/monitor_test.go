@@ -181,7 +181,7 @@ func TestGauges(t *testing.T) {
 			"holdfast_pods fresh": 1, "holdfast_pods stale": 0, "holdfast_pods withheld": 1, "holdfast_pods missing": 1, "holdfast_pods_memory_unreliable": 0,
 			"holdfast_node_stale_since_timestamp_seconds wedged Timeout": float64(f.began.Unix() + 25),
 			"holdfast_oldest_sample_age_seconds node":                    60, "holdfast_oldest_sample_age_seconds pod": 60,
-			"holdfast_node_problem_info RuntimeHung wedged linux": 1, "holdfast_node_problem_info Forbidden never linux": 1,
+			"holdfast_node_problem_info NoAnswer wedged linux": 1, "holdfast_node_problem_info Forbidden never linux": 1,
 			"holdfast_fresh_nodes resource":      1,
 			"metrics_server_storage_points node": 2, "metrics_server_storage_points container": 2,
 		}

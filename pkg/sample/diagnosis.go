@@ -39,6 +39,10 @@ type Diagnosis struct {
 	Source string `json:"source,omitempty"`
 
 	Finding
+	// ClusterViewLostSince is set while holdfast's watch of nodes or pods is down. Every node's diagnosis then has it.
+	ClusterViewLostSince time.Time `json:"clusterViewLostSince,omitzero"`
+	// ConditionHeldBack says why the node does not get the Node condition, though its runtime has been down for long enough.
+	ConditionHeldBack *HeldBack `json:"conditionHeldBack,omitempty"`
 	// Exporter is nil unless one is turned on for the node.
 	Exporter *ExporterDiagnosis `json:"exporter,omitempty"`
 
@@ -68,11 +72,19 @@ type Finding struct {
 	Detail string `json:"detail,omitempty"`
 }
 
+// HeldBack names the rule that keeps the Node condition from a node.
+type HeldBack struct {
+	Rule        string `json:"rule"`
+	Explanation string `json:"explanation"`
+}
+
 // ExporterDiagnosis says whether a node's exporter can stand in for its kubelet.
 type ExporterDiagnosis struct {
 	Name string `json:"name"`
 	// Ready is set if the exporter last gave all that it was asked for. Otherwise the finding says why not.
 	Ready bool `json:"ready"`
+	// CheckedAt is when the request that this rests on ended. It is zero if there has been none.
+	CheckedAt time.Time `json:"checkedAt,omitzero"`
 	Finding
 }
 

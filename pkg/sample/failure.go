@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 )
 
 // The annotations on served objects.
@@ -36,7 +38,7 @@ const (
 	ReasonRestored     Reason = "Restored"
 )
 
-// Cause is finer than Reason: each cause has a fix of its own.
+// Cause is finer than Reason: each cause has a fix of its own. internal/health/causes has a row for each.
 type Cause string
 
 // The causes of a failed request.
@@ -52,8 +54,11 @@ const (
 	CauseNoToken              Cause = "TokenUnavailable"     // no token of --kubelet-service-account could be made
 	CauseForbidden            Cause = "Forbidden"            // status 403
 	CauseNotFound             Cause = "EndpointNotFound"     // status 404
-	CauseKubeletError         Cause = "KubeletError"         // any other error status, or the error gauge at 1
+	CauseKubeletError         Cause = "KubeletError"         // status 500 with the kubelet's account of it, or the error gauge at 1
+	CauseUnexpectedStatus     Cause = "UnexpectedStatus"     // any other error status
 	CauseHung                 Cause = "RuntimeHung"          // connected, but no answer in time
+	CauseNoAnswer             Cause = "NoAnswer"             // what is reported in place of CauseHung while the kubelet answers nothing else either
+	CauseStalled              Cause = "AnswerStalled"        // the answer began, and did not end in time
 	CauseTooLarge             Cause = "ResponseTooLarge"     // past the size limit
 	CauseBadResponse          Cause = "BadResponse"          // cut off, malformed, or a redirect
 )
@@ -74,6 +79,8 @@ const (
 	CauseStarting      Cause = "NotScrapedYet"
 	// CausePaused means that holdfast itself was not running for a while.
 	CausePaused Cause = "HoldfastPaused"
+	// CauseViewOutOfDate means that holdfast has lost its watch of nodes or pods.
+	CauseViewOutOfDate Cause = "ClusterViewOutOfDate"
 
 	CauseMemoryUnreliable  Cause = "MemoryUnreliable"
 	CauseCapacityOutOfDate Cause = "CapacityOutOfDate"
@@ -82,35 +89,32 @@ const (
 )
 
 // Reason returns the stale reason under which the cause falls.
-func (c Cause) Reason() Reason {
-	switch c {
-	case CauseNoAddress, CauseConnectionRefused, CauseUnreachable, CauseOwnPort, CauseWrongNode:
-		return ReasonUnreachable
-	case CauseUntrustedCertificate, CauseHandshake:
-		return ReasonTLS
-	case CauseUnauthenticated, CauseNoToken, CauseForbidden:
-		return ReasonUnauthorized
-	case CauseNotFound, CauseKubeletError, CauseExporterError, CauseCollectorDisabled:
-		return ReasonKubeletError
-	case CauseHung, CauseExporterTimeout:
-		return ReasonTimeout
-	case CauseTooLarge, CauseBadResponse:
-		return ReasonBadResponse
-	case CauseFrozen:
-		return ReasonFrozen
-	case CauseRestored, CausePaused:
-		return ReasonRestored
-	default:
-		return ReasonIncomplete
-	}
-}
+func (c Cause) Reason() Reason { return Reason(causes.Of(c).Reason) }
+
+// Stage is how far a request has got. It is 0 if the request was never sent, or nothing is known.
+type Stage uint8
+
+// The stages, in order.
+const (
+	StageResolve Stage = iota + 1
+	StageConnect
+	StageHandshake
+	StageHeaders // the request has a connection, and waits for an answer
+	StageBody    // the answer has begun
+)
 
 // Failure says why one request gave no reading.
 type Failure struct {
 	Cause Cause
-	// Detail is the underlying error or the kubelet's own words, made safe by Printable.
+	// Detail is the underlying error or the kubelet's own words, made safe by Printable. It is only for people.
 	Detail string
+	Stage  Stage
+	// Status is the answer's HTTP status, or 0 if none came.
+	Status int
 }
+
+// Error lets a Failure travel through code that knows only errors.
+func (f *Failure) Error() string { return f.Detail }
 
 // NewFailure returns a Failure whose detail is safe to show.
 func NewFailure(cause Cause, detail string) *Failure {

@@ -3,6 +3,7 @@ package sample
 import (
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 )
 
@@ -18,6 +19,11 @@ type Status struct {
 	NextRound time.Time
 	// HasExporter is set if the exporter for the node's operating system is turned on.
 	HasExporter bool
+	// LastStats is when a source that needs the container runtime last gave a reading.
+	LastStats time.Time
+	// PingedSince is the start of the span in which the kubelet has answered every ping, and
+	// each request for stats has hung or told of a runtime error. It is zero outside such a span.
+	PingedSince time.Time
 }
 
 // Of returns the status of any source.
@@ -35,16 +41,18 @@ type EndpointStatus struct {
 	Failure      *Failure
 	// WaitingSince is the start of the request in flight, or zero.
 	WaitingSince time.Time
+	// Stage is how far that request had got when the node's loop last looked.
+	Stage Stage
 	// RestingUntil is the end of the back-off that follows a refusal, or zero.
 	RestingUntil time.Time
 }
 
 // Refused reports whether the endpoint was last found forbidden or absent.
 func (s *EndpointStatus) Refused() bool {
-	return s.Failure != nil && (s.Failure.Cause == CauseForbidden || s.Failure.Cause == CauseNotFound)
+	return s.Failure != nil && causes.Of(s.Failure.Cause).Kubelet.BackOff > 0
 }
 
-// Overdue reports whether the request in flight has gone unanswered for patience.
-func (s *EndpointStatus) Overdue(now time.Time, patience time.Duration) bool {
-	return !s.WaitingSince.IsZero() && now.Sub(s.WaitingSince) >= patience
+// Overdue reports whether the request in flight has gone unanswered for wait.
+func (s *EndpointStatus) Overdue(now time.Time, wait time.Duration) bool {
+	return !s.WaitingSince.IsZero() && now.Sub(s.WaitingSince) >= wait
 }

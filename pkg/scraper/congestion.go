@@ -79,10 +79,10 @@ func (s *Scraper) Congested(now time.Time) bool {
 	return now.Before(s.congestion.until)
 }
 
-// takeTurn counts one request against the rate limit, and returns false if that is used up.
-// There is no limit without congestion. It never waits.
-func (c *congestion) takeTurn(now time.Time) bool {
+// allow counts one request against the rate limit, and returns false if that is used up. It never waits.
+// There is no limit without congestion. With it, none is spent on a request that gives no usage.
+func (c *congestion) allow(endpoint sample.Endpoint, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !now.Before(c.until) || c.limiter.AllowN(now, 1)
+	return !now.Before(c.until) || source.Of(endpoint).GivesUsage() && c.limiter.AllowN(now, 1)
 }

@@ -18,33 +18,20 @@ const probeInterval = 10 * time.Minute
 func (p *plan) addExporter(isOn func(sample.Endpoint) bool) {
 	for endpoint := range sample.Endpoint(source.Count) {
 		s := source.Of(endpoint)
-		if s.IsExporter() && s.IsOn(p.node.Windows) && isOn(endpoint) && !p.node.Virtual && p.node.ResourcePath == "" {
+		if s.StandsIn && s.IsOn(p.node.Windows) && isOn(endpoint) && !p.node.Virtual && p.node.ResourcePath == "" {
 			p.sources, p.status.HasExporter = append(p.sources, endpoint), true
 		}
 	}
 }
 
 // recordProbe notes that an exporter's reading has made no values, because the kubelet gives them.
-func (p *plan) recordProbe(endpoint sample.Endpoint) { p.round.results[endpoint] = complete }
-
-// exporterBackOff returns how long an exporter is left alone after a failure.
-// A failure that costs neither side anything is tried again in the next round.
-func exporterBackOff(cause sample.Cause) time.Duration {
-	switch cause {
-	case sample.CauseExporterTimeout, sample.CauseTooLarge:
-		return time.Minute
-	case sample.CauseCollectorDisabled, sample.CauseUnauthenticated, sample.CauseForbidden, sample.CauseNotFound:
-		return refusalBackOff
-	default:
-		return 0
-	}
-}
+func (p *plan) recordProbe(endpoint sample.Endpoint) { p.round.results[endpoint] = answered }
 
 // theExporter is the exporter's source for the node, and once that has answered, its source for
 // pods. Only one request is in flight, because windows_exporter serves one at a time.
 func theExporter(p *plan, endpoint sample.Endpoint) bool {
 	s := source.Of(endpoint)
-	if !s.IsExporter() || p.anyExporterSource(func(e sample.Endpoint) bool { return p.round.results[e] == waiting }) {
+	if !s.StandsIn || p.anyExporterSource(func(e sample.Endpoint) bool { return p.round.results[e] == waiting }) {
 		return false
 	}
 	return s.GivesNode || p.anyExporterSource(func(e sample.Endpoint) bool { return source.Of(e).GivesNode && p.hasAnswered(e) })
@@ -53,7 +40,7 @@ func theExporter(p *plan, endpoint sample.Endpoint) bool {
 // exporterIsNeeded holds while the kubelet gives no readings, and then until its rates are ready again.
 func exporterIsNeeded(p *plan, now time.Time) bool {
 	handingBack := p.onExporter && p.round.results[p.status.Primary].mayMend() && !p.round.hasCompleteAnswer()
-	return handingBack || runtimeIsDown(p, now) && cadvisorIsDown(p, now)
+	return handingBack || givesNoStats(p, now) && cadvisorIsDown(p, now)
 }
 
 // cadvisorIsDown reports whether the node has no cAdvisor that gives readings.
@@ -62,10 +49,10 @@ func cadvisorIsDown(p *plan, now time.Time) bool {
 	switch {
 	case !slices.Contains(p.sources, sample.Cadvisor), status.Failure != nil && p.round.results[sample.Cadvisor] != notAsked, p.backedOff(sample.Cadvisor, now):
 		return true
-	case status.Ended.After(p.lastRuntimeReading):
-		return status.Overdue(now, p.patience()) // it has been standing in
+	case status.Ended.After(p.status.LastStats):
+		return status.Overdue(now, p.hangWait()) // it has been standing in
 	default:
-		return status.Overdue(now, p.glance())
+		return status.Overdue(now, p.firstAnswerWait())
 	}
 }
 
@@ -84,5 +71,5 @@ func (p *plan) hasAnswered(endpoint sample.Endpoint) bool {
 }
 
 func (p *plan) anyExporterSource(is func(sample.Endpoint) bool) bool {
-	return slices.ContainsFunc(p.sources, func(e sample.Endpoint) bool { return source.Of(e).IsExporter() && is(e) })
+	return slices.ContainsFunc(p.sources, func(e sample.Endpoint) bool { return source.Of(e).StandsIn && is(e) })
 }

@@ -7,7 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/source/transport"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -33,8 +36,10 @@ type loop struct {
 	identity identity
 	machine  machine
 	timer    *time.Timer
-	// leaveEntrance is set while the loop has a place in the entrance.
-	leaveEntrance func()
+	// releaseSlot is set while the loop has a slot of the connectLimiter.
+	releaseSlot func()
+	// progress has that of each request in flight.
+	progress [source.Count]*transport.Progress
 }
 
 // answer is how one request ended: with a reading or a failure.
@@ -59,23 +64,23 @@ func (l *loop) start(ctx context.Context) {
 	l.timer.Stop() // the first step sets it
 	l.running.Add(1)
 	context.AfterFunc(ctx, l.end)
-	l.enter(ctx)
+	l.stepInTurn(ctx)
 }
 
 // wake is for the timer. After a pause all timers fire at once, and all connections have closed, just as at the start.
 func (l *loop) wake(ctx context.Context) {
 	if l.store.PausedLately(time.Now()) {
-		l.enter(ctx)
+		l.stepInTurn(ctx)
 	} else {
 		l.step(ctx, nil)
 	}
 }
 
-// enter takes a step once there is a place in the entrance. The loop keeps the place while it has requests in flight.
-func (l *loop) enter(ctx context.Context) {
-	l.entrance.join(func(leave func()) {
+// stepInTurn takes a step once it has a slot of the connectLimiter. The loop keeps that while it has requests in flight.
+func (l *loop) stepInTurn(ctx context.Context) {
+	l.connectLimiter.acquire(func(release func()) {
 		l.stepping.Lock()
-		l.leaveEntrance = leave
+		l.releaseSlot = release
 		l.stepping.Unlock()
 		l.step(ctx, nil)
 	})
@@ -103,12 +108,18 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	now := time.Now()
 	l.plan.recordSharing(l.claims.isShared(l.node, l.kubelet.Address()))
 	if ended != nil {
-		l.accept(ended, now)
+		l.accept(ctx, ended, now)
+	}
+	for endpoint, progress := range l.progress {
+		if progress != nil {
+			l.plan.recordStage(sample.Endpoint(endpoint), progress.Stage())
+		}
 	}
 	answeredOrFailed := l.plan.isSettled() // asked before a new round forgets this one's results
 	l.plan.beginRoundIfDue(now)
 	for _, r := range l.plan.due(now) {
-		if !r.rateLimited || l.congestion.takeTurn(now) {
+		allowed := !r.rateLimited || l.congestion.allow(r.endpoint, now)
+		if allowed {
 			l.send(ctx, r.endpoint, now)
 		}
 	}
@@ -118,9 +129,9 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	if answeredOrFailed {
 		l.settled.Store(true)
 	}
-	if l.leaveEntrance != nil && !slices.Contains(l.plan.round.results[:], waiting) {
-		l.leaveEntrance()
-		l.leaveEntrance = nil
+	if l.releaseSlot != nil && !slices.Contains(l.plan.round.results[:], waiting) {
+		l.releaseSlot()
+		l.releaseSlot = nil
 	}
 	l.timer.Reset(l.plan.nextDeadline(now).Sub(now))
 }
@@ -128,8 +139,13 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 // send starts a request. Its end is the loop's next step.
 func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time) {
 	l.plan.recordStart(endpoint, now)
+	progress, limit := &transport.Progress{}, l.config.GiveUpAfter
+	l.progress[endpoint] = progress
+	if endpoint == source.Ping {
+		limit = l.policy.RequestTimeout // only a prompt answer is evidence
+	}
 	l.requests.Go(func() {
-		requestCtx, cancel := context.WithTimeout(ctx, l.config.GiveUpAfter)
+		requestCtx, cancel := context.WithTimeout(transport.WithProgress(ctx, progress), limit)
 		defer cancel()
 		reading, failure := l.read(requestCtx, endpoint)
 		l.step(ctx, &answer{endpoint, reading, failure})
@@ -138,15 +154,29 @@ func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time
 
 // read makes one request. An exporter is asked on the host at which the kubelet is.
 func (l *loop) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
-	if source.Of(endpoint).IsExporter() {
+	if source.Of(endpoint).Server != source.Kubelet {
 		return l.config.Exporters.Read(ctx, endpoint, l.node.Name, hostOf(l.kubelet.Address()), l.cluster.PodsOn(l.node.Name))
 	}
 	return l.kubelet.Read(ctx, endpoint)
 }
 
 // accept records an answer, however late it is, and publishes its values.
-func (l *loop) accept(a *answer, now time.Time) {
-	pods, fromExporter := l.cluster.PodsOn(l.node.Name), source.Of(a.endpoint).IsExporter()
+func (l *loop) accept(ctx context.Context, a *answer, now time.Time) {
+	l.progress[a.endpoint] = nil
+	if a.endpoint == source.Ping {
+		l.plan.recordPing(a.failure, now)
+	} else {
+		l.acceptUsage(ctx, a, now)
+	}
+	status := l.plan.status.Of(a.endpoint)
+	l.metrics.observe(a.endpoint, status)
+	if !l.store.PausedLately(now) {
+		l.congestion.observe(a.endpoint, status)
+	}
+}
+
+func (l *loop) acceptUsage(ctx context.Context, a *answer, now time.Time) {
+	pods, fromExporter := l.cluster.PodsOn(l.node.Name), source.Of(a.endpoint).StandsIn
 	isProbe := fromExporter && !exporterIsNeeded(l.plan, now)
 	if a.reading != nil && fromExporter {
 		a.failure = l.checkMachine(a.reading, now)
@@ -166,12 +196,7 @@ func (l *loop) accept(a *answer, now time.Time) {
 		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithProbe(a.reading, now) })
 	default:
 		l.plan.recordReading(a.endpoint, now)
-		l.plan.recordOutcome(a.endpoint, l.merge(a.reading, pods, now), now)
-	}
-	status := l.plan.status.Of(a.endpoint)
-	l.metrics.observe(a.endpoint, status)
-	if !l.store.PausedLately(now) {
-		l.congestion.observe(a.endpoint, status)
+		l.plan.recordOutcome(a.endpoint, l.merge(ctx, a.reading, pods, now), now)
 	}
 }
 
@@ -190,10 +215,13 @@ func (l *loop) checkMachine(reading *sample.Reading, now time.Time) *sample.Fail
 }
 
 // merge replaces the node's snapshot with one that has the reading's values.
-func (l *loop) merge(reading *sample.Reading, pods []*sample.Pod, now time.Time) (outcome storage.Outcome) {
+func (l *loop) merge(ctx context.Context, reading *sample.Reading, pods []*sample.Pod, now time.Time) (outcome storage.Outcome) {
 	status := l.plan.currentStatus(l.kubelet.Address())
 	l.slot.Update(func(previous *storage.Snapshot) (next *storage.Snapshot) {
 		next, outcome = previous.Merge(reading, status, pods, now)
+		if logger := klog.FromContext(ctx).V(2); logger.Enabled() {
+			next.LogMerge(logger, previous, reading.Endpoint)
+		}
 		return next
 	})
 	return outcome

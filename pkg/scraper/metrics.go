@@ -56,7 +56,7 @@ func (m *metrics) observe(endpoint sample.Endpoint, status *sample.EndpointStatu
 	}
 	m.scrapes.WithLabelValues(endpoint.String(), result).Inc()
 	m.durations.WithLabelValues(endpoint.String()).Observe(seconds)
-	if source.Of(endpoint).IsExporter() {
+	if source.Of(endpoint).Server != source.Kubelet {
 		return
 	}
 	m.requests.WithLabelValues(strconv.FormatBool(status.Failure == nil)).Inc()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health"
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -24,8 +26,6 @@ type plan struct {
 	status   sample.Status
 	// addressIsShared is set while another Node leads to the same address, port and path.
 	addressIsShared bool
-	// lastRuntimeReading is when one of runtimeSources last gave a reading.
-	lastRuntimeReading time.Time
 	// onExporter is set from an exporter's first values until the kubelet gives its own again.
 	onExporter bool
 }
@@ -47,6 +47,7 @@ const (
 	ratePending            // the same, but a second reading a few seconds on may mend that
 	staysIncomplete        // the same as incomplete, and earlier answers have lacked it too
 	complete               // its reading gave everything a current value
+	answered               // it gave a reading that was not meant to make values
 )
 
 // mayMend reports whether the reading left a gap that has not yet shown itself to last.
@@ -57,7 +58,7 @@ func (r *round) hasCompleteAnswer() bool { return r.kubeletHas(complete) }
 
 func (r *round) kubeletHas(wanted result) bool {
 	for endpoint := range sample.Endpoint(source.Count) {
-		if r.results[endpoint] == wanted && !source.Of(endpoint).IsExporter() {
+		if r.results[endpoint] == wanted && !source.Of(endpoint).StandsIn {
 			return true
 		}
 	}
@@ -78,7 +79,7 @@ func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time
 //
 // A request that is still in flight counts as the new round's, so its source is not asked again.
 // That is a hung node's only back-off. The resource endpoint goes on waiting after we disconnect, so each retry
-// would leave one more call waiting in the runtime, and such pile-ups have wedged Windows nodes.
+// would leave one more call waiting in the runtime, and such pile-ups have wedged Windows nodes (kubernetes#104111).
 func (p *plan) beginRoundIfDue(now time.Time) {
 	if !p.schedule.isDue(now) {
 		return
@@ -94,7 +95,12 @@ func (p *plan) beginRoundIfDue(now time.Time) {
 }
 
 // recordSharing notes whether another Node has the same address. It takes effect with the next round.
-func (p *plan) recordSharing(shared bool) { p.addressIsShared = shared }
+func (p *plan) recordSharing(shared bool) {
+	p.addressIsShared = shared
+	if shared {
+		p.status.PingedSince = time.Time{}
+	}
+}
 
 // recordStart notes that a request has been sent.
 func (p *plan) recordStart(endpoint sample.Endpoint, now time.Time) {
@@ -102,21 +108,46 @@ func (p *plan) recordStart(endpoint sample.Endpoint, now time.Time) {
 	p.status.Of(endpoint).WaitingSince = now
 }
 
+// recordStage notes how far a request in flight has got.
+func (p *plan) recordStage(endpoint sample.Endpoint, stage sample.Stage) {
+	p.status.Of(endpoint).Stage = stage
+}
+
+// recordPing notes that a ping has ended. failure is nil if it was answered.
+func (p *plan) recordPing(failure *sample.Failure, now time.Time) {
+	status := p.status.Of(source.Ping)
+	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
+	p.round.results[source.Ping] = answered
+	switch {
+	case failure != nil:
+		p.round.results[source.Ping], p.status.PingedSince = failed, time.Time{}
+	case p.status.PingedSince.IsZero() && runtimeIsSuspect(p, now):
+		p.status.PingedSince = now
+	}
+}
+
 // recordFailure notes that a request has ended without a reading.
 func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, now time.Time) {
 	status := p.status.Of(endpoint)
-	if failure.Cause == sample.CauseKubeletError && status.Overdue(now, p.timeout) {
+	if health.MayBeRuntime(endpoint, failure) && status.Overdue(now, p.timeout) {
 		// The kubelet reports an error when it gives up on its runtime, two minutes into a hang.
-		failure = &sample.Failure{Cause: sample.CauseHung, Detail: failure.Detail}
+		failure = new(*failure)
+		failure.Cause = sample.CauseHung
 	}
 	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
 	p.round.results[endpoint] = failed
+	from := source.Of(endpoint)
+	if backOff := causes.Of(failure.Cause).From(from).BackOff; backOff > 0 {
+		status.RestingUntil = now.Add(backOff)
+	}
+	if from.NeedsRuntime && !status.Refused() && !health.MayBeRuntime(endpoint, failure) {
+		p.status.PingedSince = time.Time{}
+	}
 
 	switch {
-	case source.Of(endpoint).IsExporter():
-		status.RestingUntil = now.Add(exporterBackOff(failure.Cause))
+	case from.StandsIn:
 	case status.Refused():
-		p.recordRefusal(endpoint, now)
+		p.recordRefusal(now)
 	case endpoint == p.status.Primary && !p.round.hasCompleteAnswer():
 		p.schedule.retryOnce(now)
 	}
@@ -127,7 +158,7 @@ func (p *plan) recordReading(endpoint sample.Endpoint, now time.Time) {
 	status := p.status.Of(endpoint)
 	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now}
 	if source.Of(endpoint).NeedsRuntime {
-		p.lastRuntimeReading = now
+		p.status.LastStats, p.status.PingedSince = now, time.Time{}
 	}
 }
 
@@ -144,7 +175,7 @@ func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, 
 		p.round.results[endpoint] = incomplete
 	}
 
-	if source.Of(endpoint).IsExporter() {
+	if source.Of(endpoint).StandsIn {
 		p.onExporter = true
 	} else if endpoint == p.status.Primary && !p.round.results[endpoint].mayMend() {
 		p.onExporter = false

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -61,6 +62,10 @@ func play(t *testing.T, node *sample.Node, parallel bool, spoiled replies) (requ
 }
 
 func (r reply) record(p *plan, endpoint sample.Endpoint, now time.Time) {
+	if endpoint == source.Ping {
+		p.recordPing(nil, now)
+		return
+	}
 	if r.cause != "" {
 		p.recordFailure(endpoint, &sample.Failure{Cause: r.cause}, now)
 		return
@@ -109,21 +114,25 @@ func TestRules(t *testing.T) {
 		},
 
 		"a hung Linux runtime": {
-			linux, false, replies{resource: hangs, summary: hangs}, "30 resource, 35 cadvisor*, 40 summary*, 45 cadvisor*",
+			linux, false, replies{resource: hangs, summary: hangs}, "30 resource, 35 cadvisor*, 35 ping*, 40 summary*, 45 cadvisor*, 45 ping*",
 		},
-		"a hung Windows runtime": {windows, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*"},
+		"a hung Windows runtime": {windows, false, replies{resource: hangs, summary: hangs}, "30 summary, 35 ping*, 40 resource*, 45 ping*"},
 		"cAdvisor stops once the secondary answers": {
-			linux, false, replies{resource: hangs}, "30 resource, 35 cadvisor*, 40 summary*, 45 summary*",
+			linux, false, replies{resource: hangs}, "30 resource, 35 cadvisor*, 35 ping*, 40 summary*, 45 summary*",
 		},
 		"a crashed runtime": {
-			linux, false, replies{resource: errs, summary: errs}, "30 resource, 30 summary, 30 cadvisor, 45 resource, 45 cadvisor, 45 summary",
+			linux, false, replies{resource: errs, summary: errs}, "30 resource, 30 summary, 30 cadvisor, 30 ping*, 45 resource, 45 cadvisor, 45 summary, 45 ping*",
 		},
 		"an unreachable node may only be slow": {
 			linux, false, replies{resource: unreachable, summary: unreachable, cadvisor: unreachable},
 			"30 resource, 30 summary, 30 cadvisor*, 35 resource, 35 cadvisor*, 35 summary, 45 resource, 45 cadvisor*, 45 summary",
 		},
 		"a request from the last round counts as this round's": {
-			windows, false, replies{summary: {after: 16 * time.Second}}, "30 summary, 40 resource*, 45 resource*",
+			windows, false, replies{summary: {after: 16 * time.Second}}, "30 summary, 35 ping*, 40 resource*, 45 resource*",
+		},
+
+		"a virtual node is not pinged": {
+			&sample.Node{Windows: true, Virtual: true}, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*",
 		},
 
 		"a forbidden primary is backed off and replaced": {linux, false, replies{resource: forbidden}, "30 resource, 30 summary, 45 summary"},
@@ -175,8 +184,8 @@ func TestALateErrorIsAHang(t *testing.T) {
 	for after, want := range map[time.Duration]sample.Cause{time.Second: sample.CauseKubeletError, 2 * time.Minute: sample.CauseHung} {
 		p := newPlan(&sample.Node{}, testPolicy(), false, start)
 		p.recordStart(sample.Resource, start)
-		p.recordFailure(sample.Resource, &sample.Failure{Cause: sample.CauseKubeletError, Detail: "status 500"}, start.Add(after))
-		if got := p.status.Of(sample.Resource).Failure; got.Cause != want || got.Detail != "status 500" {
+		p.recordFailure(sample.Resource, &sample.Failure{Cause: sample.CauseKubeletError, Status: 200, Detail: "the error gauge is 1"}, start.Add(after))
+		if got := p.status.Of(sample.Resource).Failure; got.Cause != want || got.Detail != "the error gauge is 1" {
 			t.Errorf("an error after %s is %+v, want %s", after, got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -29,6 +30,7 @@ var rules = []rule{
 	{when: primaryOverdue, ask: theSecondary, rateLimited: true},
 	{when: runtimeFails, ask: only(source.Cadvisor)},
 	{when: runtimeHangs, ask: only(source.Cadvisor), rateLimited: true},
+	{when: runtimeIsSuspect, ask: only(source.Ping), rateLimited: true},
 	{when: answersStayIncomplete, ask: only(source.Cadvisor), rateLimited: true},
 	{when: exporterIsNeeded, ask: theExporter, rateLimited: true},
 	{when: probeIsDue, ask: theExporter, rateLimited: true},
@@ -60,7 +62,7 @@ func (p *plan) nextDeadline(now time.Time) time.Time {
 	next := p.schedule.next
 	for _, endpoint := range p.sources {
 		since := p.status.Of(endpoint).WaitingSince // if it is zero, its deadlines are long past
-		for _, wait := range [...]time.Duration{p.glance(), p.patience(), p.timeout} {
+		for _, wait := range [...]time.Duration{p.firstAnswerWait(), p.hangWait(), p.timeout} {
 			if deadline := since.Add(wait); deadline.After(now) && deadline.Before(next) {
 				next = deadline
 			}
@@ -69,12 +71,12 @@ func (p *plan) nextDeadline(now time.Time) time.Time {
 	return next
 }
 
-// glance is how long a source gets to show that it works, when it is first asked and time is short.
-func (p *plan) glance() time.Duration { return p.timeout / 20 }
+// firstAnswerWait is how long a source gets to show that it works, when it is first asked and time is short.
+func (p *plan) firstAnswerWait() time.Duration { return p.timeout / 20 }
 
-// patience is how long the runtime may be silent before a fallback is asked. That is soon enough for the
+// hangWait is how long the runtime may be silent before a fallback is asked. That is soon enough for the
 // fallback to answer before the values go stale. An exporter must answer twice by then, so it is asked sooner.
-func (p *plan) patience() time.Duration {
+func (p *plan) hangWait() time.Duration {
 	if p.status.HasExporter {
 		return p.timeout * 2 / 5
 	}
@@ -98,7 +100,7 @@ func always(*plan, time.Time) bool { return true }
 // firstContactIsSlow holds if a Linux node's first request is not answered at once. The summary's gauges give
 // values with no second sample. A prompt node is asked for them by primaryIncomplete, over the connection that it has.
 func firstContactIsSlow(p *plan, now time.Time) bool {
-	return p.round.number == 1 && !p.node.Windows && p.status.Of(p.status.Primary).Overdue(now, p.glance())
+	return p.round.number == 1 && !p.node.Windows && p.status.Of(p.status.Primary).Overdue(now, p.firstAnswerWait())
 }
 
 func parallelMode(p *plan, _ time.Time) bool { return p.parallel }
@@ -121,12 +123,22 @@ func primaryOverdue(p *plan, now time.Time) bool {
 
 // runtimeFails holds if the runtime gives no readings, and the primary's trouble is an error and not a timeout.
 func runtimeFails(p *plan, now time.Time) bool {
-	return runtimeIsDown(p, now) && !primaryTimesOut(p, now)
+	return givesNoStats(p, now) && !primaryTimesOut(p, now)
 }
 
 // runtimeHangs holds if the runtime gives no readings, and the primary's trouble is a timeout.
 func runtimeHangs(p *plan, now time.Time) bool {
-	return runtimeIsDown(p, now) && primaryTimesOut(p, now)
+	return givesNoStats(p, now) && primaryTimesOut(p, now)
+}
+
+// runtimeIsSuspect holds if no stats come, and the primary is silent now or has told of a runtime error in this round.
+// It never holds where the answer to a ping would prove nothing: no runtime need stand behind
+// a virtual node, and at a shared address the kubelet may be another node's.
+func runtimeIsSuspect(p *plan, now time.Time) bool {
+	primary := p.status.Of(p.status.Primary)
+	silent := primary.Overdue(now, p.hangWait()) && primary.Stage != sample.StageBody
+	return !p.node.Virtual && !p.addressIsShared && givesNoStats(p, now) &&
+		(silent || primaryFailed(p, now) && health.MayBeRuntime(p.status.Primary, primary.Failure))
 }
 
 // answersStayIncomplete holds if every runtime source has had its turn in this round,
@@ -140,17 +152,17 @@ func answersStayIncomplete(p *plan, now time.Time) bool {
 		!slices.ContainsFunc(p.runtimeSources, stillToCome)
 }
 
-// runtimeIsDown reports whether no source that needs the container runtime is giving readings.
-func runtimeIsDown(p *plan, now time.Time) bool {
+// givesNoStats reports whether no source that needs the container runtime is giving readings.
+func givesNoStats(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	if primary.Overdue(now, p.patience()) && !p.lastRuntimeReading.After(primary.WaitingSince) {
+	if primary.Overdue(now, p.hangWait()) && !p.status.LastStats.After(primary.WaitingSince) {
 		return true // nothing at all has come since the primary was asked
 	}
 	for _, endpoint := range p.runtimeSources {
 		status := p.status.Of(endpoint)
-		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.lastRuntimeReading)
+		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.status.LastStats)
 		refusedSecondary := endpoint != p.status.Primary && status.Refused()
-		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.patience()) {
+		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.hangWait()) {
 			return false
 		}
 	}
@@ -160,6 +172,6 @@ func runtimeIsDown(p *plan, now time.Time) bool {
 // primaryTimesOut reports whether the primary is slow now, or last failed in a way that slowness can cause.
 func primaryTimesOut(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	return primary.Overdue(now, p.patience()) ||
-		primary.Failure != nil && (primary.Failure.Cause == sample.CauseHung || primary.Failure.Cause == sample.CauseUnreachable)
+	return primary.Overdue(now, p.hangWait()) ||
+		primary.Failure != nil && (primary.Failure.Cause.Reason() == sample.ReasonTimeout || primary.Failure.Cause == sample.CauseUnreachable)
 }

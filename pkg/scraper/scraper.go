@@ -63,13 +63,13 @@ type Cluster interface {
 
 // Scraper starts and stops the loops as nodes come and go.
 type Scraper struct {
-	config   Config
-	policy   storage.Policy
-	cluster  Cluster
-	store    *storage.Store
-	metrics  *metrics
-	entrance entrance
-	// congestion is, beside the entrance, the only way in which one node's answers can affect another node.
+	config         Config
+	policy         storage.Policy
+	cluster        Cluster
+	store          *storage.Store
+	metrics        *metrics
+	connectLimiter connectLimiter
+	// congestion is, beside the connectLimiter, the only way in which one node's answers can affect another node.
 	congestion *congestion
 	claims     claims
 	// epoch is the moment from which all phases count.
@@ -99,8 +99,8 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 func (s *Scraper) Start(ctx context.Context) {
 	s.cluster.WatchNodes(func(name string, node *sample.Node) { s.nodeChanged(ctx, name, node) })
 
-	s.entrance.join(func(leave func()) {
-		leave()
+	s.connectLimiter.acquire(func(release func()) {
+		release()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.firstPassEnds = time.Now().Add(firstPassLimit)

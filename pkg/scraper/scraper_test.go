@@ -133,7 +133,7 @@ func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	expectTurns := func(after string, want int) {
 		t.Helper()
 		turns := 0
-		for turns < 1000 && c.takeTurn(now) {
+		for turns < 1000 && c.allow(sample.Cadvisor, now) {
 			turns++
 		}
 		if turns != want {

@@ -34,10 +34,12 @@ func (c *claims) change(node *sample.Node, by int) {
 			continue // a node that lists a host under two types does not share it with itself
 		}
 		p := place{address.Host, node.ResourcePath, node.KubeletPort}
-		if c.counts[p] += by; c.counts[p] == 0 {
+		c.counts[p] += by
+		c.hosts[address.Host] += by
+		if c.counts[p] == 0 {
 			delete(c.counts, p)
 		}
-		if c.hosts[address.Host] += by; c.hosts[address.Host] == 0 {
+		if c.hosts[address.Host] == 0 {
 			delete(c.hosts, address.Host)
 		}
 	}

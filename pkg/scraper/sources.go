@@ -8,9 +8,6 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// refusalBackOff is how long a source that gave 403 or 404 is left alone.
-const refusalBackOff = 3 * time.Minute
-
 // sourcesOf returns the sources that a node's kubelet has, the preferred one first.
 func sourcesOf(node *sample.Node) []sample.Endpoint {
 	if node.ResourcePath != "" {
@@ -23,7 +20,7 @@ func sourcesOf(node *sample.Node) []sample.Endpoint {
 
 	sources := []sample.Endpoint{preferred}
 	for endpoint := range sample.Endpoint(source.Count) {
-		if s := source.Of(endpoint); endpoint != preferred && s.IsOn(node.Windows) && !s.IsExporter() {
+		if s := source.Of(endpoint); endpoint != preferred && s.IsOn(node.Windows) && s.Server == source.Kubelet {
 			sources = append(sources, endpoint)
 		}
 	}
@@ -44,13 +41,12 @@ func (p *plan) backedOff(endpoint sample.Endpoint, now time.Time) bool {
 	return now.Before(p.status.Of(endpoint).RestingUntil)
 }
 
-// recordRefusal backs off from a source that is forbidden or absent, and lets another be the primary.
-func (p *plan) recordRefusal(refused sample.Endpoint, now time.Time) {
-	p.status.Of(refused).RestingUntil = now.Add(refusalBackOff)
+// recordRefusal lets another source be the primary, now that one is backed off.
+func (p *plan) recordRefusal(now time.Time) {
 	if p.everyRuntimeSource((*sample.EndpointStatus).Refused) {
 		// The node has nothing else to turn to, so a permission that is granted must show in the next round.
 		for _, endpoint := range p.sources {
-			if !source.Of(endpoint).IsExporter() {
+			if !source.Of(endpoint).StandsIn {
 				p.status.Of(endpoint).RestingUntil = time.Time{}
 			}
 		}

@@ -85,12 +85,12 @@ func (k *kubeletOptions) credentials(base *rest.Config, tokens *token.Source) *r
 }
 
 // tokens returns the source of the kubelets' tokens, or nil if they get holdfast's own or none.
-func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter) *token.Source {
+func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter, reviews token.Reviews) *token.Source {
 	if k.serviceAccount == "" || !k.sendToken || k.plainHTTP {
 		return nil
 	}
 	namespace, name := qualify(k.serviceAccount)
-	return token.NewSource(core.ServiceAccounts(namespace), name)
+	return token.NewSource(core.ServiceAccounts(namespace), reviews, name)
 }
 
 // warnOfInsecureTLS says what --kubelet-insecure-tls gives away.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/events"
+	"github.com/holdfast-metrics/holdfast/internal/health/self"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/monitor"
@@ -24,7 +24,7 @@ func registered() (metrics []string) {
 	api.New(api.Config{}, nil, store, registry)
 	scraper.New(scraper.Config{}, nil, store, registry)
 	checkpoint.New(nil, "", nil, store, registry)
-	events.NewPauses(store, registry)
+	self.New(store, nil, registry)
 	registry.MustRegister(monitor.NewGauges(store, nil))
 
 	descriptions := make(chan *prometheus.Desc, 100)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	logsapi "k8s.io/component-base/logs/api/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/internal/health/events"
+	"github.com/holdfast-metrics/holdfast/internal/health/self"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -67,7 +69,11 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if err != nil {
 		return err
 	}
-	tokens := o.kubelet.tokens(s.core)
+	authentication, err := authenticationclient.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return fmt.Errorf("connecting to kube-apiserver: %w", err)
+	}
+	tokens := o.kubelet.tokens(s.core, authentication.TokenReviews())
 	connector, err := o.kubeletConnector(config, tokens, servesCertificate(apiServer))
 	if err != nil {
 		return err
@@ -97,7 +103,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer running.Wait()
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
-	running.Go(func() { events.NewPauses(s.store, registry).Run(background) })
+	running.Go(func() { self.New(s.store, s.cluster, registry).Run(background) })
 	if tokens != nil {
 		running.Go(func() { tokens.Run(background) })
 	}

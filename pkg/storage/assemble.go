@@ -39,7 +39,7 @@ func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Val
 		previous = nil
 	}
 	switch {
-	case len(parts) > 0 && !m.source.IsExporter() && (previous == nil || previous.Partial):
+	case len(parts) > 0 && !m.source.StandsIn && (previous == nil || previous.Partial):
 		value = m.partialValueOf(parts, previous)
 		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
 		return value, lacking, verdict.Partial

@@ -6,7 +6,8 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// Condition sums up how a node and its pods stand. It is cheap enough to work out for every node each second.
+// Condition is the one assessment of how a node and its pods stand. The diagnosis, Events, gauges
+// and the Node condition all read it. It is cheap enough to work out for every node each second.
 type Condition struct {
 	// State is that of the node's own value.
 	State sample.State
@@ -16,6 +17,9 @@ type Condition struct {
 	DegradedSince time.Time
 	// Virtual marks a virtual node that is Missing only because it reports no usage of its own.
 	Virtual bool
+	// RuntimeDownSince and RuntimeDownSeen are when the container runtime was first and last
+	// seen to be down, with no sign to the contrary in between. They are zero unless it is down now.
+	RuntimeDownSince, RuntimeDownSeen time.Time
 }
 
 // Normal reports whether the node is fresh from its primary source, or needs no value.
@@ -27,6 +31,7 @@ func (c Condition) Normal() bool {
 func (s *Snapshot) Condition(now time.Time) Condition {
 	node := s.NodeView(now)
 	c := Condition{State: node.State, Virtual: node.Cause == sample.CauseVirtualNode}
+	c.RuntimeDownSince, c.RuntimeDownSeen = s.requests(now).RuntimeDown()
 	if node.State != sample.StateFresh && !c.Virtual {
 		c.Cause = node.Cause
 		return c

@@ -2,9 +2,12 @@ package storage
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -20,6 +23,11 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		NextAttempt:   s.Status.NextRound,
 		DegradedSince: condition.DegradedSince,
 		Virtual:       condition.Virtual,
+		Exporter:      s.DiagnoseExporter(),
+		Capacity:      sample.Amount{MilliCores: int64(math.Round(s.Node.Cores * 1000)), MemoryBytes: int64(s.Node.MemoryBytes)},
+		LargestPods:   s.largestPods(),
+
+		ClusterViewLostSince: s.self.clusterViewLostSince(),
 	}
 	if node.Value != nil {
 		d.Timestamp, d.CPUUnreliable, d.Source = node.Value.Timestamp, node.Value.CPUUnreliable, node.Value.Exporter()
@@ -28,12 +36,11 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		d.StaleSince, d.Reason = node.marks()
 	}
 	for endpoint := range sample.Endpoint(source.Count) {
-		if !source.Of(endpoint).IsExporter() || s.asksExporter(endpoint) {
+		if s.isWorthListing(endpoint) {
 			d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
 		}
 	}
-	d.Exporter = s.DiagnoseExporter()
-	s.addRecord(&d)
+	d.History, d.Outages = s.record.Unpack()
 
 	var podCause sample.Cause
 	for _, pod := range pods {
@@ -53,7 +60,7 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 	if podCause != "" && (node.State == sample.StateFresh || d.Virtual) {
 		cause = podCause
 	}
-	d.Finding = s.explain(cause)
+	d.Finding = s.explain(cause, s.Status.Primary)
 	if trouble := s.Trouble(now); trouble != nil && trouble.Cause == cause {
 		d.Detail = trouble.Detail
 	} else if cause == sample.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != "" {
@@ -104,8 +111,8 @@ func (s *Snapshot) diagnoseEndpoint(endpoint sample.Endpoint, now time.Time) sam
 		LatencySeconds: status.Ended.Sub(status.Asked).Seconds(),
 		WaitingSince:   status.WaitingSince,
 	}
-	if status.Failure != nil {
-		d.Cause, d.Error = status.Failure.Cause, status.Failure.Detail
+	if failure := s.requests(now).LastFailure(endpoint); failure != nil {
+		d.Cause, d.Error = failure.Cause, failure.Detail
 	}
 	if status.RestingUntil.After(now) {
 		d.RestingUntil = status.RestingUntil
@@ -117,8 +124,57 @@ func (s *Snapshot) path(endpoint sample.Endpoint) string {
 	if endpoint == sample.Resource && s.Node.ResourcePath != "" {
 		return sample.Printable(s.Node.ResourcePath)
 	}
-	if e := source.Of(endpoint); e.IsExporter() {
-		return e.Path + "?" + e.Query // the paths are all the same
+	if e := source.Of(endpoint); e.StandsIn {
+		return e.Path + "?" + e.Query // an exporter's sources differ only in their queries
 	}
 	return endpoint.Path()
+}
+
+// isWorthListing holds for the kubelet's sources of usage, for an exporter's that are turned on, and for any other that has been asked.
+func (s *Snapshot) isWorthListing(endpoint sample.Endpoint) bool {
+	e := source.Of(endpoint)
+	if e.StandsIn {
+		return s.Status.HasExporter && e.IsOn(s.Node.Windows)
+	}
+	return e.GivesUsage() || *s.Status.Of(endpoint) != sample.EndpointStatus{}
+}
+
+// DiagnoseExporter says whether the node's exporter can stand in for its kubelet. It returns nil if there is none.
+func (s *Snapshot) DiagnoseExporter() (d *sample.ExporterDiagnosis) {
+	for endpoint := range sample.Endpoint(source.Count) {
+		e, status := source.Of(endpoint), s.Status.Of(endpoint)
+		if !e.StandsIn || !s.isWorthListing(endpoint) {
+			continue
+		}
+		d = &sample.ExporterDiagnosis{Name: string(e.Server), CheckedAt: status.Ended}
+		switch {
+		case status.Failure != nil:
+			d.Finding = s.explain(status.Failure.Cause, endpoint)
+			d.Detail = status.Failure.Detail
+		case status.Ended.IsZero():
+			d.Finding = s.explain(sample.CauseStarting, endpoint)
+		case e.EstimatesMemory && s.node.memoryAnchor.sum == 0:
+			d.Finding = s.explain(sample.CauseIncomplete, endpoint)
+		default:
+			d.Ready = true
+			continue
+		}
+		break
+	}
+	return d
+}
+
+// explain puts the cause of a source's trouble into words, with its fix.
+func (s *Snapshot) explain(cause sample.Cause, endpoint sample.Endpoint) sample.Finding {
+	var refused []string
+	for e := range sample.Endpoint(source.Count) {
+		if f := s.Status.Of(e).Failure; f != nil && f.Cause == sample.CauseForbidden && e.Permission() != "" && !slices.Contains(refused, e.Permission()) {
+			refused = append(refused, e.Permission())
+		}
+	}
+	finding, e := sample.Finding{Cause: cause}, source.Of(endpoint)
+	finding.Explanation, finding.Fix = causes.Of(cause).From(e).For(causes.Subject{
+		Windows: s.Node.Windows, Path: s.path(endpoint), Permissions: strings.Join(refused, " and "), Setup: e.Setup,
+	})
+	return finding
 }

@@ -22,7 +22,7 @@ func (s *Snapshot) WithProbe(reading *sample.Reading, now time.Time) *Snapshot {
 // comesTooSoonAfterKubelet keeps an exporter from replacing a value that the kubelet has only just confirmed.
 // Both are asked for a moment while the kubelet takes over again.
 func (m *merger) comesTooSoonAfterKubelet(current *Value) bool {
-	return m.source.IsExporter() && current.Exporter() == "" && m.now.Sub(current.confirmed) < rate.MinWindow
+	return m.source.StandsIn && current.Exporter() == "" && m.now.Sub(current.confirmed) < rate.MinWindow
 }
 
 // memoryAnchor serves to estimate a Windows node's memory. windows_exporter has nothing that matches the

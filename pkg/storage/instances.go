@@ -38,7 +38,7 @@ func comparePod(instance *sample.Instance, namespace, name string) int {
 }
 
 // newestFirst orders two instances of one container. The one that started later comes first even
-// if it has no valid figures, because the other is dead. Without start times, valid figures decide.
+// if it has no valid figures, because the other is dead (kubernetes#47853). Without start times, valid figures decide.
 func newestFirst(a, b *sample.Point, l limits) int {
 	if rate.IsStartTime(a.Start) && rate.IsStartTime(b.Start) && !a.Start.Equal(b.Start) {
 		return b.Start.Compare(a.Start)

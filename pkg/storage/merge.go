@@ -51,7 +51,7 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 	if m.source.GivesNode {
 		next.node, outcome = m.mergeNode(s.node, reading)
 		if !next.node.value.Timestamp.Equal(s.node.value.Timestamp) {
-			next.record = s.record.withPoint(&next.node.value, s.policy, now)
+			next.record = s.record.WithPoint(amountOf(&next.node.value), s.policy.Resolution, now)
 		}
 		// When a hung primary answers at last, a fallback may just have brought a newer sample.
 		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {

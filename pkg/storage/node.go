@@ -14,6 +14,7 @@ type nodeEntry struct {
 	value        Value // zero until there is a good one
 	baselines    [source.CounterGroups]rate.Baseline
 	verdict      verdict.Verdict // on the primary source's last sample
+	lastVerdict  verdict.Verdict // on any source's
 	gap          gap
 	memoryAnchor memoryAnchor
 }
@@ -26,7 +27,7 @@ func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry,
 		point.Memory = entry.memoryAnchor.estimate(reading)
 	}
 	baseline, v := m.followNode(&entry, point, reading.Uptime)
-	entry.baselines[m.source.Counters] = baseline
+	entry.baselines[m.source.Counters], entry.lastVerdict = baseline, v
 	if !m.fromFallback {
 		entry.verdict = v
 	}

@@ -106,7 +106,8 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 	for _, instance := range reported {
 		names = append(names, instance.Container)
 	}
-	if names = slices.Compact(names); len(names) > maxUnlistedContainers {
+	names = slices.Compact(names)
+	if len(names) > maxUnlistedContainers {
 		return nil
 	}
 	for i := range before {

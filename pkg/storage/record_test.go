@@ -3,10 +3,10 @@ package storage
 import (
 	"fmt"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/history"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -84,7 +84,7 @@ func TestOutagesOutlastRecoveryAndAReboot(t *testing.T) {
 
 	outages := r.diagnose().Outages
 	last := outages[len(outages)-1]
-	if len(outages) != 5 || outages[0].Usage.MilliCores != 1500 || last.Usage.MilliCores != 3500 || last.Cause != sample.CauseHung ||
+	if len(outages) != 5 || outages[0].Usage.MilliCores != 1500 || last.Usage.MilliCores != 3500 || last.Cause != sample.CauseNoAnswer ||
 		last.End.Sub(last.Start) != 10*time.Minute-10*time.Second || len(last.LargestPods) != 5 || last.LargestPods[0].MemoryBytes != 7<<30 {
 		t.Errorf("the outages are %+v", outages)
 	}
@@ -99,7 +99,7 @@ func TestAFullRecordIsUnder2KiB(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	records, before := make([]record, 200), heap()
+	records, before := make([]history.Record, 200), heap()
 	for i := range records {
 		r := newRecorded(15 * time.Second)
 		for _, pod := range r.pods {
@@ -112,18 +112,10 @@ func TestAFullRecordIsUnder2KiB(t *testing.T) {
 		records[i] = r.slot.Load().record
 	}
 	each := (heap() - before) / int64(len(records))
-	if t.Logf("%d bytes", each); each > 2<<10 || len(records[0].history) != 60 || len(records[0].outages) != 5 {
-		t.Errorf("a record of %d points and %d outages takes %d bytes", len(records[0].history), len(records[0].outages), each)
+	points, outages := records[0].Unpack()
+	t.Logf("%d bytes", each)
+	if each > 2<<10 || len(points) != 60 || len(outages) != 5 {
+		t.Errorf("a record of %d points and %d outages takes %d bytes", len(points), len(outages), each)
 	}
-}
-
-func TestFixesNameTheSystemsCommandsAndAreNotCutShort(t *testing.T) {
-	for windows, want := range map[bool]string{false: "systemctl restart containerd", true: "Restart-Service containerd"} {
-		s := &Snapshot{Node: &sample.Node{Windows: windows}}
-		for _, cause := range []sample.Cause{sample.CauseHung, sample.CauseKubeletError, sample.CauseIncomplete} {
-			if fix := s.explain(cause).Fix; !strings.Contains(fix, want) || sample.Printable(fix) != fix {
-				t.Errorf("the fix for %s is %q", cause, sample.Printable(fix))
-			}
-		}
-	}
+	runtime.KeepAlive(records)
 }

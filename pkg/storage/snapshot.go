@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health"
+	"github.com/holdfast-metrics/holdfast/internal/health/history"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -16,15 +18,15 @@ type Snapshot struct {
 	// WasInTrouble is set if the process before this one saved the node as stale, missing or on a fallback.
 	WasInTrouble bool
 
-	policy    *Policy
-	heartbeat *heartbeat
+	policy *Policy
+	self   *self
 	// firstAnswered and answered are when the first reading arrived, and the last one that covers pods, or zero.
 	firstAnswered, answered time.Time
 	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
 	primaryConfirmed time.Time
 	clock            clockOffset
 
-	record record
+	record history.Record
 	node   nodeEntry
 	// pods is in list order, and entries is parallel to it.
 	pods       []*sample.Pod
@@ -64,6 +66,9 @@ func (s *Snapshot) NodeView(now time.Time) View {
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 	entry := s.entry(pod)
 	view := s.viewOfPod(entry.value.orNil(), pod, now)
+	if view.Cause == sample.CauseIncomplete && !s.self.clusterViewLostSince().IsZero() {
+		view.Cause = sample.CauseViewOutOfDate // the kubelet may be right to leave it out
+	}
 	if view.State == sample.StateMissing && shouldHaveValue(pod) {
 		// A pod that no answer has covered yet is taken to have waited since the node's last.
 		since := cmp.Or(entry.notFreshFrom(), s.answered, s.firstAnswered)
@@ -136,7 +141,7 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	if value != nil && recent(value.confirmed) {
 		// Answers keep coming, so it is the sample in them that is old.
 		if last := s.Status.Of(value.Source); last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
-			return sample.CauseHung // the sample was already old when it arrived
+			return s.causeOfDelay(now) // the sample was already old when it arrived
 		}
 		return sample.CauseFrozen
 	}
@@ -152,16 +157,27 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	case value != nil && value.confirmed.IsZero():
 		return sample.CauseRestored
 	default:
-		return sample.CauseHung // no request has failed, and none has been answered lately
+		return sample.CauseNoAnswer // no request has failed, and none has been answered lately
 	}
+}
+
+// causeOfDelay says why answers come too late.
+func (s *Snapshot) causeOfDelay(now time.Time) sample.Cause {
+	if failure := s.Trouble(now); failure != nil {
+		return failure.Cause
+	}
+	return sample.CauseNoAnswer
 }
 
 // Trouble returns what is wrong with the endpoint that the node relies on, or nil.
 func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
-	primary := s.Status.Of(s.Status.Primary)
-	overdue := primary.Overdue(now, s.policy.RequestTimeout) && !s.pauseExplains(primary.WaitingSince.Add(s.policy.RequestTimeout), now)
-	if overdue && (primary.Failure == nil || primary.Failure.Cause != sample.CauseHung) {
-		return &sample.Failure{Cause: sample.CauseHung}
+	primary := s.Status.Primary
+	if s.pauseExplains(s.Status.Of(primary).WaitingSince.Add(s.policy.RequestTimeout), now) {
+		return s.requests(now).LastFailure(primary)
 	}
-	return primary.Failure
+	return s.requests(now).Trouble(primary)
+}
+
+func (s *Snapshot) requests(now time.Time) health.Requests {
+	return health.Requests{Status: &s.Status, Timeout: s.policy.RequestTimeout, Now: now}
 }

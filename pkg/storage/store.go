@@ -30,9 +30,9 @@ const departedNodes = 128
 
 // Store holds the current snapshot of every node. It is safe for concurrent use.
 type Store struct {
-	policy    Policy
-	heartbeat *heartbeat
-	departed  *lru.Cache[string, sample.Diagnosis]
+	policy   Policy
+	self     *self
+	departed *lru.Cache[string, sample.Diagnosis]
 
 	mu    sync.RWMutex
 	slots map[string]*Slot
@@ -60,7 +60,7 @@ func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
 // NewStore returns an empty store.
 func NewStore(policy Policy) *Store {
 	departed, _ := lru.New[string, sample.Diagnosis](departedNodes) // fails only for a size under 1
-	return &Store{policy: policy, heartbeat: &heartbeat{}, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
+	return &Store{policy: policy, self: &self{}, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
 }
 
 // Policy returns the timings by which the store's values age.
@@ -85,7 +85,7 @@ func (s *Store) Open(node *sample.Node) *Slot {
 		*first = *previous
 		first.Node, first.Status = node, sample.Status{}
 	}
-	first.policy, first.heartbeat = &s.policy, s.heartbeat
+	first.policy, first.self = &s.policy, s.self
 
 	slot := &Slot{}
 	slot.current.Store(first)

@@ -13,7 +13,7 @@ const (
 	// headroom is how many times a node's capacity one sample may show.
 	// Short windows and whole-second times overshoot, but never by this much.
 	headroom = 2
-	// maxGrowth is how many times its capacity two samples may show. A machine can grow while its Node does not.
+	// maxGrowth is how many times its capacity two samples may show. A machine can grow while its Node does not (kubernetes#67500).
 	maxGrowth = 16
 	// These stand in for a capacity that the node does not state.
 	anyCores = 4096

@@ -60,7 +60,7 @@ func (v *Value) orNil() *Value {
 
 // Exporter names the exporter that the value is from. It is empty for the kubelet.
 func (v *Value) Exporter() string {
-	if s := source.Of(v.Source); s.IsExporter() {
+	if s := source.Of(v.Source); s.StandsIn {
 		return string(s.Server)
 	}
 	return ""

@@ -9,13 +9,13 @@ import (
 // On Windows, a node's gauge is right and its counter is not. For containers it is the other way round.
 
 // gaugeIsTrusted reports whether a sample's gauge may stand in for a rate from its counter. A Windows
-// container's covers the time since anyone last asked, and reads anything from 0 to many times capacity.
+// container's covers the time since anyone last asked, and reads anything from 0 to many times capacity (kubernetes#134253).
 func (m *merger) gaugeIsTrusted(s *rate.Sample) bool {
 	return !m.node.Windows && gaugeCanStandIn(s, m.limits)
 }
 
-// hasWindowsNodeCounter reports whether the source is a Windows kubelet. An exporter's counter is right.
-func (m *merger) hasWindowsNodeCounter() bool { return m.node.Windows && !m.source.IsExporter() }
+// hasWindowsNodeCounter reports whether the node's counter is one that may run slow (kubernetes#122382).
+func (m *merger) hasWindowsNodeCounter() bool { return m.node.Windows && m.source.SlowWindowsCounter }
 
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
 func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, verdict.Verdict) {

@@ -40,6 +40,7 @@ func TestDiagnosisOfACrashedRuntime(t *testing.T) {
 			{Name: "resource", Path: "/metrics/resource", Cause: sample.CauseKubeletError},
 			{Name: "summary", Path: "/stats/summary", Cause: sample.CauseKubeletError},
 			{Name: "cadvisor", Path: "/metrics/cadvisor"},
+			{Name: "ping", Path: "/metrics/probes"},
 		},
 		Pods:     []sample.PodDiagnosis{{Namespace: f.id, Name: "win", State: sample.StateWithheld, Reason: sample.ReasonKubeletError}},
 		Capacity: sample.Amount{MilliCores: 4000, MemoryBytes: 16 << 30},

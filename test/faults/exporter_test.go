@@ -171,8 +171,8 @@ func TestOnlyThePodsAreLostWithTheContainerCollector(t *testing.T) {
 		cause  sample.Cause
 		fix    string
 	}{
-		"hung":                     {exportersim.Faults{HungContainers: true}, sample.CauseExporterTimeout, "reboot"},
-		"hung, with no filter":     {exportersim.Faults{HungContainers: true, IgnoresFilter: true}, sample.CauseExporterTimeout, "reboot"},
+		"hung":                     {exportersim.Faults{HungContainers: true}, sample.CauseExporterTimeout, "Host Compute Service"},
+		"hung, with no filter":     {exportersim.Faults{HungContainers: true, IgnoresFilter: true}, sample.CauseExporterTimeout, "Host Compute Service"},
 		"disabled":                 {exportersim.Faults{Disabled: []string{"container"}}, sample.CauseCollectorDisabled, "[defaults],container"},
 		"disabled, with no filter": {exportersim.Faults{Disabled: []string{"container"}, IgnoresFilter: true}, sample.CauseCollectorDisabled, "[defaults],container"},
 	} {
@@ -230,7 +230,7 @@ func TestValuesAreHeldWhenTheExporterIsNoHelp(t *testing.T) {
 
 	onBoth(t, "an unknown host name, and no probe", func(r *rig) {
 		r.wait(2 * round)
-		r.expect(time.Minute, podMissing, exporterIs(sample.CauseWrongNode, "delete its Node"), diagnosed(sample.CauseKubeletError))
+		r.expect(time.Minute, podMissing, exporterIs(sample.CauseWrongNode, "no other Node lists the address"), diagnosed(sample.CauseKubeletError))
 	}, withExporter(exportersim.Faults{HostName: "someone-else"}), fromStart(sim.ReplyFault{RuntimeError: true}))
 }
 

@@ -19,9 +19,9 @@ import (
 
 // eventLog stands for kube-apiserver's Events.
 type eventLog struct {
-	mu      sync.Mutex
-	down    bool
-	reasons []string
+	mu                sync.Mutex
+	down              bool
+	reasons, messages []string
 }
 
 func (r *rig) watchEvents() *eventLog {
@@ -36,7 +36,7 @@ func (l *eventLog) write(_ context.Context, event events.Event) error {
 	if l.down {
 		return errors.New("connection refused")
 	}
-	l.reasons = append(l.reasons, event.Reason)
+	l.reasons, l.messages = append(l.reasons, event.Reason), append(l.messages, event.Message)
 	return nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Endpoint is one of the kubelet's sources of usage.
+// Endpoint is one of the kubelet's paths.
 type Endpoint uint8
 
 // The endpoints.
@@ -13,13 +13,15 @@ const (
 	Resource Endpoint = iota
 	Summary
 	Cadvisor
+	// Probes has no usage, and needs no runtime.
+	Probes
 
 	endpointCount
 )
 
 // Path is the endpoint's usual URL path.
 func (e Endpoint) Path() string {
-	return [...]string{"/metrics/resource", "/stats/summary", "/metrics/cadvisor"}[e]
+	return [...]string{"/metrics/resource", "/stats/summary", "/metrics/cadvisor", "/metrics/probes"}[e]
 }
 
 // Faults is all that is wrong with a kubelet. The zero value is a healthy one.
@@ -35,7 +37,7 @@ type Faults struct {
 }
 
 // Runtime is the state of the container runtime, which Resource and Summary
-// depend on and Cadvisor does not.
+// depend on and the other endpoints do not.
 type Runtime uint8
 
 const (
@@ -49,7 +51,7 @@ const (
 
 // ReplyFault spoils the replies to some requests.
 type ReplyFault struct {
-	// On lists the endpoints affected. Empty means all.
+	// On lists the endpoints affected. Empty means all, though Probes takes only Delay and Status.
 	On []Endpoint
 	// When picks the requests affected. Nil means all.
 	When Schedule
@@ -60,6 +62,8 @@ type ReplyFault struct {
 	Lag time.Duration
 	// Status is sent in place of the stats.
 	Status int
+	// NoBody leaves the body of that status empty, as some proxies do.
+	NoBody bool
 	// NeedsWildcard gives status 406 unless the Accept header has */*, as kwok does.
 	NeedsWildcard bool
 	// RuntimeError fails as a runtime error does: Summary with status 500, and
@@ -131,7 +135,7 @@ func combine(faults []ReplyFault, request Request) ReplyFault {
 		sum.NeedsWildcard = sum.NeedsWildcard || fault.NeedsWildcard
 		sum.ExtraLines += fault.ExtraLines
 		if fault.Status != 0 {
-			sum.Status = fault.Status
+			sum.Status, sum.NoBody = fault.Status, fault.NoBody
 		}
 		if fault.Body != Whole {
 			sum.Body = fault.Body

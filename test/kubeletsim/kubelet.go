@@ -38,9 +38,9 @@ type Kubelet struct {
 
 // Counts is the traffic that a Kubelet has seen.
 type Counts struct {
-	// Requests is indexed by Endpoint. Strays are the requests for any other path.
-	Requests [endpointCount]int
-	Strays   int
+	// Requests is indexed by Endpoint. Pings are the requests for Probes, and Strays those for any other path.
+	Requests      [Probes]int
+	Pings, Strays int
 	// Waiting is the number of calls in the runtime now, and PeakWaiting the most ever.
 	Waiting, PeakWaiting int
 }

@@ -3,6 +3,7 @@ package kubeletsim
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -11,6 +12,9 @@ import (
 // runtimeErrorText is what a real kubelet said after two minutes with containerd stopped.
 const runtimeErrorText = "Internal Error: failed to list pod stats: failed to get pod or container map: " +
 	"failed to list all containers: rpc error: code = DeadlineExceeded desc = context deadline exceeded"
+
+// probesText is the whole answer of a node on which no container has a probe.
+const probesText = "# TYPE process_start_time_seconds gauge\nprocess_start_time_seconds 1.8e+09\n"
 
 // ServeHTTP answers as a kubelet does once it has authorized the caller.
 func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -23,8 +27,12 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answered := k.await(r.Context(), request.Endpoint, fault.Delay) && !fault.RuntimeError
 
 	switch {
+	case fault.Status != 0 && fault.NoBody:
+		w.WriteHeader(fault.Status)
 	case fault.Status != 0:
 		http.Error(w, http.StatusText(fault.Status), fault.Status)
+	case request.Endpoint == Probes:
+		_, _ = io.WriteString(w, probesText)
 	case fault.NeedsWildcard && !strings.Contains(r.Header.Get("Accept"), "*/*"):
 		w.WriteHeader(http.StatusNotAcceptable)
 	case fault.Body == Redirect:
@@ -53,13 +61,19 @@ func (k *Kubelet) admit(path string) (_ Request, _ []ReplyFault, known bool) {
 		endpoint = Summary
 	case Cadvisor.Path():
 		endpoint = Cadvisor
+	case Probes.Path():
+		endpoint = Probes
 	default:
 		k.counts.Strays++
 		return Request{}, nil, false
 	}
 	request := Request{Endpoint: endpoint, Number: k.faultsSeen[endpoint], Elapsed: time.Since(k.faultsSet)}
 	k.faultsSeen[endpoint]++
-	k.counts.Requests[endpoint]++
+	if endpoint == Probes {
+		k.counts.Pings++
+	} else {
+		k.counts.Requests[endpoint]++
+	}
 	return request, k.faults.Replies, true
 }
 
@@ -73,7 +87,7 @@ func (k *Kubelet) stats(request Request) *Stats {
 
 // await spends the time that an endpoint needs, and reports whether it then has stats.
 func (k *Kubelet) await(ctx context.Context, endpoint Endpoint, delay time.Duration) bool {
-	if endpoint == Cadvisor {
+	if endpoint == Cadvisor || endpoint == Probes {
 		return k.sleep(ctx, delay)
 	}
 	if endpoint == Resource {

@@ -41,7 +41,7 @@ func (b *Bed) createAccount(ctx context.Context, s *Server) (account, token stri
 		err = errors.Join(err,
 			ensure(ctx, b.Client.CoreV1().ConfigMaps(system).Create, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: state}}),
 			b.Grant(ctx, user, system, state, stateRule),
-			b.Grant(ctx, user, metav1.NamespaceDefault, account, coreRule([]string{"events"}, "create", "patch")),
+			b.Grant(ctx, user, metav1.NamespaceDefault, account, coreRule([]string{"events"}, "create")),
 		)
 	}
 	if err != nil {

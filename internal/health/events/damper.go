@@ -13,19 +13,25 @@ const (
 	remembered = 16_384
 )
 
+// topic is one thing that can be said of one node.
+type topic struct {
+	nodeUID string
+	news
+}
+
 // damper keeps a node that flaps from being reported again and again.
-type damper[Topic comparable] struct {
-	lastReported *simplelru.LRU[Topic, time.Time]
+type damper struct {
+	lastReported *simplelru.LRU[topic, time.Time]
 }
 
-func newDamper[Topic comparable]() damper[Topic] {
-	lastReported, _ := simplelru.NewLRU[Topic, time.Time](remembered, nil) // fails only for a size under 1
-	return damper[Topic]{lastReported}
+func newDamper() damper {
+	lastReported, _ := simplelru.NewLRU[topic, time.Time](remembered, nil) // fails only for a size under 1
+	return damper{lastReported}
 }
 
-func (d damper[Topic]) reportedLately(topic Topic, now time.Time) bool {
-	at, ok := d.lastReported.Peek(topic)
+func (d damper) reportedLately(about topic, now time.Time) bool {
+	at, ok := d.lastReported.Peek(about)
 	return ok && now.Sub(at) < damping
 }
 
-func (d damper[Topic]) recordReport(topic Topic, now time.Time) { d.lastReported.Add(topic, now) }
+func (d damper) recordReport(about topic, now time.Time) { d.lastReported.Add(about, now) }

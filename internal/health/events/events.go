@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -36,58 +38,51 @@ type Event struct {
 type Writer func(context.Context, Event) error
 
 // Events is the listener that writes an Event on a Node when its value stops being
-// fresh, when it is fresh only thanks to a fallback, and when it is back to normal.
+// fresh, when it is fresh only thanks to a fallback, when a cause that was not known is learnt, and when it is back to normal.
 type Events struct {
 	write       Writer
 	limiter     *rate.Limiter
-	damper      damper[eventTopic]
+	damper      damper
 	pausedUntil time.Time
 }
 
-type eventTopic struct{ nodeUID, reason string }
-
 // NewEvents returns a listener that writes with write.
 func NewEvents(write Writer) *Events {
-	return &Events{write: write, limiter: rate.NewLimiter(eventsPerSecond, eventBurst), damper: newDamper[eventTopic]()}
+	return &Events{write: write, limiter: rate.NewLimiter(eventsPerSecond, eventBurst), damper: newDamper()}
 }
 
 // Accept puts a change off while the node is damped, the rate limit is used up, or writing fails.
 func (e *Events) Accept(ctx context.Context, change Change) bool {
-	reason := reasonFor(change.To)
-	if reason == reasonFor(change.From) {
-		return true // only the cause has changed
+	about := topic{change.snapshot.Node.UID, news{reason: change.to.reason}}
+	if change.to.reason == change.from.reason {
+		if change.to.reason == "" || !causes.Of(change.to.cause).Corrects(causes.Of(change.from.cause)) {
+			return true // what was said still stands
+		}
+		about.news = change.to
 	}
-	topic := eventTopic{change.Node.UID, reason}
-	damped := reason != reasonRecovered && e.damper.reportedLately(topic, change.At)
-	if damped || change.At.Before(e.pausedUntil) || !e.limiter.AllowN(change.At, 1) {
+	if change.to.reason != "" && e.damper.reportedLately(about, change.at) || change.at.Before(e.pausedUntil) {
 		return false
 	}
-	if e.write(ctx, eventFor(change)) != nil {
+	allowed := e.limiter.AllowN(change.at, 1)
+	if !allowed {
+		return false
+	}
+	if err := e.write(ctx, eventFor(change)); err != nil {
 		e.pausedUntil = time.Now().Add(writeBackOff)
 		return false
 	}
-	e.damper.recordReport(topic, change.At)
+	e.damper.recordReport(about, change.at)
 	return true
 }
 
-// reasonFor returns the reason of the Event that announces this health.
-func reasonFor(h Health) string {
-	switch {
-	case !h.Fresh():
-		return reasonStale
-	case h.OnFallback:
-		return reasonDegraded
-	default:
-		return reasonRecovered
-	}
+// About returns the reference that an Event about the node has.
+func About(node *sample.Node) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)}
 }
 
 func eventFor(change Change) Event {
-	event := Event{
-		Node: &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: change.Node.Name, UID: types.UID(change.Node.UID)},
-		Type: corev1.EventTypeWarning, Reason: reasonFor(change.To),
-	}
-	d := change.Diagnosis
+	event := Event{Node: About(change.snapshot.Node), Type: corev1.EventTypeWarning, Reason: cmp.Or(change.to.reason, reasonRecovered)}
+	d := change.diagnose()
 	switch event.Reason {
 	case reasonRecovered:
 		event.Type, event.Message = corev1.EventTypeNormal, "Metrics are fresh again."

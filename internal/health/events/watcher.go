@@ -1,40 +1,46 @@
-// Package health is the one place that notices when a node's health changes.
-// It keeps each node's record of outages, and tells its listeners, which write Events and log lines.
+// Package events notices when a node's health changes. It keeps each node's
+// record of outages, and tells its listeners, which write Events and log lines.
 package events
 
 import (
 	"context"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 const sweepInterval = time.Second
 
-// Health is how one node's metrics stand.
-type Health struct {
-	State sample.State
-	// Cause is what is wrong, or empty. A fresh node can have one, such as a hung runtime while cAdvisor fills in.
-	Cause sample.Cause
-	// OnFallback is set while the node is fresh only thanks to a fallback source.
-	OnFallback bool
+// news is the part of a node's assessment whose changes are reported. The zero value is a healthy node's.
+type news struct {
+	// reason is that of the Event which announces it, or "" for a node whose values are fresh from its usual source.
+	reason string
+	// cause is what is wrong. A fresh node can have one, such as a hung runtime in its first seconds.
+	cause sample.Cause
 }
 
-// Fresh reports whether the node's own value is fresh.
-func (h Health) Fresh() bool { return h.State == sample.StateFresh }
-
-// healthy is what a node is taken to be until it shows otherwise.
-func healthy() Health { return Health{State: sample.StateFresh} }
+func newsOf(c storage.Condition) news {
+	switch {
+	case c.Normal():
+		return news{cause: c.Cause}
+	case c.State == sample.StateFresh:
+		return news{reasonDegraded, c.Cause}
+	default:
+		return news{reasonStale, c.Cause}
+	}
+}
 
 // Change is a difference between a node's health and what a listener last accepted.
 type Change struct {
-	Node     *sample.Node
-	From, To Health
-	// Diagnosis explains To. It lists no pods.
-	Diagnosis *sample.Diagnosis
-	At        time.Time
+	snapshot *storage.Snapshot
+	from, to news
+	at       time.Time
 }
+
+// diagnose explains the change. It lists no pods.
+func (c Change) diagnose() sample.Diagnosis { return c.snapshot.Diagnose(nil, c.at) }
 
 // Listener acts on changes of health.
 type Listener interface {
@@ -50,7 +56,7 @@ type Watcher struct {
 	listeners []Listener
 	// accepted has, for each listener, the nodes that it knows as other than healthy, by UID.
 	// It is nil before the first sweep.
-	accepted []map[string]Health
+	accepted []map[string]news
 }
 
 // NewWatcher returns a watcher that does nothing until it is Run.
@@ -77,15 +83,16 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 		return // what is still wrong once the nodes have had time to answer is reported then
 	}
 	// The maps are made anew, so that a deleted node is forgotten.
-	accepted := make([]map[string]Health, len(w.listeners))
+	accepted := make([]map[string]news, len(w.listeners))
 	for i := range accepted {
-		accepted[i] = map[string]Health{}
+		accepted[i] = map[string]news{}
 	}
 	for _, snapshot := range w.store.All() {
 		condition := snapshot.Condition(now)
-		snapshot, current := w.store.TrackOutage(snapshot, condition, now), healthOf(condition)
+		snapshot, current := w.store.TrackOutage(snapshot, condition, now), newsOf(condition)
 		for i, listener := range w.listeners {
-			if known := offer(ctx, listener, snapshot, w.knownTo(i, snapshot), current, now); known != healthy() {
+			known := offer(ctx, listener, Change{snapshot, w.knownTo(i, snapshot), current, now})
+			if known != (news{}) {
 				accepted[i][snapshot.Node.UID] = known
 			}
 		}
@@ -93,38 +100,30 @@ func (w *Watcher) sweep(ctx context.Context, now time.Time) {
 	w.accepted = accepted
 }
 
-func healthOf(condition storage.Condition) Health {
-	if condition.Virtual {
-		condition.State = sample.StateFresh // it has no value of its own that could be stale
-	}
-	return Health{State: condition.State, Cause: condition.Cause, OnFallback: !condition.DegradedSince.IsZero()}
-}
-
-// knownTo returns the health that a listener last accepted for a node.
-func (w *Watcher) knownTo(listener int, snapshot *storage.Snapshot) Health {
-	if w.accepted == nil && snapshot.WasInTrouble {
-		// The last process has reported the trouble. If the node is well by now, its recovery is still news.
-		return Health{State: sample.StateStale, Cause: sample.CauseRestored}
-	}
-	if w.accepted != nil {
-		if known, unwell := w.accepted[listener][snapshot.Node.UID]; unwell {
-			return known
-		}
-	}
-	return healthy()
-}
-
-// offer tells the listener of a change if there is one, and returns the health that it then knows.
-func offer(ctx context.Context, listener Listener, snapshot *storage.Snapshot, known, current Health, now time.Time) Health {
+// knownTo returns what a listener last accepted for a node.
+func (w *Watcher) knownTo(listener int, snapshot *storage.Snapshot) news {
 	switch {
-	case current == known, current.Cause == sample.CauseStarting:
-		return known
-	case current.Cause == sample.CauseRestored:
-		return current // the process that saved the value has already reported it
+	case w.accepted != nil:
+		return w.accepted[listener][snapshot.Node.UID]
+	case snapshot.WasInTrouble:
+		// The last process has reported the trouble. If the node is well by now, its recovery is still news.
+		return news{reasonStale, sample.CauseRestored}
+	default:
+		return news{}
 	}
-	change := Change{Node: snapshot.Node, From: known, To: current, Diagnosis: new(snapshot.Diagnose(nil, now)), At: now}
-	if listener.Accept(ctx, change) {
-		return current
+}
+
+// offer tells the listener of a change if there is one, and returns what it then knows.
+func offer(ctx context.Context, listener Listener, change Change) news {
+	switch {
+	case change.to.cause == sample.CauseRestored:
+		return change.to // the process that saved the value has already reported it
+	case change.to == change.from, causes.Of(change.to.cause).Fault == causes.Holdfast:
+		return change.from
 	}
-	return known
+	accepted := listener.Accept(ctx, change)
+	if !accepted {
+		return change.from
+	}
+	return change.to
 }

@@ -20,7 +20,7 @@ type listener struct {
 
 func (l *listener) Accept(_ context.Context, change Change) bool {
 	if !l.busy {
-		l.accepted = append(l.accepted, fmt.Sprintf("{%s %s} to {%s %s}", change.From.State, change.From.Cause, change.To.State, change.To.Cause))
+		l.accepted = append(l.accepted, fmt.Sprintf("{%s %s} to {%s %s}", change.from.reason, change.from.cause, change.to.reason, change.to.cause))
 	}
 	return !l.busy
 }
@@ -72,13 +72,13 @@ func TestEachListenerHearsWhatItHasNotAccepted(t *testing.T) {
 	f.round("")
 	f.second.busy = true
 	for range 3 {
-		f.round(sample.CauseHung)
+		f.round(sample.CauseUnreachable)
 	}
 	f.second.busy = false
-	f.round(sample.CauseHung)
+	f.round(sample.CauseUnreachable)
 	f.round("")
-	expect(t, &f.first, "{Fresh } to {Fresh RuntimeHung}", "{Fresh RuntimeHung} to {Stale RuntimeHung}", "{Stale RuntimeHung} to {Fresh }")
-	expect(t, &f.second, "{Fresh } to {Stale RuntimeHung}", "{Stale RuntimeHung} to {Fresh }")
+	expect(t, &f.first, "{ } to { Unreachable}", "{ Unreachable} to {MetricsStale Unreachable}", "{MetricsStale Unreachable} to { }")
+	expect(t, &f.second, "{ } to {MetricsStale Unreachable}", "{MetricsStale Unreachable} to { }")
 	if remembered := len(f.watcher.accepted[0]); remembered != 0 {
 		t.Errorf("%d healthy nodes are remembered", remembered)
 	}
@@ -87,15 +87,15 @@ func TestEachListenerHearsWhatItHasNotAccepted(t *testing.T) {
 func TestARestoredValueIsNotReportedAgain(t *testing.T) {
 	f := newFixture(&storage.Value{Usage: []storage.Usage{{}}, StaleAt: time.Now().Add(-time.Minute)})
 	f.round("")
-	expect(t, &f.first, "{Stale Restored} to {Fresh }")
+	expect(t, &f.first, "{MetricsStale Restored} to { }")
 }
 
 func TestADeletedNodeIsForgotten(t *testing.T) {
 	f := newFixture(nil)
-	f.round(sample.CauseHung)
+	f.round(sample.CauseUnreachable)
 	f.store.Remove("node", f.now)
-	f.round(sample.CauseHung)
-	expect(t, &f.first, "{Fresh } to {Missing RuntimeHung}")
+	f.round(sample.CauseUnreachable)
+	expect(t, &f.first, "{ } to {MetricsStale Unreachable}")
 	if remembered := len(f.watcher.accepted[0]); remembered != 0 {
 		t.Errorf("%d deleted nodes are remembered", remembered)
 	}

@@ -71,7 +71,8 @@ func (g *gate) count(user string, by int) *semaphore.Weighted {
 		s = &share{Weighted: semaphore.NewWeighted(g.perUser)}
 		g.shares[user] = s
 	}
-	if s.requests += by; s.requests == 0 {
+	s.requests += by
+	if s.requests == 0 {
 		delete(g.shares, user)
 	}
 	return s.Weighted

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -86,7 +85,8 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint, node, host 
 		}
 	})
 	if failure != nil {
-		return nil, &sample.Failure{Cause: causeOf(failure), Detail: failure.Detail}
+		failure.Cause = causeOf(failure)
+		return nil, failure
 	}
 	return reading, nil
 }
@@ -104,13 +104,13 @@ func (c *Client) request(s *source.Source) transport.Request {
 // causeOf replaces the causes that speak of a kubelet.
 func causeOf(failure *sample.Failure) sample.Cause {
 	switch {
-	case failure.Cause == sample.CauseHung:
+	case failure.Cause == sample.CauseHung, failure.Cause == sample.CauseStalled:
 		return sample.CauseExporterTimeout
-	case failure.Cause != sample.CauseKubeletError:
-		return failure.Cause
-	case strings.HasPrefix(failure.Detail, "status 400") && strings.Contains(failure.Detail, "collector"):
+	case failure.Status == http.StatusBadRequest:
 		return sample.CauseCollectorDisabled // both exporters answer so if collect[] names one that is off
-	default:
+	case failure.Cause == sample.CauseKubeletError, failure.Cause == sample.CauseUnexpectedStatus:
 		return sample.CauseExporterError
+	default:
+		return failure.Cause
 	}
 }

@@ -1,10 +1,8 @@
 package exporter
 
 import (
-	"errors"
 	"io"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -57,7 +55,7 @@ func decodeContainers(scanner *promtext.Scanner, body io.Reader, pods []*sample.
 		return err
 	}
 	if !collectorRan {
-		return failure.Because(sample.CauseCollectorDisabled, errors.New("the answer has nothing from the container collector"))
+		return sample.NewFailure(sample.CauseCollectorDisabled, "the answer has nothing from the container collector")
 	}
 	for _, instance := range expected {
 		if instance.CPUSeconds.Reported || instance.Memory.Reported {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -139,11 +138,11 @@ func (m *machine) setMemory(into *sample.Reading) error {
 		// This is how the kubelet's working set of the root cgroup comes about. Total less available memory is far lower.
 		into.Node.Memory = sample.Reported(f[anonymousPages].Value + f[cached].Value + f[buffers].Value - f[inactiveFiles].Value)
 	default:
-		return failure.Because(sample.CauseCollectorDisabled, errors.New("the answer has no valid memory figures"))
+		return sample.NewFailure(sample.CauseCollectorDisabled, "the answer has no valid memory figures")
 	}
 	return nil
 }
 
 func timedOut(collector []byte) error {
-	return failure.Because(sample.CauseExporterTimeout, fmt.Errorf("status 200, but the %s collector has timed out", collector))
+	return sample.NewFailure(sample.CauseExporterTimeout, fmt.Sprintf("status 200, but the %s collector has timed out", collector))
 }

@@ -2,13 +2,11 @@
 package kubelettext
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -45,7 +43,7 @@ func (d *Decoder) decode(body io.Reader, selection promtext.Selection, add func(
 	err := d.scanner.Scan(body, selection, func(s *promtext.Series) error {
 		add(s)
 		if len(d.instances.all) > maxInstances {
-			return failure.Because(sample.CauseBadResponse, fmt.Errorf("the body lists over %d containers", maxInstances))
+			return sample.NewFailure(sample.CauseBadResponse, fmt.Sprintf("the body lists over %d containers", maxInstances))
 		}
 		return nil
 	})
@@ -53,7 +51,7 @@ func (d *Decoder) decode(body io.Reader, selection promtext.Selection, add func(
 		return err
 	}
 	if d.failed {
-		return failure.Because(sample.CauseKubeletError, errors.New("status 200, but the kubelet's scrape error gauge is 1"))
+		return sample.NewFailure(sample.CauseKubeletError, "status 200, but the kubelet's scrape error gauge is 1")
 	}
 	into.Node, into.Instances = d.node, d.instances.appendTo(into.Instances)
 	return nil

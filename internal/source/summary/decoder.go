@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -92,7 +91,7 @@ type pendingLimiter struct {
 
 func (l *pendingLimiter) Read(buffer []byte) (int, error) {
 	if l.read-l.json.InputOffset() > maxPendingBytes {
-		return 0, failure.Because(sample.CauseTooLarge, fmt.Errorf("one JSON value is over %d bytes", maxPendingBytes))
+		return 0, sample.NewFailure(sample.CauseTooLarge, fmt.Sprintf("one JSON value is over %d bytes", maxPendingBytes))
 	}
 	n, err := l.source.Read(buffer)
 	l.read += int64(n)
@@ -165,7 +164,7 @@ func (d *Decoder) container() {
 		d.instances = append(d.instances, instance)
 	}
 	if len(d.instances) > d.maxInstances {
-		d.err = failure.Because(sample.CauseBadResponse, fmt.Errorf("the body lists over %d containers", d.maxInstances))
+		d.err = sample.NewFailure(sample.CauseBadResponse, fmt.Sprintf("the body lists over %d containers", d.maxInstances))
 	}
 }
 

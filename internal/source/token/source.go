@@ -14,20 +14,18 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 const (
-	// A token is renewed after a third of its life. So kube-apiserver may be away for 20 minutes.
+	// A token is renewed after a third of its life.
 	lifetime = 30 * time.Minute
-	// retryDelay is the wait after a failure, however many kubelets reject the old token meanwhile.
+	// retryDelay is the least time between two requests to kube-apiserver, however many kubelets reject the token meanwhile.
 	retryDelay     = 5 * time.Second
 	requestTimeout = 5 * time.Second
-	// rejectedAfter is how old a token must be for a 401 to renew it early. Its account may have been deleted and made anew.
-	rejectedAfter = time.Minute
 )
 
 // Accounts is the client for the service account's namespace.
@@ -35,48 +33,63 @@ type Accounts interface {
 	CreateToken(context.Context, string, *authenticationv1.TokenRequest, metav1.CreateOptions) (*authenticationv1.TokenRequest, error)
 }
 
+// Reviews is the client that asks kube-apiserver whether a token is valid.
+type Reviews interface {
+	Create(context.Context, *authenticationv1.TokenReview, metav1.CreateOptions) (*authenticationv1.TokenReview, error)
+}
+
 // Source keeps a current token, so that no request to a kubelet waits for kube-apiserver.
 type Source struct {
 	accounts Accounts
+	reviews  Reviews
 	name     string
 
 	current atomic.Pointer[token]
 	// tried is closed once the first request for a token has ended.
-	tried    chan struct{}
+	tried chan struct{}
+	// rejected tells Run that a kubelet has answered 401.
 	rejected chan struct{}
 }
 
-// token is immutable. Its times are on our clock. err is why the last renewal failed, if it did.
+// token is immutable. Its time is on our clock. err is why the last renewal failed, if it did.
 type token struct {
-	value         string
-	made, expires time.Time
-	err           error
+	value   string
+	expires time.Time
+	err     error
 }
 
 // NewSource returns a source that has no token until it is Run.
-func NewSource(accounts Accounts, name string) *Source {
-	s := &Source{accounts: accounts, name: name, tried: make(chan struct{}), rejected: make(chan struct{})}
+func NewSource(accounts Accounts, reviews Reviews, name string) *Source {
+	s := &Source{accounts: accounts, reviews: reviews, name: name, tried: make(chan struct{}), rejected: make(chan struct{}, 1)}
 	s.current.Store(&token{})
 	return s
 }
 
 // Run renews the token until ctx ends.
 func (s *Source) Run(ctx context.Context) {
-	wait := s.renew(ctx)
+	renewAt := time.Now().Add(s.renew(ctx))
 	close(s.tried)
-	for {
-		rejected := s.rejected
-		if wait == retryDelay {
-			rejected = nil
-		}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait):
-		case <-rejected:
+		case <-time.After(time.Until(renewAt)):
+		case <-s.rejected:
+			if !s.isRevoked(ctx) {
+				return // it is that kubelet's own trouble
+			}
+			s.current.Store(&token{err: s.current.Load().err})
 		}
-		wait = s.renew(ctx)
-	}
+		renewAt = time.Now().Add(s.renew(ctx))
+	}, retryDelay)
+}
+
+// isRevoked reports whether kube-apiserver says that the token is no longer valid, as when its account has been deleted.
+func (s *Source) isRevoked(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	review, err := s.reviews.Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: s.current.Load().value}}, metav1.CreateOptions{})
+	return err == nil && !review.Status.Authenticated
 }
 
 // renew returns how long to wait until the next time. If it fails, the old token stays for as long as that is valid.
@@ -92,14 +105,14 @@ func (s *Source) renew(ctx context.Context) time.Duration {
 		}
 		old.err = err
 		s.current.Store(&old)
-		return retryDelay
+		return 0
 	}
 	life := lifetime
 	if seconds := granted.Spec.ExpirationSeconds; seconds != nil {
 		life = time.Duration(*seconds) * time.Second // kube-apiserver may grant less
 	}
-	s.current.Store(&token{value: granted.Status.Token, made: now, expires: now.Add(life)})
-	return max(life/3, retryDelay)
+	s.current.Store(&token{value: granted.Status.Token, expires: now.Add(life)})
+	return life / 3
 }
 
 // Wrap returns a transport that adds the token to each request, and sends nothing while there is none.
@@ -117,15 +130,15 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	t := b.current.Load()
 	if !time.Now().Before(t.expires) {
-		return nil, failure.Because(sample.CauseNoToken, fmt.Errorf("service account %s: %w", b.name, cmp.Or(t.err, errors.New("its token has expired"))))
+		return nil, sample.NewFailure(sample.CauseNoToken, fmt.Sprintf("service account %s: %v", b.name, cmp.Or(t.err, errors.New("its token is no longer valid"))))
 	}
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+t.value)
 	response, err := b.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusUnauthorized && time.Since(b.current.Load().made) >= rejectedAfter {
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		select {
 		case b.rejected <- struct{}{}:
-		default: // a renewal is under way
+		default: // Run has been told already
 		}
 	}
 	return response, err

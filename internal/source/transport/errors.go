@@ -12,29 +12,35 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// connectError names the cause of a request that got no connection.
-func (r *route) connectError(err error, inHandshake bool) *failure.Error {
+func failedAt(stage sample.Stage, cause sample.Cause, detail string) *sample.Failure {
+	return &sample.Failure{Cause: cause, Stage: stage, Detail: sample.Printable(detail)}
+}
+
+// connectFailure describes a request that got no connection.
+func (r *route) connectFailure(err error, stage sample.Stage) *sample.Failure {
+	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+		stage = sample.StageResolve
+	}
 	switch {
-	case isOperation(err, "proxyconnect"), r.proxy != nil && !inHandshake:
+	case isOperation(err, "proxyconnect"), r.proxy != nil && stage != sample.StageHandshake:
 		// The proxy's host is named without its URL, which may hold a password.
-		return failure.Because(sample.CauseUnreachable, fmt.Errorf("connecting to %s through the proxy %s: %w", r.address, r.proxy.Host, err))
-	case inHandshake:
-		return failure.Because(causeOfHandshake(err), fmt.Errorf("TLS handshake with %s: %w", r.address, err))
+		return failedAt(stage, sample.CauseUnreachable, fmt.Sprintf("connecting to %s through the proxy %s: %v", r.address, r.proxy.Host, err))
+	case stage == sample.StageHandshake:
+		return failedAt(stage, causeOfHandshake(err), fmt.Sprintf("TLS handshake with %s: %v", r.address, err))
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return failure.Because(sample.CauseConnectionRefused, err)
+		return failedAt(stage, sample.CauseConnectionRefused, err.Error())
 	default:
-		return failure.Because(sample.CauseUnreachable, err)
+		return failedAt(stage, sample.CauseUnreachable, err.Error())
 	}
 }
 
 // causeOfHandshake tells a peer that objects, or speaks no TLS, from one that
 // stalls or goes away. No TLS setting would fix the latter.
 func causeOfHandshake(err error) sample.Cause {
-	if known, ok := errors.AsType[*failure.Error](err); ok {
+	if known, ok := errors.AsType[*sample.Failure](err); ok {
 		return known.Cause
 	}
 	interruptions := []error{
@@ -50,8 +56,8 @@ func causeOfHandshake(err error) sample.Cause {
 
 // progressOf ranks failures to connect by how far they got. The furthest says most: nobody needs
 // to hear that a node's host name does not resolve when its IP address shows the wrong certificate.
-func progressOf(err *failure.Error) int {
-	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+func progressOf(failure *sample.Failure) int {
+	if failure.Stage == sample.StageResolve {
 		return -1
 	}
 	return slices.Index([]sample.Cause{
@@ -61,21 +67,23 @@ func progressOf(err *failure.Error) int {
 		sample.CauseUntrustedCertificate,
 		sample.CauseWrongNode,
 		sample.CauseOwnPort,
-	}, err.Cause)
+	}, failure.Cause)
 }
 
-// requestError names the cause of a request that had a connection, and got no whole response header.
-func requestError(ctx context.Context, err error, answerBegan bool) *failure.Error {
+// requestFailure describes a request that had a connection, and got no whole response header.
+func requestFailure(ctx context.Context, err error, stage sample.Stage) *sample.Failure {
 	switch {
+	case ctx.Err() != nil && stage == sample.StageBody:
+		return failedAt(stage, sample.CauseStalled, "gave up waiting for the rest of the headers: "+ctx.Err().Error())
 	case ctx.Err() != nil:
-		return failure.Because(sample.CauseHung, fmt.Errorf("gave up waiting for an answer: %w", ctx.Err()))
-	case answerBegan:
-		return failure.Because(sample.CauseBadResponse, err)
+		return failedAt(stage, sample.CauseHung, "gave up waiting for an answer: "+ctx.Err().Error())
+	case stage == sample.StageBody:
+		return failedAt(stage, sample.CauseBadResponse, err.Error())
 	case isOperation(err, "remote error"):
 		// In TLS 1.3, the alert for a rejected client certificate comes after the handshake.
-		return failure.Because(sample.CauseHandshake, err)
+		return failedAt(sample.StageHandshake, sample.CauseHandshake, err.Error())
 	default:
-		return failure.Because(sample.CauseUnreachable, fmt.Errorf("connection lost: %w", err))
+		return failedAt(stage, sample.CauseUnreachable, "connection lost: "+err.Error())
 	}
 }
 
@@ -95,8 +103,10 @@ func causeOfStatus(code int, body []byte) sample.Cause {
 		return sample.CauseForbidden
 	case code == http.StatusNotFound:
 		return sample.CauseNotFound
+	case code == http.StatusInternalServerError && len(bytes.TrimSpace(body)) > 0:
+		return sample.CauseKubeletError // a kubelet always says what went wrong
 	case code >= http.StatusBadRequest:
-		return sample.CauseKubeletError
+		return sample.CauseUnexpectedStatus
 	default:
 		return sample.CauseBadResponse
 	}

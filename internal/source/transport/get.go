@@ -16,7 +16,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -63,13 +62,21 @@ func (n *Node) Get(ctx context.Context, request Request, decode func(io.Reader) 
 	}
 	defer response.Body.Close()
 
-	if response.StatusCode != http.StatusOK {
-		return n.network.buffers.describeStatus(response, request.MaxBytes)
+	failure := n.network.buffers.readAnswer(ctx, response, request.MaxBytes, decode)
+	if failure != nil {
+		failure.Stage, failure.Status = sample.StageBody, response.StatusCode
 	}
-	err = n.network.buffers.unpack(response, request.MaxBytes, decode)
+	return failure
+}
+
+func (b *buffers) readAnswer(ctx context.Context, response *http.Response, limit int64, decode func(io.Reader) error) *sample.Failure {
+	if response.StatusCode != http.StatusOK {
+		return b.describeStatus(response, limit)
+	}
+	err := b.unpack(response, limit, decode)
 	switch {
 	case ctx.Err() != nil: // even without an error: a kubelet that sees us hang up may end its body early, in good order
-		return describe(cmp.Or(err, ctx.Err()), sample.CauseHung, failure.StalledBody)
+		return describe(cmp.Or(err, ctx.Err()), sample.CauseStalled, "gave up waiting for the rest of the body: ")
 	case err != nil:
 		return describe(err, sample.CauseBadResponse, "reading the body: ")
 	default:
@@ -79,8 +86,8 @@ func (n *Node) Get(ctx context.Context, request Request, decode func(io.Reader) 
 
 // describe reports an error under its own cause. If it has none, it gets the given cause and introduction.
 func describe(err error, cause sample.Cause, introduction string) *sample.Failure {
-	if known, ok := errors.AsType[*failure.Error](err); ok {
-		return sample.NewFailure(known.Cause, known.Error())
+	if known, ok := errors.AsType[*sample.Failure](err); ok {
+		return known
 	}
 	return sample.NewFailure(cause, introduction+err.Error())
 }
@@ -148,8 +155,9 @@ func (r *boundedReader) Read(buffer []byte) (n int, _ error) {
 		return 0, r.err
 	}
 	n, r.err = r.source.Read(buffer)
-	if r.read += int64(n); r.read > r.limit {
-		n, r.err = 0, failure.Because(sample.CauseTooLarge, fmt.Errorf("the body is over the limit of %d bytes", r.limit))
+	r.read += int64(n)
+	if r.read > r.limit {
+		n, r.err = 0, sample.NewFailure(sample.CauseTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", r.limit))
 	}
 	return n, r.err
 }

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -62,9 +61,9 @@ func (n *Node) Close() {
 // If none does, it reports the attempt that got furthest.
 func (n *Node) tryAddresses(request *http.Request) (*http.Response, error) {
 	if len(n.addresses) == 0 {
-		return nil, failure.Because(sample.CauseNoAddress, errors.New("the node has no address of a preferred type"))
+		return nil, sample.NewFailure(sample.CauseNoAddress, "the node has no address of a preferred type")
 	}
-	var furthest *failure.Error
+	var furthest *sample.Failure
 	var furthestAddress string
 	for _, address := range n.addressesToTry() {
 		response, hadConnection, err := n.routeTo(address).send(request, func() { n.recordWorking(address) })

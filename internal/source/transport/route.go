@@ -8,10 +8,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"sync/atomic"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
@@ -63,50 +61,49 @@ func newRoute(node *Node, address string, certificate *tls.Certificate) *route {
 	return r
 }
 
-// How far a request has got. net/http's errors do not tell.
-const (
-	connecting int32 = iota
-	handshakeFailed
-	connected
-	answering
-)
-
 // send makes the request at the route's address, and calls onConnect when that has a connection.
 // If it fails before then, another address may be worth a try.
-func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response, hadConnection bool, _ *failure.Error) {
+func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response, hadConnection bool, _ *sample.Failure) {
 	if r.proxyErr != nil {
-		return nil, false, failure.Because(sample.CauseUnreachable, r.proxyErr)
+		return nil, false, failedAt(sample.StageConnect, sample.CauseUnreachable, r.proxyErr.Error())
 	}
-	var stage atomic.Int32
+	progress := ProgressOf(request.Context()) // net/http's errors do not tell how far a request got
 	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 		GetConn: func(string) {
 			// net/http asks again when a reused connection turns out dead. Its siblings most likely are too.
-			if stage.Swap(connecting) == connected {
+			if progress.Stage() == sample.StageHeaders {
 				r.transport.CloseIdleConnections()
 			}
+			progress.Reach(sample.StageConnect)
 		},
 		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
 			if err != nil {
-				stage.CompareAndSwap(connecting, handshakeFailed) // the request may have taken another connection meanwhile
+				// The request may have taken another connection meanwhile.
+				progress.stage.CompareAndSwap(uint32(sample.StageConnect), uint32(sample.StageHandshake))
 			}
 		},
 		GotConn: func(info httptrace.GotConnInfo) {
-			stage.Store(connected)
+			progress.Reach(sample.StageHeaders)
 			_ = info.Conn.SetDeadline(time.Time{}) // this fails only on a closed connection, as the request then will
 			onConnect()
 		},
-		GotFirstResponseByte: func() { stage.Store(answering) },
+		GotFirstResponseByte: func() {
+			if request.Context().Err() == nil { // a server may answer our hanging up
+				progress.Reach(sample.StageBody)
+			}
+		},
 	})
 	addressed, target := request.WithContext(ctx), *request.URL
 	addressed.URL, target.Host = &target, r.address
 
+	progress.Reach(sample.StageConnect)
 	response, err := r.transport.RoundTrip(addressed)
-	switch reached := stage.Load(); {
+	switch reached := progress.Stage(); {
 	case err == nil:
 		return response, true, nil
-	case reached >= connected:
-		return nil, true, requestError(ctx, err, reached == answering)
+	case reached >= sample.StageHeaders:
+		return nil, true, requestFailure(ctx, err, reached)
 	default:
-		return nil, false, r.connectError(err, reached == handshakeFailed)
+		return nil, false, r.connectFailure(err, reached)
 	}
 }

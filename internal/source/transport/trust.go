@@ -11,7 +11,6 @@ import (
 
 	clientgo "k8s.io/client-go/transport"
 
-	"github.com/holdfast-metrics/holdfast/internal/failure"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -77,12 +76,12 @@ func (t *trust) configFor(host, name string, clientCertificate *tls.Certificate)
 func (t *trust) verify(chain []*x509.Certificate, host, name string) error {
 	leaf := chain[0] // crypto/tls refuses a server that shows none
 	if t.isOwn != nil && t.isOwn(leaf) {
-		return failure.Because(sample.CauseOwnPort, errors.New("the peer shows holdfast's own serving certificate"))
+		return sample.NewFailure(sample.CauseOwnPort, "the peer shows holdfast's own serving certificate")
 	}
 	// An address can pass to a new node while the old one's Node lingers. A certificate that
 	// the cluster has issued to a kubelet says whose it is, whatever addresses it lists.
 	if owner, ok := strings.CutPrefix(leaf.Subject.CommonName, "system:node:"); ok && !strings.EqualFold(owner, name) {
-		return failure.Because(sample.CauseWrongNode, fmt.Errorf("the peer shows the certificate of node %s", owner))
+		return sample.NewFailure(sample.CauseWrongNode, fmt.Sprintf("the peer shows the certificate of node %s", owner))
 	}
 	if t.insecure {
 		return nil
@@ -96,10 +95,10 @@ func (t *trust) verify(chain []*x509.Certificate, host, name string) error {
 		options.Intermediates.AddCert(intermediate)
 	}
 	if _, err := leaf.Verify(options); err != nil {
-		return failure.Because(sample.CauseUntrustedCertificate, err)
+		return sample.NewFailure(sample.CauseUntrustedCertificate, err.Error())
 	}
 	if err := leaf.VerifyHostname(host); err != nil && leaf.VerifyHostname(name) != nil {
-		return failure.Because(sample.CauseUntrustedCertificate, fmt.Errorf("%w, and it is not for the node's name", err))
+		return sample.NewFailure(sample.CauseUntrustedCertificate, fmt.Sprintf("%v, and it is not for the node's name", err))
 	}
 	return nil
 }

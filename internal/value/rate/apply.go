@@ -26,7 +26,7 @@ func Apply(b Baseline, s *Sample, v verdict.Verdict, limits Limits) Baseline {
 		b.droppedFrom = 0
 		return b.movedTo(s, v).withGauge(s)
 	case verdict.CounterReset:
-		b.droppedFrom = max(b.droppedFrom, b.counter())
+		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.counter()), uint32(s.Received.Unix())
 		if s.CPUCores.Value == 0 {
 			return b.movedTo(s, v) // the counter may be a new instance's, whose first gauge is a placeholder
 		}
@@ -43,12 +43,14 @@ func Apply(b Baseline, s *Sample, v verdict.Verdict, limits Limits) Baseline {
 	}
 }
 
-// Confirms reports whether the sample that got this verdict shows the baseline's rate
-// to be current. The baseline is the one that Apply returned.
-func (b *Baseline) Confirms(v verdict.Verdict) bool {
-	becameBaseline := v == b.origin
-	return b.HasRate() && (becameBaseline || v == verdict.Repeated || v == verdict.TooSoon)
+// Accepted reports whether the sample that got this verdict became the baseline, or
+// agreed with it. Any other was discarded. The baseline is the one that Apply returned.
+func (b *Baseline) Accepted(v verdict.Verdict) bool {
+	return v == b.origin || v == verdict.Repeated || v == verdict.TooSoon
 }
+
+// Confirms reports whether the sample that got this verdict shows the baseline's rate to be current.
+func (b *Baseline) Confirms(v verdict.Verdict) bool { return b.HasRate() && b.Accepted(v) }
 
 // AwaitsSecondSample reports whether a sample taken a few seconds after the one that got
 // this verdict would give the rate that is lacking. The baseline is the one that Apply returned.
@@ -74,7 +76,10 @@ func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
 		point: s.Point, source: s.Source, origin: origin,
 		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, uptime: s.Uptime, untimed: s.Untimed, hadTwin: s.MayBeDead,
 		startMoved:  origin != verdict.Restarted && compareStarts(&b, s) != 0,
-		everHadRate: b.everHadRate, droppedFrom: b.droppedFrom,
+		everHadRate: b.everHadRate,
+	}
+	if s.Received.Sub(time.Unix(int64(b.droppedAt), 0)) < longestGlitch {
+		next.droppedFrom, next.droppedAt = b.droppedFrom, b.droppedAt
 	}
 	if !IsStartTime(s.Start) {
 		next.point.Start = time.Time{}

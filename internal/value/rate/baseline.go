@@ -25,6 +25,8 @@ const (
 	// StatusSlack is how far a container's start time may be from the times in its
 	// pod's status: those are rounded to seconds, and taken after its creation.
 	StatusSlack = 5 * time.Second
+	// longestGlitch is how long after a drop a counter may still jump back. Later, it has got there by counting.
+	longestGlitch = time.Hour
 	// counterNoise, in core-seconds, is above the rounding between sources and below any real reset.
 	counterNoise = 1e-6
 )
@@ -96,6 +98,8 @@ type Baseline struct {
 	// lastDiscarded is the last sample since this one that was discarded for contradicting it, or nil.
 	lastDiscarded *discarded
 
+	// droppedAt is when the counter dropped, in Unix seconds on our clock.
+	droppedAt uint32
 	// everHadRate is whether this baseline or one before it has had a rate.
 	everHadRate bool
 	// startMoved is whether the sample's start time differed from the one before it, with no restart in sight.
@@ -176,7 +180,7 @@ func SameInstant(a, b time.Time) bool {
 	return a.Sub(b).Abs() < time.Second
 }
 
-// IsDate rules out Go's and Unix's zero times, and years that overflow a Duration.
+// IsDate rules out Go's and Unix's zero times, which kubelets send for none (kubernetes#109679), and years that overflow a Duration.
 func IsDate(t time.Time) bool {
 	const day, year2200 = 86_400, 7_258_118_400
 	return t.Unix() > day && t.Unix() < year2200

@@ -39,7 +39,7 @@ func TestAPauseIsBlamedOnNoNode(t *testing.T) {
 		t.Errorf("the heartbeats report a pause of %s", paused)
 	}
 	expect("while it has time to answer", "innocent", sample.CausePaused)
-	expect("since it was stale before", "wedged", sample.CauseHung)
+	expect("since it was stale before", "wedged", sample.CauseNoAnswer)
 	run(1)
-	expect("once it has had its time", "innocent", sample.CauseHung)
+	expect("once it has had its time", "innocent", sample.CauseNoAnswer)
 }

@@ -1,0 +1,98 @@
+// Package health works out what a node's requests prove: the cause of their trouble, and whether
+// the container runtime is down. Snapshot.Condition joins that with the state of the node's values,
+// and the diagnosis, Events, gauges and the Node condition all read that one assessment.
+//
+// Silence alone proves nothing, since a dead network and a stuck proxy are silent too.
+// The runtime is blamed only while the same kubelet answers a ping.
+package health
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Requests is how a node's requests stand at one moment.
+type Requests struct {
+	*sample.Status
+	// Timeout is how long a request may take before it counts as unanswered.
+	Timeout time.Duration
+	Now     time.Time
+}
+
+// Trouble returns what is wrong with a source, or nil. A request that is overdue counts before it has ended.
+func (r Requests) Trouble(endpoint sample.Endpoint) *sample.Failure {
+	status := r.Of(endpoint)
+	if !status.Overdue(r.Now, r.Timeout) {
+		return r.LastFailure(endpoint)
+	}
+	waiting := &sample.Failure{Cause: r.causeOfSilence(endpoint), Stage: status.Stage}
+	switch {
+	case status.Stage == sample.StageBody:
+		waiting.Cause = sample.CauseStalled
+	case isConnecting(status.Stage) && status.Failure != nil && isConnecting(status.Failure.Stage):
+		return status.Failure // trying several addresses can take longer than the timeout
+	case isConnecting(status.Stage):
+		waiting.Cause = sample.CauseUnreachable
+	}
+	if last := r.LastFailure(endpoint); last != nil && last.Cause == waiting.Cause {
+		return last // which has a detail
+	}
+	return waiting
+}
+
+// LastFailure returns how a source's last request failed, as far as is known by now, or nil.
+func (r Requests) LastFailure(endpoint sample.Endpoint) *sample.Failure {
+	failure := r.Of(endpoint).Failure
+	if failure == nil || failure.Cause != sample.CauseHung {
+		return failure
+	}
+	corrected := *failure
+	corrected.Cause = r.causeOfSilence(endpoint)
+	return &corrected
+}
+
+// causeOfSilence says why a request that has a connection gets no answer.
+func (r Requests) causeOfSilence(endpoint sample.Endpoint) sample.Cause {
+	ping := r.Of(source.Ping)
+	switch {
+	case source.Of(endpoint).NeedsRuntime && !r.PingedSince.IsZero():
+		return sample.CauseHung
+	case ping.Failure != nil && ping.Ended.After(r.LastStats) && isConnecting(ping.Failure.Stage):
+		return ping.Failure.Cause
+	default:
+		return sample.CauseNoAnswer
+	}
+}
+
+func isConnecting(stage sample.Stage) bool {
+	return stage >= sample.StageResolve && stage < sample.StageHeaders
+}
+
+// RuntimeDown returns the span over which the container runtime has been seen to be down. It is zero unless it still is.
+func (r Requests) RuntimeDown() (since, seen time.Time) {
+	proven := false
+	for endpoint := range sample.Endpoint(source.Count) {
+		status := r.Of(endpoint)
+		if !source.Of(endpoint).NeedsRuntime || status.Refused() {
+			continue
+		}
+		failed := MayBeRuntime(endpoint, status.Failure) && status.Ended.After(r.LastStats)
+		if trouble := r.Trouble(endpoint); !MayBeRuntime(endpoint, trouble) || !failed && !status.Overdue(r.Now, r.Timeout) {
+			return time.Time{}, time.Time{}
+		}
+		// A request from before the pings may only be stuck on a connection that has died behind a proxy.
+		proven = proven || !status.WaitingSince.Before(r.PingedSince) || failed && (status.Failure.Status != 0 || !status.Asked.Before(r.PingedSince))
+	}
+	if !proven || r.PingedSince.IsZero() {
+		return time.Time{}, time.Time{}
+	}
+	return r.PingedSince, r.Of(source.Ping).Ended
+}
+
+// MayBeRuntime reports whether a source failed as it does when the runtime is down: by silence, or in the kubelet's own words.
+func MayBeRuntime(endpoint sample.Endpoint, f *sample.Failure) bool {
+	return f != nil && (f.Cause == sample.CauseHung || f.Cause == sample.CauseKubeletError) &&
+		(f.Status == 0 || f.Status == source.Of(endpoint).RuntimeErrorStatus)
+}

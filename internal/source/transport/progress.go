@@ -1,0 +1,32 @@
+package transport
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// Progress shows how far one request has got, while it is in flight. It is safe for concurrent use.
+type Progress struct{ stage atomic.Uint32 }
+
+type progressKey struct{}
+
+// WithProgress returns a context whose request reports to progress.
+func WithProgress(ctx context.Context, progress *Progress) context.Context {
+	return context.WithValue(ctx, progressKey{}, progress)
+}
+
+// ProgressOf returns what a request with this context reports to.
+func ProgressOf(ctx context.Context) *Progress {
+	if progress, ok := ctx.Value(progressKey{}).(*Progress); ok {
+		return progress
+	}
+	return &Progress{}
+}
+
+// Reach records the stage that the request is at.
+func (p *Progress) Reach(stage sample.Stage) { p.stage.Store(uint32(stage)) }
+
+// Stage returns the stage that was last reached.
+func (p *Progress) Stage() sample.Stage { return sample.Stage(p.stage.Load()) }

@@ -1,0 +1,41 @@
+package storage
+
+import (
+	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/internal/source"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// LogMerge logs each sample that was discarded, and each value that changed
+// its source, when a reading of the endpoint made this snapshot out of previous.
+func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sample.Endpoint) {
+	from := source.Of(endpoint)
+	logger = logger.WithValues("node", s.Node.Name, "source", from.Name)
+	logSource := func(logger klog.Logger, before, after *Value) {
+		if before.orNil() != nil && after.orNil() != nil && before.Source != after.Source {
+			logger.Info("A value has changed its source", "from", before.Source.String())
+		}
+	}
+	logVerdict := func(logger klog.Logger, c *container) {
+		if c.verdict != verdict.NotReported && !c.baseline.Accepted(c.verdict) {
+			logger.Info("Discarded a sample", "verdict", string(c.verdict))
+		}
+	}
+
+	if from.GivesNode {
+		logSource(logger, &previous.node.value, &s.node.value)
+		logVerdict(logger, &container{baseline: s.node.baselines[from.Counters], verdict: s.node.lastVerdict})
+	}
+	if !from.GivesPods {
+		return
+	}
+	for i, pod := range s.pods {
+		logger := logger.WithValues("pod", klog.KRef(pod.Namespace, pod.Name))
+		logSource(logger, &previous.entry(pod).value, &s.entries[i].value)
+		for _, c := range s.entries[i].containers[from.Counters] {
+			logVerdict(logger.WithValues("container", c.name), &c)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+// allSay passes if the diagnosis, the record of outages, the gauge and the latest Event give this cause.
+func (l *eventLog) allSay(cause sample.Cause) check {
+	return func(r *rig) error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		d := r.diagnose()
+		if d.Cause != cause || len(d.Outages) != 1 || d.Outages[0].Cause != cause || r.causeInGauge() != cause ||
+			len(l.messages) == 0 || !strings.Contains(l.messages[len(l.messages)-1], d.Explanation) {
+			return fmt.Errorf("the gauge has %s and the Events are %q, want %s everywhere", r.causeInGauge(), l.messages, cause)
+		}
+		return nil
+	}
+}
+
+func (l *eventLog) noneAdviseAReboot(*rig) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if slices.ContainsFunc(l.messages, func(m string) bool { return strings.Contains(m, "reboot") }) {
+		return fmt.Errorf("the Events are %q", l.messages)
+	}
+	return nil
+}
+
+func (r *rig) causeInGauge() sample.Cause {
+	families, _ := r.registry.Gather()
+	for _, family := range families {
+		if family.GetName() == "holdfast_node_problem_info" {
+			return sample.Cause(family.Metric[0].Label[0].GetValue()) // labels are sorted by name
+		}
+	}
+	return ""
+}
+
+// dropPackets is a firewall before the kubelet's port: open connections go dead, and new ones time out.
+func (r *rig) dropPackets() {
+	for _, address := range r.Node().Status.Addresses {
+		r.network.Route(net.JoinHostPort(address.Address, "10250"), func(ctx context.Context) (net.Conn, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
+	}
+	r.network.CutSilently(tcpTimeout)
+}
+
+func TestAFirewallIsUnreachableEverywhere(t *testing.T) {
+	manyAddresses := func(node *sim.Node, _ *scraper.Config) {
+		node.Addresses = internalIPs("127.0.0.5", "127.0.0.4", "127.0.0.3", "127.0.0.2", "127.0.0.1")
+	}
+	for name, setups := range map[string][]setup{
+		"alone": nil, "with an exporter": {goodExporter}, "with addresses that take longer than the timeout": {manyAddresses},
+	} {
+		onBoth(t, name, func(r *rig) {
+			told := r.watchEvents()
+			r.warmUp()
+			r.dropPackets()
+			r.wait(staleAfter + 2*time.Second)
+			r.expect(5*time.Minute, told.allSay(sample.CauseUnreachable), told.noneAdviseAReboot)
+		}, setups...)
+	}
+}
+
+func TestOnlyEvidenceBlamesTheRuntime(t *testing.T) {
+	stats := []sim.Endpoint{sim.Resource, sim.Summary}
+	for name, test := range map[string]struct {
+		faults sim.Faults
+		want   sample.Cause
+	}{
+		"a hung runtime":             {sim.Faults{Runtime: sim.Hung}, sample.CauseHung},
+		"a proxy that never answers": {sim.Faults{Replies: []sim.ReplyFault{{Delay: time.Hour}}}, sample.CauseNoAnswer},
+		"a proxy's empty 500":        {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Status: 500, NoBody: true}}}, sample.CauseUnexpectedStatus},
+		"a body that stalls":         {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Body: sim.Stalled}}}, sample.CauseStalled},
+	} {
+		onBoth(t, name, func(r *rig) {
+			told := r.watchEvents()
+			r.warmUp()
+			r.SetFaults(test.faults)
+			r.wait(staleAfter + 2*time.Second)
+			r.expect(7*time.Minute, told.allSay(test.want))
+		})
+	}
+}
+
+func TestACauseThatIsLearntLaterCorrectsWhatWasSaid(t *testing.T) {
+	onBoth(t, "silence turns out to be a dead network", func(r *rig) {
+		told := r.watchEvents()
+		r.warmUp()
+		r.spoil(sim.ReplyFault{Delay: time.Hour})
+		r.wait(staleAfter + 2*time.Second)
+		r.expect(time.Minute, told.allSay(sample.CauseNoAnswer))
+		r.dropPackets()
+		r.wait(2 * round)
+		r.expect(5*time.Minute, told.allSay(sample.CauseUnreachable), told.noneAdviseAReboot)
+	})
+}
+
+func TestPodsAreNotBlamedOnTheNodeWhileTheClusterViewIsLost(t *testing.T) {
+	onBoth(t, "a pod has gone", func(r *rig) {
+		r.warmUp()
+		lost := time.Now()
+		r.store.NoteClusterView(lost)
+		r.RemovePod("default", "web") // and the cluster does not hear of it
+		r.wait(2 * time.Minute)
+		r.expect(time.Minute, nodeFresh, diagnosed(sample.CauseViewOutOfDate))
+		if since := r.diagnose().ClusterViewLostSince; !since.Equal(lost) {
+			r.Errorf("the diagnosis has the view lost since %s, want %s", since, lost)
+		}
+	})
+}
