@@ -1,4 +1,4 @@
-// Package apigroup names the two API groups that holdfast serves, and finds the one that a cluster sends to it.
+// Package apigroup names the API groups that holdfast serves, and finds the one for resource metrics that a cluster sends to it.
 package apigroup
 
 import (
@@ -51,14 +51,18 @@ func Find(ctx context.Context, client rest.Interface) schema.GroupVersion {
 	return Own
 }
 
-// IsHoldfast reports whether holdfast answers for a group.
+// IsHoldfast reports whether holdfast answers for a version of any of its groups.
 func IsHoldfast(ctx context.Context, client rest.Interface, version schema.GroupVersion) bool {
 	var discovery metav1.APIResourceList
 	body, err := client.Get().AbsPath(Path(version)).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
-	return err == nil && json.Unmarshal(body, &discovery) == nil && HasDiagnosis(&discovery)
+	return err == nil && json.Unmarshal(body, &discovery) == nil && (HasDiagnosis(&discovery) || lists(&discovery, "pods/"+CPUUsage))
 }
 
 // HasDiagnosis reports whether a group's discovery lists the subresource that only holdfast has.
 func HasDiagnosis(discovery *metav1.APIResourceList) bool {
-	return slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "nodes/diagnosis" })
+	return lists(discovery, "nodes/diagnosis")
+}
+
+func lists(discovery *metav1.APIResourceList, resource string) bool {
+	return slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == resource })
 }
