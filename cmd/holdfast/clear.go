@@ -33,7 +33,7 @@ so one that a stopped holdfast has left behind would go on triggering repairs.`,
 				return fmt.Errorf("taking the Lease: %w", err)
 			}
 		}
-		names, err := nodecondition.Patcher{Nodes: client.CoreV1().Nodes()}.RemoveFromAll(command.Context())
+		names, err := nodecondition.RemoveFromAll(command.Context(), client.CoreV1().Nodes())
 		for _, name := range names {
 			fmt.Fprintf(command.OutOrStdout(), "node/%s cleared\n", name)
 		}

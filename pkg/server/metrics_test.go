@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
 	"github.com/holdfast-metrics/holdfast/internal/health/self"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
@@ -24,6 +25,7 @@ func registered() (metrics []string) {
 	api.New(api.Config{}, nil, store, registry)
 	scraper.New(scraper.Config{}, nil, store, registry)
 	checkpoint.New(nil, "", nil, store, registry)
+	nodecondition.New(nodecondition.Config{}, registry)
 	self.New(store, nil, registry)
 	registry.MustRegister(monitor.NewGauges(store, nil))
 

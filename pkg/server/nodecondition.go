@@ -2,13 +2,16 @@ package server
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/events"
 	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
 )
 
@@ -34,20 +37,22 @@ func (n *nodeConditionOptions) writer(s *server, config *rest.Config) (func(cont
 	if n.after == 0 {
 		return nil, nil
 	}
-	// A client of its own keeps the Lease from waiting behind the rate limit of other writes.
+	// Clients of their own keep the Lease and the condition from waiting behind the rate limit of other writes.
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst = 20, 30
 	leases, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	namespace, name := qualify(n.lease)
-	lease := nodecondition.NewLease(leases, namespace, name)
 	controller := nodecondition.New(nodecondition.Config{
-		After: n.after, Store: s.store, Node: s.cluster.Node, Congested: s.scraper.Congested, Write: nodecondition.Patcher{Nodes: s.core.Nodes()}.Write,
-	})
-	return func(ctx context.Context) {
-		var running sync.WaitGroup
-		running.Go(func() { lease.Run(ctx) })
-		controller.Run(ctx, lease.IsHeld)
-		running.Wait()
-	}, nil
+		After: n.after, Store: s.store, Node: s.cluster.Node, Congested: s.scraper.Congested,
+		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: events.WriteTo(core.Events(metav1.NamespaceDefault)),
+	}, legacyregistry.Registerer())
+	s.api.ReportHeldBack(controller.HeldBack)
+	return controller.Run, nil
 }

@@ -5,10 +5,12 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -61,61 +63,123 @@ func (f *fixture) conditions(ctx context.Context) (map[string]corev1.NodeConditi
 	return found, nil
 }
 
-// marked passes if so many nodes have the condition, and all of them are hung ones.
-func (f *fixture) marked(count int) check {
+// marked passes if exactly these nodes have the condition.
+func (f *fixture) marked(names ...string) check {
 	return func(ctx context.Context) error {
 		found, err := f.conditions(ctx)
-		for name, c := range found {
-			if !strings.HasPrefix(name, "hung") || c.Status != corev1.ConditionTrue {
-				return fmt.Errorf("%s has the condition %v", name, c)
-			}
-		}
-		if err == nil && len(found) != count {
-			return fmt.Errorf("the conditions are %v", found)
+		if err == nil && !slices.Equal(slices.Sorted(maps.Keys(found)), names) {
+			return fmt.Errorf("the conditions are %v, want them on %q", found, names)
 		}
 		return err
 	}
 }
 
+func heldBack(c client, node *testbed.Node, rule string) check {
+	return func(ctx context.Context) error {
+		d, err := c.diagnosis(ctx, node)
+		if err == nil && (d.ConditionHeldBack == nil || d.ConditionHeldBack.Rule != rule) {
+			return fmt.Errorf("the condition is held back by %+v, want %s", d.ConditionHeldBack, rule)
+		}
+		return err
+	}
+}
+
+// announced passes if the node has an Event with the reason.
+func (f *fixture) announced(node *testbed.Node, reason string) check {
+	return func(ctx context.Context) error {
+		events, err := f.bed.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{
+			FieldSelector: "reason=" + reason + ",involvedObject.name=" + node.Name(),
+		})
+		if err == nil && len(events.Items) == 0 {
+			return fmt.Errorf("%s has no Event %s", node.Name(), reason)
+		}
+		return err
+	}
+}
+
+const refusingPolicy = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: refuse-one}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}]
+  validations: [{expression: "!object.metadata.name.endsWith('-refused') || !request.userInfo.username.endsWith(':holdfast')"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: refuse-one}
+spec: {policyName: refuse-one, validationActions: [Deny]}
+`
+
 func TestNodeCondition(t *testing.T) {
 	f := newClusterFixture(t, &testbed.Bed{})
 	f.applyFromChart("nodecondition.yaml", "nodeCondition.after=1m")
-	// Three nodes are down for other reasons. Ten nodes leave room for two conditions, and seven hang.
-	stranger, closed := f.serveKubelet(kubeletsim.Node{Name: "stranger"}), f.addNode(kubeletsim.Node{Name: "closed"})
-	stranger.SignByStranger()
-	must(t, stranger.Register(t.Context()))
-	closed.Close()
-	f.addNode(kubeletsim.Node{Name: "403", Faults: refusing(http.StatusForbidden)})
-	var hung []*testbed.Node
-	for i := range 7 {
-		hung = append(hung, f.addNode(kubeletsim.Node{Name: fmt.Sprint("hung-", i), Windows: i > 0, Faults: kubeletsim.Faults{Runtime: kubeletsim.Hung}}))
-	}
-	first := f.replica("--node-condition-after=1m")
-	f.eventually(f.logs(first, "uccessfully acquired lease"))
-	second := f.replica("--node-condition-after=1m")
+	f.apply(refusingPolicy)
 
-	f.throughout(time.Minute-slack, f.marked(0))
-	f.eventually(f.marked(2))
-	f.throughout(2*staleAfter, f.marked(2))
-	if byFirst, bySecond := linesWith(first.Log(), "Changed the Node condition"), linesWith(second.Log(), "Changed the Node condition"); len(byFirst) != 2 || len(bySecond) != 0 {
-		t.Errorf("the leader wrote %q, and the other replica %q", byFirst, bySecond)
+	// Of 20 nodes, four may be down at once. Of the ten with Windows, two may be marked in an hour.
+	windows := func(name string, faults ...kubeletsim.ReplyFault) *testbed.Node {
+		return f.addNode(kubeletsim.Node{Name: name, Windows: true, Faults: kubeletsim.Faults{Replies: faults}})
 	}
+	refused, repaired, recreated, closed := windows("refused"), windows("repaired"), windows("recreated"), windows("closed")
+	healed := f.addNode(kubeletsim.Node{Name: "healed"})
+	closed.Close()
+	windows("stranger").SignByStranger()
+	windows("403", kubeletsim.ReplyFault{Status: http.StatusForbidden})
+	windows("empty-500", kubeletsim.ReplyFault{Status: http.StatusInternalServerError, NoBody: true})
+	windows("silent", kubeletsim.ReplyFault{Delay: time.Hour})
+	windows("stalled", kubeletsim.ReplyFault{Body: kubeletsim.Stalled})
+	windows("well")
+	for i := range 9 {
+		f.addNode(kubeletsim.Node{Name: fmt.Sprint("well-", i)})
+	}
+
+	// A ping gets as long as it does by default, since one that a busy machine loses starts the count again.
+	args := []string{"--node-condition-after=1m", "--kubelet-request-timeout=10s"}
+	first := f.replica(args...)
+	f.eventually(f.logs(first, "uccessfully acquired lease"))
+	second := f.replica(args...)
+	f.eventually(probes(second, "/readyz"))
+	wedge(refused)
+	f.throughout(10*time.Second, f.marked())
+	for _, node := range []*testbed.Node{repaired, recreated, healed} {
+		wedge(node)
+	}
+
+	// The leader is stopped, and its successor marks every node but the one that refuses.
+	must(t, syscall.Kill(first.PID(), syscall.SIGSTOP))
+	f.throughout(time.Minute-slack, f.marked())
+	f.eventually(f.marked("healed", "recreated", "repaired"), f.announced(healed, "NodeConditionSet"))
+	f.eventually(heldBack(f.direct(second), refused, "ManyInARow"), f.announced(refused, "NodeConditionHeldBack"), f.logs(second, "refuse-one"))
 	before, err := f.conditions(t.Context())
 	must(t, err)
 
-	// The other replica takes over, and is then restarted.
-	must(t, first.Terminate(t.Context()))
-	f.eventually(f.logs(second, "uccessfully acquired lease"))
+	// One node goes down as for a repair, and the old leader wakes.
+	repaired.Close()
+	must(t, syscall.Kill(first.PID(), syscall.SIGCONT))
+	f.throughout(2*staleAfter, f.marked("healed", "recreated", "repaired"))
+	if wrote := linesWith(first.Log(), "Changed the Node condition"); len(wrote) > 0 {
+		t.Errorf("the old leader wrote %q", wrote)
+	}
+
+	nodes := f.bed.Client.CoreV1().Nodes()
+	must(t, nodes.Delete(t.Context(), recreated.Name(), metav1.DeleteOptions{}))
+	_, err = nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: recreated.Name()}}, metav1.CreateOptions{})
+	must(t, err)
 	must(t, second.Terminate(t.Context()))
-	must(t, second.Start())
-	f.throughout(3*staleAfter, f.marked(2))
+	healed.Heal()
+	f.eventually(f.marked("repaired"), f.announced(healed, "NodeConditionCleared"))
 	after, err := f.conditions(t.Context())
 	must(t, err)
-	for name, c := range before {
-		if since := after[name].LastTransitionTime; !since.Equal(&c.LastTransitionTime) {
-			t.Errorf("the condition of %s was %v, and is now %v", name, c, after[name])
-		}
+	if since := after["repaired"].LastTransitionTime; !since.Equal(new(before["repaired"].LastTransitionTime)) {
+		t.Errorf("the condition was %v, and is now %v", before["repaired"], after["repaired"])
 	}
+	if failures := linesWith(linesWith(slices.Concat(first.Log(), second.Log()), "Cannot write"), recreated.Name()); len(failures) > 0 {
+		t.Errorf("the re-created Node was written to: %q", failures)
+	}
+	lease, err := f.bed.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(t.Context(), "holdfast-node-condition", metav1.GetOptions{})
+	must(t, err)
+	f.mentions(lease.Annotations["holdfast/recent-marks"], repaired.Name(), recreated.Name(), healed.Name())
 
 	asHoldfast := rest.CopyConfig(f.bed.Config)
 	asHoldfast.Impersonate.UserName = holdfastUser
@@ -126,11 +190,6 @@ func TestNodeCondition(t *testing.T) {
 		_, err := kubernetes.NewForConfigOrDie(asHoldfast).CoreV1().Nodes().PatchStatus(t.Context(), closed.Name(), []byte(patch))
 		f.mentions(fmt.Sprint(err), "holdfast may")
 	}
-
-	for _, node := range hung {
-		node.Heal()
-	}
-	f.eventually(f.marked(0))
 }
 
 func (f *fixture) logs(server *testbed.Server, text string) check {

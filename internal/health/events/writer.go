@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ type EventClient interface {
 // WriteTo returns a Writer that waits for kube-apiserver's answer. client-go's recorder does not: it gives an Event
 // up after two minutes, and before then may write one that is no longer true. A forbidden or invalid Event is dropped.
 func WriteTo(client EventClient) Writer {
-	failing := false
+	var failing atomic.Bool
 	return func(ctx context.Context, event Event) error {
 		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
@@ -34,10 +35,10 @@ func WriteTo(client EventClient) Writer {
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}, metav1.CreateOptions{})
 
-		if err != nil && !failing {
+		wasFailing := failing.Swap(err != nil)
+		if err != nil && !wasFailing {
 			klog.FromContext(ctx).Error(err, "Cannot write Events")
 		}
-		failing = err != nil
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 			return nil // trying again would not help, and metrics-server's RBAC allows no Events
 		}

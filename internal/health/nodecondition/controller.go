@@ -1,34 +1,30 @@
 // Package nodecondition sets the Node condition KubeletStatsUnavailable while a node's container runtime is down.
 //
 // A remediator may reboot or delete the machine for it. So when in doubt, it is not set.
+// decide.go has the rules, as a pure function. This file finds the nodes that need a write, and write.go makes it.
 package nodecondition
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/klog/v2"
+	"k8s.io/client-go/util/workqueue"
 
+	"github.com/holdfast-metrics/holdfast/internal/health/events"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 const (
-	sweepInterval     = time.Second
-	heartbeatInterval = 5 * time.Minute
-	// No new node gets the condition while that would give it to more than one node in oneIn. One node always may.
-	oneIn = 5
-	// watchDelay is how long our own write is trusted over the watch of Nodes, which may not show it yet.
-	watchDelay = 30 * time.Second
-	// writeBackOff is the pause after a write has failed.
-	writeBackOff = 10 * time.Second
-	// writesPerSweep is what client-go lets through in a second. More would queue, and be made on old evidence.
-	writesPerSweep = 5
+	sweepInterval = time.Second
+	// ledgerInterval is how often the ledger is read while it may hold a node back.
+	ledgerInterval = 10 * time.Second
+	// A node's write is tried again after a wait that doubles between these.
+	firstBackOff, longestBackOff = time.Second, 30 * time.Second
 )
 
 // Config is what a Controller works with.
@@ -36,163 +32,135 @@ type Config struct {
 	// After is how long a runtime must have been down.
 	After time.Duration
 	Store *storage.Store
-	// Node returns the Node as the API has it now, or nil.
+	// Node returns the Node as the watch has it, or nil.
 	Node func(name string) *sample.Node
 	// Congested reports whether most kubelets answer slowly, which may be holdfast's own fault.
 	Congested func(now time.Time) bool
-	// Write gives a Node the condition, or removes it given nil.
-	Write func(context.Context, *sample.Node, *sample.NodeCondition) error
+	Nodes     Nodes
+	Lease     *Lease
+	Events    events.Writer
 }
 
-// Controller decides which Nodes have the condition. Every replica watches, so that a new leader need not start counting anew.
+// Controller decides which Nodes have the condition. Every replica decides, so that each can say
+// what holds a node back, and so that a new leader need not start counting anew. Only the leader writes.
 type Controller struct {
 	Config
-	downSince map[boot]time.Time
-	// written has our recent writes, by node UID.
-	written map[string]write
-	// marked has the nodes that had the condition when they were last seen, by name.
-	marked      map[string]standing
-	pausedUntil time.Time
-	// atLimit is whether a node was denied the condition at the last sweep, so that this is logged once.
-	atLimit bool
-}
+	// queue has the names of the nodes that may need a write.
+	queue   workqueue.TypedRateLimitingInterface[string]
+	reports *reports
 
-// boot is one life of a machine.
-type boot struct{ uid, id string }
-
-type write struct {
-	condition *sample.NodeCondition
-	at        time.Time
+	mu    sync.Mutex
+	fleet fleet
+	// ledgerRead is when fleet.recent was read. It is zero if that is known to be out of date.
+	ledgerRead time.Time
+	// marked has the nodes that were seen with the condition, until kube-apiserver shows them without it.
+	// It is how one that has left --node-selector is remembered.
+	marked map[string]bool
 }
 
 // New returns a controller that does nothing until it is Run.
-func New(config Config) *Controller {
-	return &Controller{Config: config, written: map[string]write{}, marked: map[string]standing{}}
+func New(config Config, registry prometheus.Registerer) *Controller {
+	return &Controller{Config: config, reports: newReports(config.Events, registry), marked: map[string]bool{}}
 }
 
-// Run sweeps until ctx ends. It writes only while isLeader says so.
-func (c *Controller) Run(ctx context.Context, isLeader func() bool) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) { c.sweep(ctx, isLeader, time.Now()) }, sweepInterval)
+// Run competes for the Lease and keeps the condition up to date, until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	c.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstBackOff, longestBackOff))
+	var running sync.WaitGroup
+	running.Go(func() { c.Lease.run(ctx) })
+	running.Go(func() { c.work(ctx) })
+	wait.UntilWithContext(ctx, c.sweep, sweepInterval)
+	c.queue.ShutDown()
+	running.Wait()
 }
 
-// standing is one node at one sweep.
-type standing struct {
-	node *sample.Node
-	has  *sample.NodeCondition
-	evidence
-	// downSince is zero unless the runtime has been down, without a break, for as long as we could tell.
-	downSince time.Time
-}
+// HeldBack says why a node does not get the condition, or returns nil if nothing holds it back.
+func (c *Controller) HeldBack(node string) *sample.HeldBack { return c.reports.of(node) }
 
-func (c *Controller) sweep(ctx context.Context, isLeader func() bool, now time.Time) {
-	inDoubt := c.Store.PausedLately(now) || c.Congested(now)
-	if inDoubt {
-		c.downSince = nil // timeouts prove nothing now, so all counting starts again
-	}
-	maps.DeleteFunc(c.written, func(_ string, w write) bool { return now.Sub(w.at) >= watchDelay })
-	nodes, marked := c.survey(now)
-	room, writes, atLimit := max(len(nodes)/oneIn, 1)-marked, 0, false
-	for _, s := range slices.Concat(c.departed(nodes, now), nodes) {
-		wanted := c.wanted(s, now)
-		if wanted == s.has || inDoubt && wanted != nil || !isLeader() || now.Before(c.pausedUntil) {
-			continue
-		}
-		if wanted != nil && !isTrue(s.has) {
-			if room--; room < 0 {
-				atLimit = true
-				continue
-			}
-		}
-		if writes++; writes <= writesPerSweep {
-			c.write(ctx, s, wanted, now)
-		}
-	}
-	if atLimit && !c.atLimit {
-		klog.FromContext(ctx).Error(nil, "No more nodes get the Node condition, because a fifth have it. Look for a common cause.", "condition", sample.ConditionType)
-	}
-	c.atLimit = atLimit
-}
-
-// survey returns every node, those that have been down longest first, and how many have the condition.
-func (c *Controller) survey(now time.Time) (nodes []standing, marked int) {
-	downSince := map[boot]time.Time{}
+// sweep decides for every node, and queues those that need a write. Those that have been down longest come first.
+func (c *Controller) sweep(ctx context.Context) {
+	now, isLeader := time.Now(), c.Lease.seemsHeld()
+	var nodes []nodeState
 	for _, snapshot := range c.Store.All() {
-		node := c.Node(snapshot.Node.Name)
-		if node == nil || !node.SameBoot(snapshot.Node.UID, snapshot.Node.BootID) {
-			continue // the scraper is a moment behind
+		if node := c.Node(snapshot.Node.Name); node != nil {
+			nodes = append(nodes, stateOf(node, snapshot, now))
 		}
-		s := standing{node: node, has: node.Condition, evidence: evidenceOf(snapshot, c.Store.Policy().RequestTimeout, now)}
-		if w, recent := c.written[node.UID]; recent {
-			s.has = w.condition
-		}
-		if life := (boot{node.UID, node.BootID}); s.down {
-			if s.downSince = c.downSince[life]; !s.downSince.After(s.contradicted) {
-				s.downSince = now
-			}
-			downSince[life] = s.downSince
-		}
-		if isTrue(s.has) {
-			marked++
-		}
-		nodes = append(nodes, s)
 	}
-	c.downSince = downSince
-	slices.SortFunc(nodes, func(a, b standing) int { return a.downSince.Compare(b.downSince) })
-	return nodes, marked
-}
+	f := c.updateFleet(nodes, now)
+	nodes = slices.DeleteFunc(nodes, func(s nodeState) bool { return !s.isDown() && s.node.Condition == nil })
+	slices.SortFunc(nodes, func(a, b nodeState) int { return a.downSince.Compare(b.downSince) })
+	if slices.ContainsFunc(nodes, func(s nodeState) bool { return !s.isMarked() && s.hasBeenDown(c.After, time.Time{}) }) {
+		f.recent = c.readLedger(ctx, now)
+	}
 
-// departed returns the nodes that had the condition when they left --node-selector or the cluster.
-// Nothing would ever remove it from them otherwise.
-func (c *Controller) departed(present []standing, now time.Time) (gone []standing) {
-	for _, s := range present {
-		if delete(c.marked, s.node.Name); isTrue(s.has) {
-			c.marked[s.node.Name] = s
+	var held []heldNode
+	for _, s := range nodes {
+		d := decide(s, f, c.After, now)
+		if d.action == mark && isLeader && c.queue.NumRequeues(s.node.Name) > 1 { // the first failure may be a mere conflict
+			d.heldBack = writeFailed
+		}
+		if d.heldBack != "" {
+			held = append(held, heldNode{s.node, d.heldBack})
+		}
+		if d.action != leave && isLeader {
+			c.enqueue(s.node.Name)
 		}
 	}
-	for name, s := range c.marked {
-		if c.Node(name) == nil {
-			gone = append(gone, standing{node: s.node, has: s.has, evidence: evidence{contradicted: now}})
-		}
+	for _, name := range c.noLongerSeenMarked() {
+		c.enqueue(name)
 	}
-	return gone
-}
-
-// wanted returns the condition that the node should have. It returns s.has itself if nothing is to be written.
-func (c *Controller) wanted(s standing, now time.Time) *sample.NodeCondition {
-	switch {
-	case !isTrue(s.has) && s.down && now.Sub(s.downSince) >= c.After:
-		message := fmt.Sprintf("The kubelet has given no stats for %s, because the container runtime hangs or fails. Run: holdfast doctor %s.", c.After, s.node.Name)
-		return &sample.NodeCondition{True: true, Since: now, Heartbeat: now, Message: message + bootNote(s.node)}
-	case !isTrue(s.has):
-		return nil
-	case !strings.HasSuffix(s.has.Message, bootNote(s.node)), !s.down && !s.contradicted.IsZero():
-		return nil // the node has rebooted, or recovered, or has some other fault now
-	case s.down && now.Sub(s.has.Heartbeat) >= heartbeatInterval:
-		renewed := *s.has
-		renewed.Heartbeat = now
-		return &renewed
-	default:
-		return s.has // which includes a process that has only just started, and cannot tell yet
+	c.reports.update(held)
+	if isLeader {
+		c.reports.announceOne(ctx)
 	}
 }
 
-// bootNote ends the message. It lets any later process tell that the machine has rebooted since.
-func bootNote(node *sample.Node) string { return " Boot ID: " + sample.Printable(node.BootID) }
+// enqueue leaves a node that is backed off to come back in its own time.
+func (c *Controller) enqueue(name string) {
+	if c.queue.NumRequeues(name) == 0 {
+		c.queue.Add(name)
+	}
+}
 
-func isTrue(condition *sample.NodeCondition) bool { return condition != nil && condition.True }
+func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
+	doubt := c.Store.PausedLately(now) || c.Congested(now) || !c.Store.ClusterViewLostSince().IsZero()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range nodes {
+		if s.isMarked() {
+			c.marked[s.node.Name] = true
+		}
+	}
+	c.fleet = c.fleet.updatedBy(nodes, doubt, now)
+	return c.fleet
+}
 
-func (c *Controller) write(ctx context.Context, s standing, wanted *sample.NodeCondition, now time.Time) {
-	logger := klog.FromContext(ctx).WithValues("node", s.node.Name, "condition", sample.ConditionType)
-	if err := c.Write(ctx, s.node, wanted); err != nil {
-		logger.Error(err, "Cannot write the Node condition", "fix", "Grant patch on nodes/status, as the chart's nodeCondition.after does.")
-		c.pausedUntil = now.Add(writeBackOff)
-		return
+// readLedger returns the recent marks. They serve only to say what holds a node back, since reserve has the last word.
+func (c *Controller) readLedger(ctx context.Context, now time.Time) ledger {
+	c.mu.Lock()
+	recent, read := c.fleet.recent, c.ledgerRead
+	c.mu.Unlock()
+	if now.Sub(read) < ledgerInterval {
+		return recent
 	}
-	c.written[s.node.UID] = write{wanted, now}
-	if wanted == nil {
-		delete(c.marked, s.node.Name)
+
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	recent, _ = c.Lease.recentMarks(ctx) // reserve would meet the same error, and logs it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fleet.recent, c.ledgerRead = recent, now
+	return recent
+}
+
+// noLongerSeenMarked returns the marked nodes that the watch now shows without the condition, or not at all.
+func (c *Controller) noLongerSeenMarked() (names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.marked {
+		if node := c.Node(name); node == nil || node.Condition == nil {
+			names = append(names, name)
+		}
 	}
-	if isTrue(wanted) != isTrue(s.has) {
-		logger.Info("Changed the Node condition", "set", isTrue(wanted))
-	}
+	return names
 }

@@ -3,10 +3,12 @@ package nodecondition
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"sync/atomic"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -20,11 +22,15 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
+	// writeTimeout is the least time for which no other replica can take a Lease that was renewed in time.
+	writeTimeout = leaseDuration - renewDeadline
 )
 
 // Lease chooses the one replica that writes the condition.
 type Lease struct {
-	lock *resourcelock.LeaseLock
+	client coordinationclient.LeaseInterface
+	name   string
+	lock   *resourcelock.LeaseLock
 	// term is the context of the last time that this process led. It ends when the Lease is lost.
 	term atomic.Pointer[context.Context]
 }
@@ -32,26 +38,49 @@ type Lease struct {
 // NewLease does no I/O.
 func NewLease(client coordinationclient.LeasesGetter, namespace, name string) *Lease {
 	host, _ := os.Hostname() // only a help to readers, since the random part is what tells processes apart
-	return &Lease{lock: &resourcelock.LeaseLock{
+	return &Lease{client: client.Leases(namespace), name: name, lock: &resourcelock.LeaseLock{
 		Client: client, LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 	}}
 }
 
-// Run competes for the Lease until ctx ends, and then gives it up.
-func (l *Lease) Run(ctx context.Context) {
+// run competes for the Lease until ctx ends, and then gives it up.
+func (l *Lease) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
-			Lock: l.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+			Lock: l.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { l.term.Store(&term) }, OnStoppedLeading: func() {}},
 		})
 	}, retryPeriod)
+
+	// client-go's ReleaseOnCancel goes by what it last saw. So a leader that wakes from a pause would release its successor's Lease.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	if lease, err := l.confirm(ctx); err == nil {
+		lease.Spec.HolderIdentity = new("")
+		_, _ = l.client.Update(ctx, lease, metav1.UpdateOptions{}) // if this fails, the Lease runs out by itself
+	}
 }
 
-// IsHeld reports whether this process is the leader.
-func (l *Lease) IsHeld() bool {
+// seemsHeld reports whether this process takes itself for the leader. After a pause, it does so wrongly for a while.
+func (l *Lease) seemsHeld() bool {
 	term := l.term.Load()
 	return term != nil && (*term).Err() == nil
+}
+
+var errNotLeader = errors.New("this replica is not the leader")
+
+// confirm returns the Lease if kube-apiserver shows that this process has renewed it in time.
+func (l *Lease) confirm(ctx context.Context) (*coordinationv1.Lease, error) {
+	lease, err := l.client.Get(ctx, l.name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
+	if record.HolderIdentity != l.lock.Identity() || time.Since(record.RenewTime.Time) >= renewDeadline {
+		return nil, errNotLeader
+	}
+	return lease, nil
 }
 
 // Seize keeps every replica from writing for five minutes. It returns once the leader must have noticed.
