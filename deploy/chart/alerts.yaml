@@ -13,7 +13,7 @@ groups:
         annotations:
           summary: kube-apiserver cannot reach {{ $labels.name }}.
           description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastapiunavailable
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
 
       - alert: HoldfastMostNodesNotFresh
         # The best replica, so that the unready pod of a stalled rollout pages nobody.
@@ -28,7 +28,7 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of nodes have no fresh metrics.'
           description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastmostnodesnotfresh
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastmostnodesnotfresh
 
       - alert: HoldfastNodeStale
         # The age is in the value, so restarts do not reset it.
@@ -41,7 +41,7 @@ groups:
         annotations:
           summary: The metrics of node {{ $labels.node }} have been stale for {{ $value | humanizeDuration }}.
           description: kubectl top shows its last good values. Run `holdfast doctor {{ $labels.node }}`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodestale
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodestale
 
       - alert: HoldfastNodeDegraded
         expr: |
@@ -53,7 +53,7 @@ groups:
         annotations:
           summary: Node {{ $labels.node }} has had metrics only from a fallback source for {{ $value | humanizeDuration }}.
           description: Its values are live, but its container runtime may be down. Run `holdfast doctor {{ $labels.node }}`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodedegraded
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodedegraded
 
       - alert: HoldfastNodesMissing
         expr: max(holdfast_nodes{state="missing"}) > 0
@@ -63,7 +63,7 @@ groups:
         annotations:
           summary: '{{ $value }} node(s) have no metrics at all.'
           description: They were never reached, or their hold is over. Run `holdfast doctor`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodesmissing
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodesmissing
 
       - alert: HoldfastPodsWithheld
         expr: max(holdfast_pods{state="withheld"}) > 0
@@ -73,7 +73,7 @@ groups:
         annotations:
           summary: '{{ $value }} pod(s) are withheld from autoscalers.'
           description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodswithheld
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodswithheld
 
       - alert: HoldfastPodsMissing
         # A stale node has an alert of its own.
@@ -87,7 +87,7 @@ groups:
         annotations:
           summary: '{{ $value }} running pod(s) on node {{ $labels.node }} have no metrics.'
           description: Their HPAs count them as missing. Run `holdfast doctor {{ $labels.node }}` for the reason of each.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodsmissing
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodsmissing
 
       - alert: HoldfastPodMemoryUnreliable
         expr: max(holdfast_pods_memory_unreliable) > 0
@@ -97,7 +97,7 @@ groups:
         annotations:
           summary: '{{ $value }} pod(s) are served without memory.'
           description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodmemoryunreliable
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodmemoryunreliable
 
       - alert: HoldfastNodeCPUUnreliable
         expr: max(holdfast_nodes_cpu_unreliable) > 0
@@ -107,7 +107,26 @@ groups:
         annotations:
           summary: '{{ $value }} Windows node(s) may show a tenth of their real CPU.'
           description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodecpuunreliable
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodecpuunreliable
+
+      - alert: HoldfastNodeConditionHeldBack
+        expr: count by (rule) (max by (node, rule) (holdfast_node_condition_held_back))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The rule {{ $labels.rule }} keeps the Node condition from {{ $value }} node(s) whose runtime is down.
+          description: No remediator will repair them. Look for a common cause, and run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionheldback
+
+      - alert: HoldfastClusterViewOutOfDate
+        expr: time() - min(holdfast_cluster_view_lost_since_timestamp_seconds > 0) > 5 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: holdfast's view of the cluster is {{ $value | humanizeDuration }} out of date.
+          description: Newer pods and nodes have no metrics. Check holdfast's log, and its way to kube-apiserver.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastclusterviewoutofdate
 
       - alert: HoldfastExporterNotReady
         expr: min by (exporter) (holdfast_exporters{state="unready"}) > 0
@@ -117,7 +136,7 @@ groups:
         annotations:
           summary: '{{ $labels.exporter }} could not stand in on {{ $value }} node(s).'
           description: If their kubelets hang, their values will only be held. Run `holdfast doctor` for the reason.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastexporternotready
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastexporternotready
 
       - alert: HoldfastCheckpointFailing
         # A conflict is two replicas writing at once, and is retried.
@@ -130,7 +149,7 @@ groups:
         annotations:
           summary: holdfast cannot save its held values.
           description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastcheckpointfailing
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastcheckpointfailing
 
       - alert: HoldfastNotMonitored
         expr: absent(holdfast_nodes)
@@ -140,4 +159,4 @@ groups:
         annotations:
           summary: Prometheus has no metrics from holdfast.
           description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
-          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnotmonitored
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnotmonitored

@@ -18,7 +18,7 @@ tests:
             exp_annotations:
               summary: kube-apiserver cannot reach v1beta1.metrics.k8s.io.
               description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastapiunavailable
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
 
   - name: stale and missing nodes add up, and a replica that knows no nodes hides nothing
     interval: 1m
@@ -37,7 +37,7 @@ tests:
             exp_annotations:
               summary: 60% of nodes have no fresh metrics.
               description: Suspect a shared cause, such as certificates, RBAC or the network. Run `holdfast doctor`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastmostnodesnotfresh
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastmostnodesnotfresh
 
   - name: a stalled rollout warns and does not page
     interval: 1m
@@ -56,7 +56,7 @@ tests:
             exp_annotations:
               summary: 3 node(s) have no metrics at all.
               description: They were never reached, or their hold is over. Run `holdfast doctor`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodesmissing
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodesmissing
 
   - name: one alert for a stale node, across replicas and reasons, until it recovers
     interval: 1m
@@ -80,7 +80,7 @@ tests:
             exp_annotations:
               summary: The metrics of node win-1 have been stale for 6m 0s.
               description: kubectl top shows its last good values. Run `holdfast doctor win-1`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodestale
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodestale
       - {eval_time: 9m, alertname: HoldfastNodeStale}
 
   - name: withheld pods count, and those that autoscalers still get do not
@@ -98,7 +98,7 @@ tests:
             exp_annotations:
               summary: 4 pod(s) are withheld from autoscalers.
               description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodswithheld
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodswithheld
 
   - name: unreliable CPU
     interval: 1m
@@ -113,7 +113,7 @@ tests:
             exp_annotations:
               summary: 2 Windows node(s) may show a tenth of their real CPU.
               description: holdfast cannot read their summary endpoint. Grant it get on nodes/stats.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodecpuunreliable
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodecpuunreliable
 
   - name: checkpoint errors fire until a write succeeds
     interval: 1m
@@ -129,7 +129,7 @@ tests:
             exp_annotations:
               summary: holdfast cannot save its held values.
               description: A restart would lose them. Check that the state ConfigMap exists and that holdfast may update it.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastcheckpointfailing
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastcheckpointfailing
       - {eval_time: 20m, alertname: HoldfastCheckpointFailing}
 
   - name: conflicts and a single error are harmless
@@ -154,7 +154,7 @@ tests:
             exp_annotations:
               summary: Prometheus has no metrics from holdfast.
               description: Stale nodes would go unnoticed. Check that holdfast runs, and that Prometheus may get /metrics.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnotmonitored
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnotmonitored
 
   - name: one alert for a node on a fallback, across replicas, until it recovers
     interval: 1m
@@ -171,7 +171,7 @@ tests:
             exp_annotations:
               summary: Node linux-1 has had metrics only from a fallback source for 6m 0s.
               description: Its values are live, but its container runtime may be down. Run `holdfast doctor linux-1`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastnodedegraded
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodedegraded
       - {eval_time: 11m, alertname: HoldfastNodeDegraded}
 
   - name: missing pods alert on a fresh node, and not on a stale one or for a moment
@@ -191,7 +191,7 @@ tests:
             exp_annotations:
               summary: 3 running pod(s) on node fresh have no metrics.
               description: Their HPAs count them as missing. Run `holdfast doctor fresh` for the reason of each.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodsmissing
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodsmissing
 
   - name: pods without memory
     interval: 1m
@@ -206,7 +206,7 @@ tests:
             exp_annotations:
               summary: 12 pod(s) are served without memory.
               description: Their kubelet reports a working set of 0 for every container. Run `holdfast doctor`.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastpodmemoryunreliable
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodmemoryunreliable
 
   - name: an exporter that no replica finds ready
     interval: 1m
@@ -223,4 +223,38 @@ tests:
             exp_annotations:
               summary: windows-exporter could not stand in on 2 node(s).
               description: If their kubelets hang, their values will only be held. Run `holdfast doctor` for the reason.
-              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/alerts.md#holdfastexporternotready
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastexporternotready
+
+  - name: nodes that both replicas hold back count once
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_node_condition_held_back{node="x", rule="ManyAtOnce", pod="a"}', values: 1x10}
+      - {series: 'holdfast_node_condition_held_back{node="x", rule="ManyAtOnce", pod="b"}', values: 1x10}
+      - {series: 'holdfast_node_condition_held_back{node="y", rule="ManyAtOnce", pod="a"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HoldfastNodeConditionHeldBack}
+      - eval_time: 5m
+        alertname: HoldfastNodeConditionHeldBack
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: ManyAtOnce}
+            exp_annotations:
+              summary: The rule ManyAtOnce keeps the Node condition from 2 node(s) whose runtime is down.
+              description: No remediator will repair them. Look for a common cause, and run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionheldback
+
+  - name: one replica loses its watch for a while
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_cluster_view_lost_since_timestamp_seconds{pod="a"}', values: 0x20}
+      - {series: 'holdfast_cluster_view_lost_since_timestamp_seconds{pod="b"}', values: 0 0 60x8 0x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HoldfastClusterViewOutOfDate}
+      - eval_time: 7m
+        alertname: HoldfastClusterViewOutOfDate
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: holdfast's view of the cluster is 6m 0s out of date.
+              description: Newer pods and nodes have no metrics. Check holdfast's log, and its way to kube-apiserver.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastclusterviewoutofdate
+      - {eval_time: 12m, alertname: HoldfastClusterViewOutOfDate}
