@@ -32,12 +32,15 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 
 	// holdfast is asked directly, because the only node will soon count as lost, and its pods as unready.
 	pod := "https://" + c.kubectl(t, "-n", home, "get", "pod", c.onlyPod(t, home), "-o", "jsonpath={.status.podIP}") + ":10250"
+	ask := func(subresource string) []byte {
+		return []byte(c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+subresource, "--server="+pod, "--insecure-skip-tls-verify"))
+	}
 	var node metrics.NodeMetrics
 	awaitNode := func(wanted string, is func() bool) {
 		eventually(t, 90*time.Second, func() error {
 			node = metrics.NodeMetrics{}
-			body := c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node, "--server="+pod, "--insecure-skip-tls-verify")
-			must(t, json.Unmarshal([]byte(body), &node))
+			body := ask("")
+			must(t, json.Unmarshal(body, &node))
 			if node.Annotations[sample.AnnotationStale] != "" {
 				t.Fatalf("the node is marked %v", node.Annotations)
 			}
@@ -63,4 +66,17 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 	must(t, burner.Start())
 	t.Cleanup(func() { _ = burner.Wait() }) // the end of the test kills it
 	awaitNode("busier by most of a core", func() bool { return fromExporter() && node.Usage.Cpu().MilliValue() > calm+500 })
+
+	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
+	eventually(t, time.Minute, func() error {
+		var diagnosis sample.Diagnosis
+		must(t, json.Unmarshal(ask("/diagnosis"), &diagnosis))
+		if status := c.condition(t, "status"); diagnosis.Cause == sample.CauseHung || status != "" {
+			t.Fatalf("the runtime is blamed: the cause is %s, and the condition %q", diagnosis.Cause, status)
+		}
+		if diagnosis.Cause != sample.CauseUnreachable {
+			return fmt.Errorf("the cause is %q, want %s", diagnosis.Cause, sample.CauseUnreachable)
+		}
+		return nil
+	})
 }

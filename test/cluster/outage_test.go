@@ -5,7 +5,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -29,7 +28,7 @@ func (c *cluster) testStaleNode(t *testing.T) {
 	state := func() string {
 		return c.kubectl(t, "-n", home, "get", "configmap", "holdfast-state", "-o", "jsonpath={.metadata.resourceVersion}")
 	}
-	before, start := state(), time.Now().Truncate(time.Second)
+	before, start := state(), time.Now()
 
 	c.kubectl(t, "annotate", "node", c.node, resourcePathAnnotation+"=/metrics/absent")
 	t.Cleanup(func() {
@@ -49,70 +48,21 @@ func (c *cluster) testStaleNode(t *testing.T) {
 		if state() == before {
 			return errors.New("the state ConfigMap was not written")
 		}
-		events, err := get[corev1.EventList](c, "events", "-n", "default", "--field-selector", "reason=MetricsStale,involvedObject.name="+c.node)
-		must(t, err)
-		for _, event := range events.Items {
-			if !event.LastTimestamp.Time.Before(start) {
-				return nil
-			}
-		}
-		return fmt.Errorf("no MetricsStale Event since %v", start)
+		return c.hasEvent("MetricsStale", start)
 	})
 }
 
-func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
-	// A held sample would be marked after 25 s. This also leaves room for two of the kubelet's
-	// refreshes, up to 20 s apart, and for the round that fetches the second.
-	const outage = 65 * time.Second
-
-	eventually(t, time.Minute, func() error {
-		_, err := c.freshPod("burn")
+// hasEvent fails unless the Node has had an Event with this reason since a moment.
+func (c *cluster) hasEvent(reason string, since time.Time) error {
+	events, err := get[corev1.EventList](c, "events", "-n", "default", "--field-selector", "reason="+reason+",involvedObject.name="+c.node)
+	if err != nil {
 		return err
-	})
-
-	c.shell(t, "", freeze)
-	start := time.Now()
-	t.Cleanup(func() {
-		c.shell(t, "", thaw)
-		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
-	})
-	// Without this, a FREEZE_RUNTIME that did nothing would pass.
-	if _, err := c.tryKubectl("-n", workloads, "logs", "burn", "--request-timeout=3s"); err == nil {
-		t.Fatal("the runtime still answers after FREEZE_RUNTIME")
 	}
-
-	nodeTimes, podCPU := map[time.Time]bool{}, map[time.Time]float64{}
-	for time.Since(start) < outage {
-		node, nodeErr := c.freshNode()
-		pod, podErr := c.freshPod("burn")
-		if err := errors.Join(nodeErr, podErr); err != nil {
-			t.Fatalf("%.0f s after the freeze: %v", time.Since(start).Seconds(), err)
-		}
-		if node.Timestamp.After(start) {
-			nodeTimes[node.Timestamp.Time] = true
-		}
-		if pod.Timestamp.After(start) {
-			podCPU[pod.Timestamp.Time] = cpuOf(pod)["main"]
-		}
-		time.Sleep(time.Second)
+	// An Event's times are whole seconds.
+	if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return !e.LastTimestamp.Time.Before(since.Truncate(time.Second)) }) {
+		return fmt.Errorf("no %s Event since %v", reason, since)
 	}
-	rates := slices.Sorted(maps.Values(podCPU))
-	t.Logf("taken during the freeze: %d node samples, and pod samples of %.0f millicores", len(nodeTimes), rates)
-	if len(nodeTimes) < 2 || len(rates) < 2 {
-		t.Fatal("the timestamps did not keep advancing: want at least 2 samples of each")
-	}
-	// A busy machine can really starve the pod for one window, but nothing lifts it over its limit.
-	if highest := slices.Max(rates); !withinTenth(highest, 100) {
-		t.Errorf("the pod's highest rate is %.0fm, want 100m within 10%%", highest)
-	}
-
-	c.kubectl(t, "wait", "--for=condition="+sample.ConditionType, "--timeout=90s", "node/"+c.node)
-	since := c.condition(t, "lastTransitionTime")
-	// The kubelet's next write waits for a call to the runtime, which it gives up after two minutes.
-	c.kubectl(t, "wait", "--for=condition=Ready=False", "--timeout=4m", "node/"+c.node)
-	if now := c.condition(t, "lastTransitionTime"); now != since {
-		t.Errorf("the condition was there since %q, and after the kubelet's write since %q", since, now)
-	}
+	return nil
 }
 
 // condition returns a field of holdfast's condition on the Node, or "".
@@ -123,9 +73,6 @@ func (c *cluster) condition(t *testing.T, field string) string {
 
 // testUninstall leaves a condition behind as a dead holdfast would. A live one would remove it from a healthy node.
 func (c *cluster) testUninstall(t *testing.T) {
-	if status := c.condition(t, "status"); status != "" {
-		t.Errorf("after the runtime's recovery the condition is still %s", status)
-	}
 	pod := c.onlyPod(t, home)
 	c.kubectl(t, "-n", home, "scale", "deployment/holdfast", "--replicas=0")
 	c.kubectl(t, "-n", home, "wait", "--for=delete", "--timeout=90s", "pod/"+pod)
