@@ -72,6 +72,9 @@ func isConnecting(stage sample.Stage) bool {
 
 // RuntimeDown returns the span over which the container runtime has been seen to be down. It is zero unless it still is.
 func (r Requests) RuntimeDown() (since, seen time.Time) {
+	if r.PingedSince.IsZero() {
+		return time.Time{}, time.Time{}
+	}
 	proven := false
 	for endpoint := range sample.Endpoint(source.Count) {
 		status := r.Of(endpoint)
@@ -85,7 +88,7 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 		// A request from before the pings may only be stuck on a connection that has died behind a proxy.
 		proven = proven || !status.WaitingSince.Before(r.PingedSince) || failed && (status.Failure.Status != 0 || !status.Asked.Before(r.PingedSince))
 	}
-	if !proven || r.PingedSince.IsZero() {
+	if !proven {
 		return time.Time{}, time.Time{}
 	}
 	return r.PingedSince, r.Of(source.Ping).Ended
