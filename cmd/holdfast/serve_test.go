@@ -69,7 +69,7 @@ func TestFlagReference(t *testing.T) {
 
 	var own, inherited strings.Builder
 	for _, section := range sets.Order {
-		title, ours := strings.ToUpper(section[:1])+section[1:], slices.Contains([]string{"scraping", "staleness", "kubelet", "exporter", "node condition"}, section)
+		title, ours := strings.ToUpper(section[:1])+section[1:], slices.Contains([]string{"scraping", "staleness", "autoscaling", "kubelet", "exporter", "node condition"}, section)
 		if ours {
 			fmt.Fprintf(&own, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", title)
 		}

@@ -1,10 +1,11 @@
 // Package api serves metrics.k8s.io from the cluster's objects and the store's
-// values, and decides who is shown what.
+// values.
 package api
 
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
 	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/internal/serve/audience"
+	"github.com/holdfast-metrics/holdfast/internal/serve/custom"
 	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
 	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -64,12 +67,19 @@ func New(config Config, objects *cluster.Cluster, store *storage.Store, registry
 // Open starts serving. Before the cluster is known, an empty list would be a wrong answer.
 func (a *API) Open() { a.open.Store(true) }
 
-// begin returns the moment at which a request is answered.
-func (a *API) begin() (time.Time, error) {
+func (a *API) checkOpen() error {
 	if !a.open.Load() {
-		return time.Time{}, apierrors.NewServiceUnavailable("holdfast is starting, and has not listed nodes and pods yet")
+		return apierrors.NewServiceUnavailable("holdfast is starting, and has not listed nodes and pods yet")
 	}
-	return time.Now(), nil
+	return nil
+}
+
+// begin returns the moment at which a request is answered.
+func (a *API) begin() (time.Time, error) { return time.Now(), a.checkOpen() }
+
+// WithAudience notes in each request's context what kind of client is asking, and what it wants a list as.
+func (a *API) WithAudience(next http.Handler) http.Handler {
+	return audience.Policy(a.config).Note(withShape(next))
 }
 
 // NewScheme returns a scheme with every version of the group.
@@ -92,6 +102,13 @@ func withPodFields(scheme *runtime.Scheme, group string) *runtime.Scheme {
 func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
 	own := apigroup.Own.Group
 	return errors.Join(a.install(server, metrics.GroupName, scheme), a.install(server, own, withPodFields(apigroup.OwnScheme(), own)))
+}
+
+// InstallCustomMetrics adds custom.metrics.k8s.io to the same server. Call it before the cluster is Run.
+func (a *API) InstallCustomMetrics(server *genericapiserver.GenericAPIServer) error {
+	a.cluster.KeepScaling()
+	group := &custom.API{Cluster: a.cluster, Store: a.store, Turns: a.turns, CheckOpen: a.checkOpen}
+	return group.Install(server)
 }
 
 func (a *API) install(server *genericapiserver.GenericAPIServer, name string, scheme *runtime.Scheme) error {

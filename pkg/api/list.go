@@ -56,7 +56,7 @@ func (a *API) gather(ctx context.Context, l listing) (*reply, *listcodec.List, e
 
 	page := &listcodec.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
 	for c := range l.candidates(r) {
-		if l.limit > 0 && int64(len(r.items)) == l.limit && r.shows(&c) {
+		if l.limit > 0 && int64(len(r.items)) == l.limit && r.audience.Sees(c.view) {
 			page.Continue = encodeToken(l.kind, r.items[l.limit-1].Meta())
 			break
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
+	"github.com/holdfast-metrics/holdfast/internal/serve/audience"
 	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -21,7 +22,7 @@ import (
 type reply struct {
 	api      *API
 	now      time.Time
-	audience audience
+	audience audience.Audience
 	items    []listcodec.Item
 	notes    notes
 }
@@ -35,37 +36,25 @@ type candidate struct {
 
 func (a *API) newReply(ctx context.Context) (*reply, error) {
 	now, err := a.begin()
-	return &reply{api: a, now: now, audience: audienceOf(ctx)}, err
+	return &reply{api: a, now: now, audience: audience.From(ctx)}, err
 }
 
 func (r *reply) node(node *sample.Node) candidate {
-	c := candidate{Item: listcodec.Item{Node: node}, view: storage.View{State: sample.StateMissing}}
-	// The scraper learns of a reboot a moment after the cluster does.
-	if snapshot := r.api.store.Get(node.Name); snapshot != nil && snapshot.Node.SameBoot(node.UID, node.BootID) {
-		c.Snapshot, c.view = snapshot, snapshot.NodeView(r.now)
-	}
-	return c
+	view, snapshot := audience.NodeView(r.api.store, node, r.now)
+	return candidate{Item: listcodec.Item{Node: node, Snapshot: snapshot}, view: view}
 }
 
-// pod asks only the node that the pod is bound to, whatever other nodes say under its name.
 func (r *reply) pod(pod *sample.Pod) candidate {
-	c := candidate{Item: listcodec.Item{Pod: pod}, view: storage.View{State: sample.StateMissing}}
-	if snapshot := r.api.store.Get(pod.Node); snapshot != nil {
-		c.Snapshot, c.view = snapshot, snapshot.PodView(pod, r.now)
-	}
-	return c
-}
-
-// shows reports whether this reply's audience is served the candidate.
-func (r *reply) shows(c *candidate) bool {
-	return c.view.Value != nil && (r.audience.interactive || c.view.State != sample.StateWithheld)
+	view, snapshot := audience.PodView(r.api.store, pod, r.now)
+	return candidate{Item: listcodec.Item{Pod: pod, Snapshot: snapshot}, view: view}
 }
 
 func (r *reply) add(c *candidate) {
-	if r.api.config.Warnings && !r.audience.quiet {
-		r.notes.consider(c, r.shows(c), r.now)
+	shown := r.audience.Sees(c.view)
+	if r.audience.Warned {
+		r.notes.consider(c, shown, r.now)
 	}
-	if !r.shows(c) {
+	if !shown {
 		return
 	}
 	c.Value, c.Served, c.Withheld = c.view.Value, r.now, c.view.State == sample.StateWithheld
@@ -82,7 +71,7 @@ func (r *reply) add(c *candidate) {
 // finish is for a reply that will be sent.
 func (r *reply) finish(ctx context.Context) {
 	warning.AddWarning(ctx, "", r.notes.String())
-	if since := r.api.store.ClusterViewLostSince(); !since.IsZero() && r.api.config.Warnings && !r.audience.quiet {
+	if since := r.api.store.ClusterViewLostSince(); !since.IsZero() && r.audience.Warned {
 		warning.AddWarning(ctx, "", fmt.Sprintf("holdfast's view of the cluster is %s out of date, so newer pods and nodes are missing; see holdfast doctor",
 			duration.HumanDuration(r.now.Sub(since))))
 	}

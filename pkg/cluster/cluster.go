@@ -20,6 +20,8 @@ import (
 type Cluster struct {
 	nodes *index[*sample.Node]
 	pods  *index[*sample.Pod]
+	// slimPod is what is kept of each pod.
+	slimPod func(*corev1.Pod) *sample.Pod
 }
 
 // Query selects objects. Its zero value selects all.
@@ -37,6 +39,8 @@ func New() *Cluster {
 	return &Cluster{
 		nodes: newIndex(func(*sample.Node) string { return "" }),
 		pods:  newIndex(func(pod *sample.Pod) string { return pod.Node }),
+
+		slimPod: SlimPod,
 	}
 }
 
@@ -47,7 +51,7 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
 	pods := &mirror[corev1.Pod, *corev1.Pod, *sample.Pod]{
-		client: client, resource: "pods", index: c.pods, slim: SlimPod,
+		client: client, resource: "pods", index: c.pods, slim: c.slimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
 	}
 	var running sync.WaitGroup

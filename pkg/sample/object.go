@@ -91,6 +91,24 @@ type Pod struct {
 	// Containers mirrors the pod's container statuses, sorted by name. It is
 	// empty when the pod has none.
 	Containers []Container
+	// Scaling is nil unless custom metrics are served.
+	Scaling *Scaling
+}
+
+// Scaling is what the HPA goes by, of a pod's spec and status.
+type Scaling struct {
+	// Ready is the pod's condition of that name. ReadyChanged is its last transition, on the kubelet's clock.
+	Ready        bool
+	ReadyChanged time.Time
+	// Requests is the whole pod's. Each part is 0 if it is not known for all of the pod.
+	Requests Amount
+	// ContainerRequests is parallel to the pod's Containers.
+	ContainerRequests []Amount
+}
+
+// ContainerIndex returns the place in Containers of the one with that name, or -1.
+func (p *Pod) ContainerIndex(name string) int {
+	return slices.IndexFunc(p.Containers, func(c Container) bool { return c.Name == name })
 }
 
 // Stopped reports whether the pod's statuses show no container running.

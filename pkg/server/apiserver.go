@@ -65,13 +65,7 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "holdfast", version
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "holdfast", version
-	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
-		if config.FeatureGate.Enabled(features.APIResponseCompression) {
-			handler = api.WithCompression(handler)
-		}
-		handler = overload.WithUserShare(overload.WithTurns(ready.withInstance(metrics.WithAudience(handler))), config)
-		return overload.CutOffStalledStreams(genericapiserver.DefaultBuildHandlerChain(handler, config))
-	}
+	config.BuildHandlerChainFunc = handlerChain(metrics, ready)
 	config.SecureServing.Listener = overload.CutOffStalledConnections(config.SecureServing.Listener)
 	overload.ExemptProbes(config)
 	config.AddReadyzChecks(ready)
@@ -80,7 +74,23 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 	if err != nil {
 		return nil, err
 	}
+	if o.customMetrics {
+		if err := metrics.InstallCustomMetrics(server); err != nil {
+			return nil, err
+		}
+	}
 	return server, metrics.Install(server, scheme)
+}
+
+// handlerChain puts holdfast's filters in and around the library's, which authenticate and authorize.
+func handlerChain(metrics *api.API, ready *readiness) func(http.Handler, *genericapiserver.Config) http.Handler {
+	return func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		if config.FeatureGate.Enabled(features.APIResponseCompression) {
+			handler = api.WithCompression(handler)
+		}
+		handler = overload.WithUserShare(overload.WithTurns(ready.withInstance(metrics.WithAudience(handler))), config)
+		return overload.CutOffStalledStreams(genericapiserver.DefaultBuildHandlerChain(handler, config))
+	}
 }
 
 // drainTimeout is how long requests get to finish at shutdown. With the chart's shutdown

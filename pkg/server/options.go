@@ -34,6 +34,7 @@ type Options struct {
 	nodeSelector   string
 	scrapeMode     string
 	stateConfigMap string
+	customMetrics  bool
 	policy         storage.Policy
 	api            api.Config
 	kubelet        kubeletOptions
@@ -87,6 +88,8 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 	sets := &cliflag.NamedFlagSets{}
 	o.addScrapingFlags(sets)
 	o.addStalenessFlags(sets)
+	sets.FlagSet("autoscaling").BoolVar(&o.customMetrics, "custom-metrics", false,
+		"Also serve pods' CPU and memory as custom.metrics.k8s.io/v1beta2, with estimates for pods on a node in trouble. It needs an APIService.")
 	o.addKubeletFlags(sets)
 	o.exporters.addFlags(sets.FlagSet("exporter"))
 	o.nodeCondition.addFlags(sets.FlagSet("node condition"))

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -41,11 +42,15 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == kubectl137 {
+		runKubectl137Top()
+		return
+	}
 	// The kubelets' token checks log every failure, and one test makes them fail.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 
 	sharedBed = bedWithHPA()
-	sharedHoldfast = &testbed.Server{Args: shortTimings("--node-selector=!" + privateLabel)}
+	sharedHoldfast = &testbed.Server{Args: shortTimings("--node-selector=!"+privateLabel, "--custom-metrics")}
 	err := startShared()
 	if err == nil {
 		m.Run()
@@ -77,7 +82,7 @@ func startShared() error {
 	if err := sharedBed.StartServer(ctx, sharedHoldfast); err != nil {
 		return err
 	}
-	return sharedBed.Aggregate(ctx, sharedHoldfast, "v1beta1", "v1")
+	return sharedBed.Aggregate(ctx, sharedHoldfast, "v1beta1", "v1", testbed.CustomMetrics)
 }
 
 func shortTimings(more ...string) []string {

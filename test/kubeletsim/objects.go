@@ -97,6 +97,9 @@ func (k *Kubelet) podObject(p *pod) *corev1.Pod {
 			corev1.MirrorPodAnnotationKey: p.kubeletUID(),
 		}
 	}
+	if p.spec.Owner != nil {
+		object.OwnerReferences = []metav1.OwnerReference{*p.spec.Owner}
+	}
 	if p.spec.RuntimeClass != "" {
 		object.Spec.RuntimeClassName = new(p.spec.RuntimeClass)
 	}
@@ -104,7 +107,7 @@ func (k *Kubelet) podObject(p *pod) *corev1.Pod {
 		object.DeletionTimestamp = new(apiTime(time.Now()))
 	}
 	ready := corev1.ConditionFalse
-	if object.Status.Phase == corev1.PodRunning {
+	if object.Status.Phase == corev1.PodRunning && !p.spec.NotReady {
 		ready = corev1.ConditionTrue
 	}
 	object.Status.Conditions = []corev1.PodCondition{
@@ -133,15 +136,19 @@ func (p *pod) phase() corev1.PodPhase {
 	}
 }
 
-func (c *container) addTo(pod *corev1.Pod, podUID string) {
-	spec := corev1.Container{Name: c.spec.Name, Image: image}
-	if c.spec.RequestCores > 0 {
-		spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: cores(c.spec.RequestCores)}
-	}
-	if c.spec.Kind == Sidecar {
+// Spec returns the container as a pod's spec has it.
+func (c Container) Spec() corev1.Container {
+	spec := corev1.Container{Name: c.Name, Image: image, Resources: corev1.ResourceRequirements{
+		Requests: resources(c.RequestCores, c.RequestMemory), Limits: resources(c.LimitCores, c.LimitMemory),
+	}}
+	if c.Kind == Sidecar {
 		spec.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	}
-	status := c.status(podUID)
+	return spec
+}
+
+func (c *container) addTo(pod *corev1.Pod, podUID string) {
+	spec, status := c.spec.Spec(), c.status(podUID)
 	switch c.spec.Kind {
 	case Regular:
 		pod.Spec.Containers = append(pod.Spec.Containers, spec)
@@ -179,6 +186,18 @@ func (c *container) status(podUID string) corev1.ContainerStatus {
 
 // apiTime drops what a trip through the API would: the fraction of a second.
 func apiTime(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+// resources leaves out what is 0.
+func resources(cpu, memoryBytes float64) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	if cpu > 0 {
+		list[corev1.ResourceCPU] = cores(cpu)
+	}
+	if memoryBytes > 0 {
+		list[corev1.ResourceMemory] = *resource.NewQuantity(int64(memoryBytes), resource.BinarySI)
+	}
+	return list
+}
 
 func cores(n float64) resource.Quantity {
 	return *resource.NewMilliQuantity(int64(n*1000+0.5), resource.DecimalSI)

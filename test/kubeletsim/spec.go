@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -68,7 +69,11 @@ type Pod struct {
 	// Phase defaults to the one that the containers' states imply.
 	Phase       corev1.PodPhase
 	Terminating bool
-	Containers  []Container
+	// NotReady is for a pod that runs, but has never passed its readiness check.
+	NotReady bool
+	// Owner is the pod's controller, if any.
+	Owner      *metav1.OwnerReference
+	Containers []Container
 }
 
 // Container describes one container of a Pod.
@@ -77,8 +82,9 @@ type Container struct {
 	Kind  Kind
 	State State
 	Load  Load
-	// RequestCores is the CPU request in the pod's spec, if any.
-	RequestCores float64
+	// These are the requests and limits in the pod's spec, where they are not 0. Memory is in bytes.
+	RequestCores, RequestMemory float64
+	LimitCores, LimitMemory     float64
 	// Lingers makes the kubelet list the container with zeros while it is not running.
 	Lingers bool
 }

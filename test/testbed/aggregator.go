@@ -17,6 +17,9 @@ const (
 	metricsGroup = "metrics.k8s.io"
 	// serviceName is the Service in kube-system that the APIServices refer to.
 	serviceName = "holdfast"
+
+	// CustomMetrics is the version to Aggregate for a server that has --custom-metrics.
+	CustomMetrics = "custom.metrics.k8s.io/v1beta2"
 )
 
 // Aggregate puts a server behind kube-apiserver in place of any other, for the
@@ -73,16 +76,20 @@ func (b *Bed) apiServices() dynamic.ResourceInterface {
 }
 
 func (b *Bed) apiService(s *Server, version string) *unstructured.Unstructured {
+	// The priorities are the chart's. Between equal ones, v1 comes before v1beta1.
+	groupPriority, versionPriority := int64(100), int64(100)
+	if version == CustomMetrics {
+		versionPriority = 1
+	}
 	group, version := splitVersion(version)
-	priority := int64(100)
 	if group != metricsGroup {
-		priority = 10 // as the chart gives holdfast's own group
+		groupPriority = 10
 	}
 	spec := map[string]any{
 		"group":                group,
 		"version":              version,
-		"groupPriorityMinimum": priority,
-		"versionPriority":      int64(100),
+		"groupPriorityMinimum": groupPriority,
+		"versionPriority":      versionPriority,
 		"service":              map[string]any{"namespace": metav1.NamespaceSystem, "name": serviceName, "port": int64(s.Port)},
 	}
 	if s.SelfSigned {
