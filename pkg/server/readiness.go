@@ -74,7 +74,7 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 	}
 
 	for missesLeft := 1; ; {
-		problem := nothingFresh(store, time.Now())
+		problem, cause := nothingFresh(store, time.Now())
 		if problem == "" {
 			break
 		}
@@ -90,7 +90,7 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 		}
 		err := fmt.Errorf("another server answers for the API, and this one has no fresh value: %s", problem)
 		if previous := r.waiting.Swap(&err); (*previous).Error() != err.Error() {
-			logger.Error(err, "Staying unready")
+			logger.Error(err, "Staying unready", "cause", cause) // doctor reads the cause
 		}
 		if !sleep(ctx, discoveryPoll) {
 			return false
@@ -105,22 +105,22 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 }
 
 // nothingFresh says why no node has a fresh value, or returns "" if one has.
-func nothingFresh(store *storage.Store, now time.Time) string {
+func nothingFresh(store *storage.Store, now time.Time) (problem string, cause sample.Cause) {
 	var first *storage.Snapshot
 	for _, snapshot := range store.All() {
 		// An exporter takes no credentials, so its values say nothing of whether ours are right.
 		if view := snapshot.NodeView(now); view.State == sample.StateFresh && view.Value.Exporter() == "" {
-			return ""
+			return "", ""
 		}
 		if first == nil || snapshot.Node.Name < first.Node.Name {
 			first = snapshot
 		}
 	}
 	if first == nil {
-		return "there are no nodes, or none matches --node-selector"
+		return "there are no nodes, or none matches --node-selector", ""
 	}
 	d := first.Diagnose(nil, now)
-	return fmt.Sprintf("node %s, for one (%s): %s %s", d.Node, d.Cause, d.Explanation, d.Fix)
+	return fmt.Sprintf("node %s, for one (%s): %s %s", d.Node, d.Cause, d.Explanation, d.Fix), d.Cause
 }
 
 // presence is whether another server answers for the API.

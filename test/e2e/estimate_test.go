@@ -87,13 +87,13 @@ func (f *fixture) hpaReads(w *testbed.Workload, percent int64) check {
 	}
 }
 
-// marked passes if so many of a workload's pods have a figure, and so many of those are estimates.
-func (f *fixture) marked(w *testbed.Workload, figures, estimates int) check {
+// figures passes if so many of a workload's pods have a figure, and so many of those are estimates.
+func (f *fixture) figures(w *testbed.Workload, served, estimates int) check {
 	return func(ctx context.Context) error {
 		got, err := f.controller.raw(ctx, f.customPath("*", apigroup.CPUUtilization)+"?labelSelector=app="+w.Name, "application/json")
 		body := string(got.body)
-		if err == nil && (strings.Count(body, "describedObject") != figures || strings.Count(body, apigroup.EstimatedLabel) != estimates) {
-			return fmt.Errorf("want %d figures for %s, of which %d are estimates: %s", figures, w.Name, estimates, body)
+		if err == nil && (strings.Count(body, "describedObject") != served || strings.Count(body, apigroup.EstimatedLabel) != estimates) {
+			return fmt.Errorf("want %d figures for %s, of which %d are estimates: %s", served, w.Name, estimates, body)
 		}
 		return err
 	}
@@ -113,10 +113,10 @@ func TestTopAndHPAThroughAWedgeBesideThePlatformsServer(t *testing.T) {
 	holdfast := f.start(&testbed.Server{Args: shortTimings("--custom-metrics")})
 	f.aggregate(f.start(platforms))
 	must(t, f.bed.Aggregate(t.Context(), holdfast, apigroup.Own.String(), "v1", testbed.CustomMetrics))
-	f.eventually(f.marked(web, 4, 0), f.inTop("nodes", win.Name()))
+	f.eventually(f.figures(web, 4, 0), f.inTop("nodes", win.Name()))
 
 	wedge(win)
-	f.eventually(f.marked(web, 4, 2), absent(f.controller.node(win), f.controller.pod("web-1")))
+	f.eventually(f.figures(web, 4, 2), absent(f.controller.node(win), f.controller.pod("web-1")))
 	f.expect(f.inTop137(win.Name(), "1000m 25% 2048Mi"))
 	if row := rows(f.kubectl("top", "nodes").Stdout)[win.Name()]; len(row) == 0 || row[0] != "<unknown>" {
 		t.Errorf("an older kubectl should still ask the platform's server, but shows %v", row)
@@ -166,9 +166,9 @@ func TestHPAIsNotMisledByCustomMetrics(t *testing.T) {
 
 	busy, spike := f.controller.pod("uneven-1"), f.controller.pod("starting-1")
 	busy.milliCores, spike.milliCores = 84, 400
-	f.eventually(fresh(busy, spike), f.marked(uneven, 4, 0), f.marked(sticky, 4, 0))
+	f.eventually(fresh(busy, spike), f.figures(uneven, 4, 0), f.figures(sticky, 4, 0))
 	wedge(win)
-	f.eventually(f.marked(uneven, 4, 2), f.marked(sticky, 4, 2))
+	f.eventually(f.figures(uneven, 4, 2), f.figures(sticky, 4, 2))
 
 	f.autoscale(uneven, holdfastMetric)
 	f.autoscale(spiking, holdfastMetric)
@@ -176,6 +176,6 @@ func TestHPAIsNotMisledByCustomMetrics(t *testing.T) {
 	f.meanwhile(pollInterval, f.hasReplicas(uneven, 4, 4), f.hasReplicas(spiking, 2, 2), f.hasReplicas(sticky, 4, 12))
 	// The two fresh pods vouch for two of the new ones: six pods at 94% come to twelve at the target.
 	f.eventually(f.hpaReads(uneven, 47), f.hpaReads(spiking, 47), f.hasReplicas(sticky, 11, 12))
-	f.throughout(4*resolution, f.marked(sticky, 6, 4))
+	f.throughout(4*resolution, f.figures(sticky, 6, 4))
 	t.Log(f.kubectl("get", "hpa").Stdout)
 }

@@ -149,6 +149,9 @@ func (c Container) Spec() corev1.Container {
 
 func (c *container) addTo(pod *corev1.Pod, podUID string) {
 	spec, status := c.spec.Spec(), c.status(podUID)
+	if c.spec.State == Running {
+		status.Resources = spec.Resources.DeepCopy() // by which kube-apiserver knows that the node can resize in place
+	}
 	switch c.spec.Kind {
 	case Regular:
 		pod.Spec.Containers = append(pod.Spec.Containers, spec)
