@@ -28,6 +28,8 @@ type Source struct {
 
 	Server      Server
 	Path, Query string
+	// OtherQueries are tried in turn on an exporter that lacks a collector which Query names, or gives no host name.
+	OtherQueries []string
 	// Permission is the RBAC resource on which the server demands "get", if any.
 	Permission string
 	Format     Format
@@ -38,12 +40,14 @@ type Source struct {
 	NeedsRuntime       bool
 	RuntimeErrorStatus int
 	// StandsIn is set if it runs apart from the kubelet, and gives values only while the kubelet gives none.
+	// Such a source has no timestamps, and is compared with the kubelet while both answer.
 	StandsIn bool
 	// Setup is for the fixes that are shown when a source that stands in fails.
 	Setup Setup
 
 	GivesNode, GivesPods bool
 	// ReadsCgroups is set if it sees only the host's cgroups, and so not into a pod's sandbox.
+	// It may know a container only by the ID in its cgroup's path.
 	ReadsCgroups bool
 	// OnLinux and OnWindows say on which nodes the source has usage.
 	OnLinux, OnWindows bool
@@ -92,13 +96,15 @@ var table = [Count]Source{
 	{
 		ID: WindowsExporterNode, Name: "windows-exporter",
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=memory&collect[]=os",
-		Format: MachineText, SizeFactor: 1,
+		// Before 0.29, memory is off by default, os has that figure, and cs has the host name. 0.31 has no cs.
+		OtherQueries: []string{"collect[]=cpu&collect[]=cs&collect[]=os", "collect[]=cpu&collect[]=os", "collect[]=cpu&collect[]=memory"},
+		Format:       MachineText, SizeFactor: 1,
 		GivesNode: true, OnWindows: true, Counters: ExporterCounters, EstimatesMemory: true,
-		StandsIn: true, Setup: Setup{"windows_exporter", "--windows-exporter-port", "cpu, memory, os and container in --collectors.enabled"},
+		StandsIn: true, Setup: Setup{"windows_exporter", "--windows-exporter-port", `--collectors.enabled="[defaults],container"`},
 	},
 	{
 		ID: WindowsExporterContainers, Name: "windows-exporter-containers",
-		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container",
+		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container&collect[]=cpu", // the cores' times are the answer's clock
 		Format: ContainerText, SizeFactor: 1,
 		GivesPods: true, OnWindows: true, Counters: ExporterCounters,
 		StandsIn: true, Setup: Setup{"windows_exporter", "--windows-exporter-port", `--collectors.enabled="[defaults],container"`},
@@ -106,7 +112,8 @@ var table = [Count]Source{
 	{
 		ID: NodeExporterNode, Name: "node-exporter",
 		Server: NodeExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=meminfo&collect[]=uname",
-		Format: MachineText, SizeFactor: 1,
+		OtherQueries: []string{"collect[]=cpu&collect[]=meminfo"},
+		Format:       MachineText, SizeFactor: 1,
 		GivesNode: true, OnLinux: true, Counters: ExporterCounters,
 		StandsIn: true, Setup: Setup{"node_exporter", "--node-exporter-port", "--collector.cpu, --collector.meminfo and --collector.uname"},
 	},

@@ -110,6 +110,9 @@ func (c *Checkpoint) adopt(stored *state) (nodes int) {
 			podValues[pod.UID] = pod.Value.load()
 		}
 		c.store.Restore(node, saved.Value.load(), c.cluster.PodsOn(node.Name), podValues, now)
+		if saved.Exporter != nil {
+			c.store.RestoreExporterNote(node, saved.Exporter.load(), now)
+		}
 		nodes++
 	}
 	return nodes
@@ -130,7 +133,9 @@ func (c *Checkpoint) Run(ctx context.Context) {
 		}
 		now := time.Now()
 		fingerprint := c.fingerprint(now)
-		if now.Before(notBefore) || fingerprint == c.saved && (now.Before(resyncAt) || last) {
+		// Values from an exporter change with no change of the fingerprint, so the last save takes up the newest.
+		isDue := fingerprint != c.saved || last && fingerprint != 0 || !last && !now.Before(resyncAt)
+		if now.Before(notBefore) || !isDue {
 			continue
 		}
 		err := c.save(context.WithoutCancel(ctx), fingerprint != 0)

@@ -19,11 +19,49 @@ type state struct {
 
 // savedNode may have no values. It then only records that the node was in trouble.
 type savedNode struct {
-	Name   string      `json:"name"`
-	UID    string      `json:"uid"`
-	BootID string      `json:"bootID,omitempty"`
-	Value  *savedValue `json:"value,omitempty"`
-	Pods   []savedPod  `json:"pods,omitempty"`
+	Name     string         `json:"name"`
+	UID      string         `json:"uid"`
+	BootID   string         `json:"bootID,omitempty"`
+	Value    *savedValue    `json:"value,omitempty"`
+	Pods     []savedPod     `json:"pods,omitempty"`
+	Exporter *savedExporter `json:"exporter,omitempty"`
+}
+
+// savedExporter is a storage.ExporterNote. Seen is in milliseconds since the epoch, on the saver's clock.
+type savedExporter struct {
+	HostName     string `json:"hostName,omitempty"`
+	UptimeMillis int64  `json:"uptimeMillis"`
+	Seen         int64  `json:"seen"`
+	MemoryOffset *int64 `json:"memoryOffset,omitempty"`
+	Cores        int    `json:"cores,omitempty"`
+	CPUDiffers   bool   `json:"cpuDiffers,omitempty"`
+}
+
+// saveExporter returns nil if there is nothing to note.
+func saveExporter(note storage.ExporterNote) *savedExporter {
+	machine := note.Machine
+	if machine.Seen.IsZero() {
+		return nil
+	}
+	saved := &savedExporter{
+		HostName: machine.HostName, UptimeMillis: machine.Uptime.Milliseconds(), Seen: machine.Seen.UnixMilli(),
+		Cores: note.Cores, CPUDiffers: note.CPUDiffers,
+	}
+	if note.MemoryOffset.Reported {
+		saved.MemoryOffset = new(int64(note.MemoryOffset.Value))
+	}
+	return saved
+}
+
+func (e *savedExporter) load() storage.ExporterNote {
+	note := storage.ExporterNote{
+		Machine: sample.Machine{HostName: sample.Printable(e.HostName), Uptime: time.Duration(e.UptimeMillis) * time.Millisecond, Seen: time.UnixMilli(e.Seen)},
+		Cores:   e.Cores, CPUDiffers: e.CPUDiffers,
+	}
+	if e.MemoryOffset != nil {
+		note.MemoryOffset = sample.Reported(float64(*e.MemoryOffset))
+	}
+	return note
 }
 
 type savedPod struct {
@@ -41,6 +79,7 @@ type savedValue struct {
 	CPUUnreliable bool   `json:"cpuUnreliable,omitempty"`
 	// MemoryUnreliable means that the usages' memory is not a measurement.
 	MemoryUnreliable bool `json:"memoryUnreliable,omitempty"`
+	MemoryAdjusted   bool `json:"memoryAdjusted,omitempty"`
 	// MemoryPlusAvailable lets the next process go on estimating a Windows node's memory.
 	MemoryPlusAvailable int64        `json:"memoryPlusAvailable,omitempty"`
 	Usage               []savedUsage `json:"usage"`
@@ -62,6 +101,7 @@ func save(value *storage.Value) *savedValue {
 		Source:              value.Source.String(),
 		CPUUnreliable:       value.CPUUnreliable,
 		MemoryUnreliable:    value.MemoryUnreliable,
+		MemoryAdjusted:      value.MemoryAdjusted,
 		MemoryPlusAvailable: value.MemoryPlusAvailable,
 		Usage:               make([]savedUsage, len(value.Usage)),
 	}
@@ -85,6 +125,7 @@ func (v *savedValue) load() *storage.Value {
 		Window:              time.Duration(v.WindowMillis) * time.Millisecond,
 		CPUUnreliable:       v.CPUUnreliable,
 		MemoryUnreliable:    v.MemoryUnreliable,
+		MemoryAdjusted:      v.MemoryAdjusted,
 		MemoryPlusAvailable: v.MemoryPlusAvailable,
 	}
 	for endpoint := range sample.Endpoint(source.Count) {

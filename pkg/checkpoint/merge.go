@@ -31,8 +31,9 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 		theirPods := theirs.podValues()
 
 		entry := savedNode{Name: node.Name, UID: node.UID, BootID: node.BootID, Value: c.newest(view, theirs.Value, now)}
-		if liveEstimate(view) {
-			entry.Value = save(view.Value)
+		entry.Exporter = theirs.Exporter
+		if ours := saveExporter(snapshot.ExporterNote()); ours != nil && (theirs.Exporter == nil || ours.Seen > theirs.Exporter.Seen) {
+			entry.Exporter = ours
 		}
 		for _, pod := range c.cluster.PodsOn(node.Name) {
 			if value := c.newest(snapshot.PodView(pod, now), theirPods[pod.UID], now); value != nil {
@@ -59,13 +60,13 @@ func (n *savedNode) podValues() map[string]*savedValue {
 // newest returns the value to store for one node or pod, or nil. A tie goes to
 // the stored one, so that replicas do not rewrite each other.
 func (c *Checkpoint) newest(ours storage.View, theirs *savedValue, now time.Time) *savedValue {
-	if ours.State == sample.StateFresh {
+	if ours.State == sample.StateFresh && !standsIn(ours) {
 		return nil
 	}
 	if theirs != nil && now.Sub(time.UnixMilli(theirs.StaleSince)) >= c.store.Policy().StaleHold {
 		theirs = nil
 	}
-	if held(ours) && (theirs == nil || ours.Value.Timestamp.UnixMilli() > theirs.Timestamp) {
+	if (held(ours) || standsIn(ours)) && (theirs == nil || ours.Value.Timestamp.UnixMilli() > theirs.Timestamp) {
 		return save(ours.Value)
 	}
 	return theirs
@@ -76,9 +77,9 @@ func held(view storage.View) bool {
 	return view.Value != nil && view.State != sample.StateFresh && !view.Value.Partial
 }
 
-// liveEstimate reports whether a node's value is fresh, and yet could not be had again after a restart.
-func liveEstimate(view storage.View) bool {
-	return view.State == sample.StateFresh && view.Value.MemoryEstimated()
+// standsIn reports whether a view is fresh from an exporter. Such a value is saved too, since the next process may not get one.
+func standsIn(view storage.View) bool {
+	return view.State == sample.StateFresh && view.Value.Exporter() != ""
 }
 
 // fingerprint changes when the set of values that we hold, or of nodes in trouble, does. It is 0 when there are none.
@@ -90,6 +91,8 @@ func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 	add := func(uid string, view storage.View) {
 		if held(view) {
 			sum += maphash.Comparable(c.seed, identity{uid, view.Value.Timestamp.UnixMilli()})
+		} else if standsIn(view) {
+			sum += maphash.Comparable(c.seed, identity{uid, -1}) // it changes in every round, which is not worth a write
 		}
 	}
 	for _, snapshot := range c.store.All() {

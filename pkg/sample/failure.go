@@ -14,11 +14,11 @@ const (
 	AnnotationStaleSince    = "holdfast/stale-since"
 	AnnotationStaleReason   = "holdfast/stale-reason"
 	AnnotationCPUUnreliable = "holdfast/cpu-unreliable"
-	// AnnotationMemoryUnreliable marks a pod whose usage has no memory, because the kubelet's figure is a placeholder.
+	// AnnotationMemoryUnreliable marks a pod whose usage has no memory, because the source's figure is a placeholder.
 	AnnotationMemoryUnreliable = "holdfast/memory-unreliable"
 	// AnnotationSource names the exporter that a value is from. A value from the kubelet does not have it.
 	AnnotationSource = "holdfast/source"
-	// AnnotationMemoryEstimated marks a Windows node whose memory is worked out from its exporter's figures.
+	// AnnotationMemoryEstimated marks a node whose memory is the kubelet's last figure, moved by the change in its exporter's.
 	AnnotationMemoryEstimated = "holdfast/memory-estimated"
 )
 
@@ -68,6 +68,9 @@ const (
 	CauseExporterTimeout   Cause = "ExporterTimeout"   // no answer in time, or one of its collectors timed out
 	CauseExporterError     Cause = "ExporterError"     // an error status with no cause of its own
 	CauseCollectorDisabled Cause = "CollectorDisabled" // a collector that holdfast needs is not enabled
+	// These two lie in the figures of an answer.
+	CauseExporterFrozen     Cause = "ExporterFrozen"     // they repeat, or are old
+	CauseExporterUnreliable Cause = "ExporterUnreliable" // they do not add up, or differ from the kubelet's
 )
 
 // The causes that lie in the values, not in a request.

@@ -40,8 +40,12 @@ type Reading struct {
 	// NodeName is the name that the summary gives the node, or the host name that an exporter gives. It may be empty.
 	NodeName string
 	Node     Point
-	// Uptime is how long the machine had run when Node was read. Only exporters give it.
+	// Uptime is how long the machine had run when the answer was made, going by its cores' times. Only exporters give it.
 	Uptime time.Duration
+	// Cores are the parts that an exporter's CPU counter for the node is the sum of, sorted by name.
+	Cores []Core
+	// Trouble, if set, says why an exporter's answer lacks a figure.
+	Trouble *Failure
 	// AvailableMemory, in bytes, is what windows_exporter gives in place of the node's working set.
 	AvailableMemory Number
 	// Instances are in no particular order. A container appears more than once
@@ -49,8 +53,25 @@ type Reading struct {
 	Instances []Instance
 }
 
+// Core is how one CPU core has spent its time since the boot, in seconds.
+type Core struct {
+	Name       string
+	Busy, Idle float64
+	// Waiting is for disks and for the hypervisor. Some kernels count that time under another mode too.
+	Waiting float64
+}
+
+// Machine is what an exporter has said of the machine that it runs on. The zero value knows of none.
+type Machine struct {
+	HostName string
+	// Uptime is as of the reading that arrived at Seen.
+	Uptime time.Duration
+	Seen   time.Time
+}
+
 // Instance is one run of one container.
 type Instance struct {
+	// If the answer gives no names, Namespace and Pod are empty, and Container is the container's ID.
 	Namespace, Pod, Container string
 	// PodUID is empty when the endpoint does not tell.
 	PodUID string

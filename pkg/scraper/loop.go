@@ -34,7 +34,6 @@ type loop struct {
 	slot     *storage.Slot
 	plan     *plan
 	identity identity
-	machine  machine
 	timer    *time.Timer
 	// releaseSlot is set while the loop has a slot of the connectLimiter.
 	releaseSlot func()
@@ -182,6 +181,9 @@ func (l *loop) acceptUsage(ctx context.Context, a *answer, now time.Time) {
 		a.failure = l.checkMachine(a.reading, now)
 	} else if a.reading != nil {
 		defer l.kubelet.Recycle(a.reading)
+		if source.Of(a.endpoint).ReadsCgroups {
+			nameContainers(a.reading, pods)
+		}
 		if l.plan.addressIsShared {
 			a.failure = l.identity.check(a.reading, l.node, pods)
 		}
@@ -192,26 +194,29 @@ func (l *loop) acceptUsage(ctx context.Context, a *answer, now time.Time) {
 		l.plan.recordFailure(a.endpoint, a.failure, now)
 	case isProbe:
 		l.plan.recordReading(a.endpoint, now)
-		l.plan.recordProbe(a.endpoint)
-		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithProbe(a.reading, now) })
+		l.plan.recordProbe(a.endpoint, l.probe(a.reading, now))
 	default:
 		l.plan.recordReading(a.endpoint, now)
 		l.plan.recordOutcome(a.endpoint, l.merge(ctx, a.reading, pods, now), now)
 	}
 }
 
-// checkMachine returns a failure if an exporter's reading is another machine's, and otherwise remembers the machine.
-func (l *loop) checkMachine(reading *sample.Reading, now time.Time) *sample.Failure {
-	if !source.Of(reading.Endpoint).GivesNode {
-		return nil // containers are asked for only after the node has passed
-	}
-	answering := machineIn(reading, now)
-	kubeletAnswers := l.plan.hasAnswered(l.plan.status.Primary) && !l.claims.hostIsShared(l.kubelet.Address())
-	failure := l.machine.check(answering, l.node, kubeletAnswers)
-	if failure == nil {
-		l.machine = answering
-	}
+// checkMachine returns a failure if an exporter's reading is another machine's or old, and otherwise notes the machine.
+func (l *loop) checkMachine(reading *sample.Reading, now time.Time) (failure *sample.Failure) {
+	vouched := l.plan.hasAnswered(l.plan.status.Primary) && !l.claims.hostIsShared(l.kubelet.Address())
+	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot {
+		var machine sample.Machine
+		machine, failure = checkMachine(s.ExporterNote().Machine, reading, l.node, vouched, now)
+		return s.WithMachine(machine)
+	})
 	return failure
+}
+
+// probe has storage compare an exporter's reading with the kubelet's, and reports whether that left a doubt.
+func (l *loop) probe(reading *sample.Reading, now time.Time) (leftDoubt bool) {
+	status := l.plan.currentStatus(l.kubelet.Address())
+	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status).WithProbe(reading, now) })
+	return l.slot.Load().ProbeLeftDoubt(reading.Endpoint)
 }
 
 // merge replaces the node's snapshot with one that has the reading's values.

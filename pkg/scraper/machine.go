@@ -1,6 +1,7 @@
 package scraper
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,39 +10,45 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// machine is what a node's exporter last said of the machine that it runs on. It keeps another
-// machine that has got the node's address from being taken for the node. The zero value knows of none.
-type machine struct {
-	hostName string
-	// uptime is as of the reading that arrived at seen.
-	uptime time.Duration
-	seen   time.Time
-}
+// What a node's exporter has said of its machine keeps another machine that has got
+// the node's address from being taken for the node, and an old answer for a new one.
 
-func machineIn(reading *sample.Reading, now time.Time) machine {
-	return machine{hostName: reading.NodeName, uptime: reading.Uptime, seen: now}
-}
+// oldestAnswer is how far before the noted uptime an answer can be from a cache. One that is older is another machine's.
+const oldestAnswer = 10 * time.Minute
 
-// check returns a failure unless the other machine is the node's. kubeletAnswers is set if the
-// node's kubelet answers at the same address now, and no other Node has that address.
-func (m machine) check(other machine, node *sample.Node, kubeletAnswers bool) *sample.Failure {
-	wrong := func(detail string) *sample.Failure { return sample.NewFailure(sample.CauseWrongNode, detail) }
-	elapsed := other.seen.Sub(m.seen)
+// checkMachine returns a failure unless the reading is from the node's machine, and current. It also returns what to note
+// from now on. vouched is set if the node's kubelet answers at the same address now, and no other Node has that address.
+func checkMachine(noted sample.Machine, reading *sample.Reading, node *sample.Node, vouched bool, now time.Time) (sample.Machine, *sample.Failure) {
+	fail := func(cause sample.Cause, format string, args ...any) (sample.Machine, *sample.Failure) {
+		return noted, sample.NewFailure(cause, fmt.Sprintf(format, args...))
+	}
+	// An answer that lacks the host name or the uptime says nothing against the note.
+	name, uptime := reading.NodeName, reading.Uptime
+	answering := sample.Machine{HostName: cmp.Or(name, noted.HostName), Uptime: uptime, Seen: now}
+	elapsed := now.Sub(noted.Seen)
 	// Either reading may have been slow, and a machine's count of its time drifts a little.
-	tolerance := 30*time.Second + elapsed/50
+	ahead, tolerance := uptime-noted.Uptime-elapsed, 30*time.Second+elapsed/50
 	switch {
-	case kubeletAnswers:
-		return nil
-	case m.seen.IsZero() && !isNameOf(node, other.hostName):
-		return wrong(fmt.Sprintf("its host name %q is not the node's, and no probe has shown that it belongs to the node", other.hostName))
-	case m.seen.IsZero():
-		return nil
-	case !strings.EqualFold(other.hostName, m.hostName):
-		return wrong(fmt.Sprintf("its host name is %q, and the node's exporter gave %q", other.hostName, m.hostName))
-	case (other.uptime - m.uptime - elapsed).Abs() > tolerance:
-		return wrong(fmt.Sprintf("it has been up for %s, and the node for %s", other.uptime.Round(time.Second), (m.uptime + elapsed).Round(time.Second)))
+	case uptime == 0:
+		return noted, nil
+	case vouched:
+		return answering, nil
+	case noted.Seen.IsZero() && name == "":
+		return fail(sample.CauseCollectorDisabled, "the answer has no host name, and no probe has shown that it belongs to the node")
+	case noted.Seen.IsZero() && !isNameOf(node, name):
+		return fail(sample.CauseWrongNode, "its host name %q is not the node's, and no probe has shown that it belongs to the node", name)
+	case noted.Seen.IsZero():
+		return answering, nil
+	case noted.HostName != "" && !strings.EqualFold(answering.HostName, noted.HostName):
+		return fail(sample.CauseWrongNode, "its host name is %q, and the node's exporter gave %q", name, noted.HostName)
+	case uptime < noted.Uptime-oldestAnswer, ahead > elapsed+tolerance: // a count that runs fast is for the rates to judge
+		return fail(sample.CauseWrongNode, "it has been up for %s, and the node for %s", uptime.Round(time.Second), (noted.Uptime + elapsed).Round(time.Second))
+	case ahead < -tolerance:
+		return fail(sample.CauseExporterFrozen, "its cores' times are %s behind", (-ahead).Round(time.Second))
+	case uptime <= noted.Uptime, ahead > tolerance:
+		return noted, nil
 	default:
-		return nil
+		return answering, nil
 	}
 }
 

@@ -28,6 +28,8 @@ type plan struct {
 	addressIsShared bool
 	// onExporter is set from an exporter's first values until the kubelet gives its own again.
 	onExporter bool
+	// reprobeAfter is 0 for an exporter's source whose last answer was sound.
+	reprobeAfter [source.Count]time.Duration
 }
 
 // round is what has happened since the current round began.
@@ -134,10 +136,11 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 		failure = new(*failure)
 		failure.Cause = sample.CauseHung
 	}
+	from := source.Of(endpoint)
+	mayPass := from.StandsIn && (status.Failure == nil || status.Failure.Cause != failure.Cause) // one failure is not a configuration
 	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
 	p.round.results[endpoint] = failed
-	from := source.Of(endpoint)
-	if backOff := causes.Of(failure.Cause).From(from).BackOff; backOff > 0 {
+	if backOff := causes.Of(failure.Cause).From(from).BackOff; backOff > 0 && !mayPass {
 		status.RestingUntil = now.Add(backOff)
 	}
 	if from.NeedsRuntime && !status.Refused() && !health.MayBeRuntime(endpoint, failure) {
@@ -146,6 +149,7 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 
 	switch {
 	case from.StandsIn:
+		p.recordStandIn(endpoint, true, now)
 	case status.Refused():
 		p.recordRefusal(now)
 	case endpoint == p.status.Primary && !p.round.hasCompleteAnswer():
@@ -177,6 +181,7 @@ func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, 
 
 	if source.Of(endpoint).StandsIn {
 		p.onExporter = true
+		p.recordStandIn(endpoint, outcome.Incomplete, now)
 	} else if endpoint == p.status.Primary && !p.round.results[endpoint].mayMend() {
 		p.onExporter = false
 	}

@@ -28,7 +28,7 @@ func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Val
 
 	if len(lacking) == 0 && len(parts) > 0 {
 		value = m.valueOf(parts, previous)
-		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		value.MemoryUnreliable = m.memoryIsUnreliable(pod, parts, memorySuspectedAt)
 		return value, nil, verdict.Whole
 	}
 	if len(lacking) == 0 && len(pod.Containers) > 0 {
@@ -41,7 +41,7 @@ func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Val
 	switch {
 	case len(parts) > 0 && !m.source.StandsIn && (previous == nil || previous.Partial):
 		value = m.partialValueOf(parts, previous)
-		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		value.MemoryUnreliable = m.memoryIsUnreliable(pod, parts, memorySuspectedAt)
 		return value, lacking, verdict.Partial
 	case previous != nil:
 		return *previous, lacking, verdict.Held

@@ -147,13 +147,13 @@ func (s *Snapshot) DiagnoseExporter() (d *sample.ExporterDiagnosis) {
 			continue
 		}
 		d = &sample.ExporterDiagnosis{Name: string(e.Server), CheckedAt: status.Ended}
-		switch {
-		case status.Failure != nil:
-			d.Finding = s.explain(status.Failure.Cause, endpoint)
-			d.Detail = status.Failure.Detail
+		switch trouble := s.troubleOfExporter(endpoint); {
+		case trouble != nil:
+			d.Finding = s.explain(trouble.Cause, endpoint)
+			d.Detail = trouble.Detail
 		case status.Ended.IsZero():
 			d.Finding = s.explain(sample.CauseStarting, endpoint)
-		case e.EstimatesMemory && s.node.memoryAnchor.sum == 0:
+		case e.EstimatesMemory && !s.ExporterNote().MemoryOffset.Reported:
 			d.Finding = s.explain(sample.CauseIncomplete, endpoint)
 		default:
 			d.Ready = true

@@ -1,21 +1,73 @@
 package storage
 
 import (
-	"time"
+	"cmp"
+	"slices"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/internal/value/rate"
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// An exporter's samples pass the same steps as a kubelet's. This file has the little that differs.
+// An exporter's samples pass the same steps as a kubelet's. This file has what differs, probe.go
+// compares the two while both answer, and anchor.go carries the node's memory from one to the other.
 
-// WithProbe returns the snapshot that follows s once an exporter has answered while the kubelet does too.
-// No value changes. The reading only shows how the exporter's memory figure stands to the kubelet's.
-func (s *Snapshot) WithProbe(reading *sample.Reading, now time.Time) *Snapshot {
-	next := *s
-	if reading.AvailableMemory.Reported {
-		next.node.memoryAnchor = s.node.memoryAnchor.updatedBy(reading, &s.node.value, s.policy, now)
+// standIn is what is known of a node's exporter. It is immutable once shared.
+type standIn struct {
+	machine sample.Machine
+	anchor  memoryAnchor
+	// cores is how many the exporter listed when its CPU last agreed with the kubelet's, or 0.
+	cores      int
+	node       comparison
+	containers map[instanceKey]comparison
+
+	// findings say what was wrong with the figures in each source's last reading.
+	findings [source.Count]*sample.Failure
+	// unsettled marks the sources whose last probe left a doubt that another may clear.
+	unsettled [source.Count]bool
+}
+
+// copyOfStandIn returns what is known of the exporter, which may be nothing, for the caller to change.
+func (s *Snapshot) copyOfStandIn() *standIn {
+	if s.standIn == nil {
+		return &standIn{}
 	}
+	return new(*s.standIn)
+}
+
+// ExporterNote is what has been learnt of a node's exporter while the kubelet answered. During an outage it cannot be learnt again.
+type ExporterNote struct {
+	Machine sample.Machine
+	// MemoryOffset, in bytes, turns the exporter's figure into the kubelet's.
+	MemoryOffset sample.Number
+	// Cores is how many the exporter listed when its CPU last agreed with the kubelet's, or 0.
+	Cores int
+	// CPUDiffers is set if it last did not agree.
+	CPUDiffers bool
+}
+
+// ExporterNote returns the zero note if no exporter has answered.
+func (s *Snapshot) ExporterNote() ExporterNote {
+	e := s.copyOfStandIn()
+	return ExporterNote{Machine: e.machine, MemoryOffset: e.anchor.offset, Cores: e.cores, CPUDiffers: e.node.cpuDiffers}
+}
+
+// withExporterNote takes up another process's note, unless there is one already.
+func (s *Snapshot) withExporterNote(note ExporterNote) *Snapshot {
+	if note.Machine.Seen.IsZero() || !s.ExporterNote().Machine.Seen.IsZero() {
+		return s
+	}
+	next := *s
+	next.standIn = &standIn{machine: note.Machine, anchor: memoryAnchor{offset: note.MemoryOffset}, cores: note.Cores, node: comparison{cpuDiffers: note.CPUDiffers}}
+	return &next
+}
+
+// WithMachine returns a snapshot that takes this for the node's machine.
+func (s *Snapshot) WithMachine(machine sample.Machine) *Snapshot {
+	next := *s
+	next.standIn = s.copyOfStandIn()
+	next.standIn.machine = machine
 	return &next
 }
 
@@ -25,31 +77,74 @@ func (m *merger) comesTooSoonAfterKubelet(current *Value) bool {
 	return m.source.StandsIn && current.Exporter() == "" && m.now.Sub(current.confirmed) < rate.MinWindow
 }
 
-// memoryAnchor serves to estimate a Windows node's memory. windows_exporter has nothing that matches the
-// kubelet's figure, but what the node takes up goes out of its available memory. So their sum stays about the same.
-type memoryAnchor struct {
-	// sum is in bytes, and 0 while unknown.
-	sum int64
-	// of is the timestamp of the kubelet's value that went into the sum.
-	of time.Time
-}
-
-// updatedBy pairs the node's current value with the first reading that follows it, if that comes soon enough.
-func (a memoryAnchor) updatedBy(reading *sample.Reading, current *Value, policy *Policy, now time.Time) memoryAnchor {
+// validateStandInNode refuses a sum that lacks cores, since they may be at work, and one that is not what the kubelet counts.
+func (m *merger) validateStandInNode() verdict.Verdict {
 	switch {
-	case current.MemoryEstimated():
-		return memoryAnchor{sum: current.MemoryPlusAvailable} // which a restored value brings along
-	case current.orNil() == nil || current.Timestamp.Equal(a.of) || now.Sub(current.StaleAt) > policy.Resolution:
-		return a
+	case m.standIn.node.cpuDiffers:
+		return verdict.DiffersFromKubelet
+	case m.ownClock != nil && len(m.ownClock.Cores) < cmp.Or(m.standIn.cores, int(m.node.Cores)):
+		return verdict.CoresMissing
 	default:
-		return memoryAnchor{sum: current.Usage[0].MemoryBytes + int64(reading.AvailableMemory.Value), of: current.Timestamp}
+		return verdict.Valid
 	}
 }
 
-// estimate returns the node's working set, or no figure if there is nothing to start from.
-func (a memoryAnchor) estimate(reading *sample.Reading) sample.Number {
-	if a.sum == 0 {
-		return sample.Number{}
+// wasIdle reports whether a container used next to no CPU in its pod's last value or, with none, over its life.
+func (m *merger) wasIdle(s *rate.Sample, name string, current *Value) bool {
+	if i := slices.IndexFunc(current.Usage, func(u Usage) bool { return u.Name == name }); i >= 0 {
+		return float64(current.Usage[i].NanoCores)/1e9 < rate.IdleCores
 	}
-	return sample.Reported(float64(a.sum) - reading.AvailableMemory.Value)
+	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*m.now.Sub(s.StatusSince).Seconds()
+}
+
+// findingIn returns what is wrong with the figures of the exporter's reading that has just made this snapshot, or nil.
+func (s *Snapshot) findingIn(reading *sample.Reading) *sample.Failure {
+	from := source.Of(reading.Endpoint)
+	if from.GivesNode {
+		return cmp.Or(reading.Trouble, findingOf("the node", s.node.lastVerdict))
+	}
+	for i, pod := range s.pods {
+		for _, c := range s.entries[i].containers[from.Counters] {
+			if finding := findingOf(pod.Namespace+"/"+pod.Name+", "+c.name, c.verdict); finding != nil {
+				return finding
+			}
+		}
+	}
+	return nil
+}
+
+func findingOf(subject string, v verdict.Verdict) *sample.Failure {
+	switch v {
+	case verdict.AnswerRepeated, verdict.StoodStill:
+		return sample.NewFailure(sample.CauseExporterFrozen, subject+": "+string(v))
+	case verdict.OutOfStep, verdict.StillOutOfStep, verdict.CoresMissing, verdict.DiffersFromKubelet, verdict.FallbackDisagrees,
+		verdict.NotANumber, verdict.OutOfRange:
+		return sample.NewFailure(sample.CauseExporterUnreliable, subject+": "+string(v))
+	default:
+		return nil
+	}
+}
+
+// troubleOfExporter returns why a source's last request failed, or else what was wrong with its figures, or nil.
+func (s *Snapshot) troubleOfExporter(endpoint sample.Endpoint) *sample.Failure {
+	if failure := s.Status.Of(endpoint).Failure; failure != nil || s.standIn == nil {
+		return failure
+	}
+	return s.standIn.findings[endpoint]
+}
+
+// frozenExporterExplains reports whether the value is from an exporter that now repeats old figures.
+// Pods are asked for only after the node, so they also share the failure of its request.
+func (s *Snapshot) frozenExporterExplains(value *Value) bool {
+	isFrozen := func(f *sample.Failure) bool { return f != nil && f.Cause == sample.CauseExporterFrozen }
+	from := source.Of(value.Source)
+	if !from.StandsIn || s.Status.LastStats.After(value.StaleAt) {
+		return false
+	}
+	for endpoint := range sample.Endpoint(source.Count) {
+		if e := source.Of(endpoint); e.Server == from.Server && e.GivesNode && isFrozen(s.Status.Of(endpoint).Failure) {
+			return true
+		}
+	}
+	return isFrozen(s.troubleOfExporter(value.Source))
 }

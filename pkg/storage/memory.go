@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // One container can have a working set of 0. When all of a node's containers have,
@@ -39,8 +40,13 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 
 // memoryIsUnreliable reports whether a value made of these parts must leave out memory. Suspicion lasts
 // until every container has been sampled again, so that it also covers the last zeros of a fault that has ended.
-func (m *merger) memoryIsUnreliable(parts []*container, suspectedAt time.Time) bool {
+//
+// An exporter's 0 is always a placeholder: windows_exporter gives one for a HostProcess container with several processes.
+func (m *merger) memoryIsUnreliable(pod *sample.Pod, parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
+		if m.source.StandsIn {
+			return hasNoMemory(c) || m.standIn.containers[keyOf(pod, c.name)].memoryDiffers
+		}
 		return hasNoMemory(c) && c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
 	})
 }

@@ -30,15 +30,14 @@ func (o Outcome) plus(other Outcome) Outcome {
 //
 // The status must already record the request that gave the reading. The pods
 // are those bound to the node, in list order, and the snapshot keeps the slice.
-// Of the reading it keeps only strings.
+// Of the reading it keeps only strings, and an exporter's cores.
 func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
-	asked := cmp.Or(status.Of(reading.Endpoint).Asked, now)
 	next := s.WithStatus(status)
-	next.clock = s.clock.updatedBy(reading, asked, now)
-	m := &merger{
-		policy: s.policy, node: s.Node, status: &next.Status, limits: limitsOf(s.Node), clock: next.clock,
-		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != status.Primary, asked: asked, now: now,
+	if source.Of(reading.Endpoint).StandsIn {
+		next.standIn = s.copyOfStandIn()
 	}
+	m := next.mergerOf(reading, now)
+	next.clock = m.clock
 
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered, next.primaryConfirmed = now, now
@@ -49,6 +48,9 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 
 	var outcome Outcome
 	if m.source.GivesNode {
+		if m.source.StandsIn {
+			next.standIn.anchor = m.anchorFor(reading, &s.node.value)
+		}
 		next.node, outcome = m.mergeNode(s.node, reading)
 		if !next.node.value.Timestamp.Equal(s.node.value.Timestamp) {
 			next.record = s.record.WithPoint(amountOf(&next.node.value), s.policy.Resolution, now)
@@ -70,7 +72,23 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 		}
 		next.podSummary = summarize(pods, next.entries)
 	}
+	if m.source.StandsIn {
+		next.standIn.findings[reading.Endpoint] = next.findingIn(reading)
+	}
 	return next, outcome
+}
+
+// mergerOf is for a snapshot whose status records the request that gave the reading.
+func (s *Snapshot) mergerOf(reading *sample.Reading, now time.Time) merger {
+	asked := cmp.Or(s.Status.Of(reading.Endpoint).Asked, now)
+	m := merger{
+		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now), standIn: s.standIn,
+		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != s.Status.Primary, asked: asked, now: now,
+	}
+	if reading.Uptime > 0 {
+		m.ownClock = &rate.OwnClock{Uptime: reading.Uptime, Cores: reading.Cores}
+	}
+	return m
 }
 
 // merger is what one call of Merge knows of the node, the request and the answer as a whole. The steps only read it.
@@ -80,6 +98,9 @@ type merger struct {
 	status *sample.Status
 	limits limits
 	clock  clockOffset
+	// standIn is not nil if the source stands in. ownClock is not nil if the answer shows its machine's time.
+	standIn  *standIn
+	ownClock *rate.OwnClock
 
 	source       *source.Source
 	fromFallback bool
@@ -112,7 +133,7 @@ func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *
 func (m *merger) sampleOf(point sample.Point, untimed bool) rate.Sample {
 	s := rate.Sample{Point: point, Source: m.source, FromFallback: m.fromFallback, Asked: m.asked, Received: m.now}
 	if untimed {
-		s.Time, s.Untimed, s.Age = m.asked.Round(0), true, m.now.Sub(m.asked)
+		s.Time, s.Untimed, s.Age, s.Clock = m.asked.Round(0), true, m.now.Sub(m.asked), m.ownClock
 	} else {
 		s.Age = m.clock.ageOnArrival(point.Time, m.asked, m.now)
 	}

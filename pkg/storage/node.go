@@ -11,22 +11,20 @@ import (
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
-	value        Value // zero until there is a good one
-	baselines    [source.CounterGroups]rate.Baseline
-	verdict      verdict.Verdict // on the primary source's last sample
-	lastVerdict  verdict.Verdict // on any source's
-	gap          gap
-	memoryAnchor memoryAnchor
+	value       Value // zero until there is a good one
+	baselines   [source.CounterGroups]rate.Baseline
+	verdict     verdict.Verdict // on the primary source's last sample
+	lastVerdict verdict.Verdict // on any source's
+	gap         gap
 }
 
 // mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
 func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry, Outcome) {
 	point := reading.Node
-	if reading.AvailableMemory.Reported {
-		entry.memoryAnchor = entry.memoryAnchor.updatedBy(reading, &entry.value, m.policy, m.now)
-		point.Memory = entry.memoryAnchor.estimate(reading)
+	if m.source.StandsIn {
+		point.Memory = m.standIn.anchor.workingSet(reading)
 	}
-	baseline, v := m.followNode(&entry, point, reading.Uptime)
+	baseline, v := m.followNode(&entry, point)
 	entry.baselines[m.source.Counters], entry.lastVerdict = baseline, v
 	if !m.fromFallback {
 		entry.verdict = v
@@ -37,8 +35,8 @@ func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry,
 	case baseline.Confirms(v):
 		entry.value, entry.gap = m.valueOf([]*container{{baseline: baseline}}, entry.value.orNil()), gap{}
 		entry.value.CPUUnreliable = m.nodeCPUIsUnreliable()
-		if reading.AvailableMemory.Reported {
-			entry.value.MemoryPlusAvailable = entry.memoryAnchor.sum
+		if m.source.StandsIn {
+			m.standIn.anchor.mark(&entry.value, reading)
 		}
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
@@ -50,11 +48,15 @@ func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry,
 }
 
 // followNode returns the node's next baseline, and the verdict on its point.
-func (m *merger) followNode(entry *nodeEntry, point sample.Point, uptime time.Duration) (rate.Baseline, verdict.Verdict) {
+func (m *merger) followNode(entry *nodeEntry, point sample.Point) (rate.Baseline, verdict.Verdict) {
 	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
 	point.Start = time.Time{}
 	baseline, s := &entry.baselines[m.source.Counters], m.sampleOf(point, point.Time.IsZero())
-	s.Uptime = uptime
+	if m.source.StandsIn {
+		if v := m.validateStandInNode(); v != verdict.Valid {
+			return *baseline, v
+		}
+	}
 	switch {
 	case point.Memory.Value == 0:
 		return *baseline, verdict.Placeholder // a container can have no memory in use, but a node cannot

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/internal/value/rate"
 	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
@@ -104,7 +106,9 @@ func (m *merger) containerNames(pod *sample.Pod, reported instances, before []co
 func (m *merger) namesFromKubelet(reported instances, before []container) []string {
 	var names []string
 	for _, instance := range reported {
-		names = append(names, instance.Container)
+		if isContainerName(instance.Container) {
+			names = append(names, instance.Container)
+		}
 	}
 	names = slices.Compact(names)
 	if len(names) > maxUnlistedContainers {
@@ -119,10 +123,20 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 	return names
 }
 
+// isContainerName reports whether Kubernetes would allow the name. Any other is no container, and must not reach a client.
+func isContainerName(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
+
 // followContainer takes one container through the identify, validate, classify and apply steps.
 func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances, current *Value) container {
 	status, _ := statusOf(pod, c.name)
 	s, whose := m.identify(candidates, pod, status, &c.baseline)
+	if whose == verdict.ThisPod && m.source.StandsIn {
+		s.WasIdle = m.wasIdle(&s, c.name, current)
+		if m.standIn.containers[keyOf(pod, c.name)].cpuDiffers {
+			c.verdict = verdict.DiffersFromKubelet
+			return c
+		}
+	}
 	if whose == verdict.ThisPod {
 		c.baseline, c.verdict = m.followCounter(&c.baseline, s, current)
 		return c

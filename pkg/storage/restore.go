@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -22,7 +23,7 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 			if entry.value.orNil() == nil {
 				entry.value = restored(podValues[pod.UID], now)
 			}
-			if entry.value.lacksContainerOf(pod) {
+			if entry.value.lacksContainerOf(pod) || slices.ContainsFunc(entry.value.Usage, func(u Usage) bool { return !isContainerName(u.Name) }) {
 				entry.value = Value{}
 			}
 			next.entries[i] = entry
@@ -30,10 +31,25 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 		return &next
 	}
 
+	s.restoreWith(node, fillIn, now)
+}
+
+// RestoreExporterNote hands the store what another process had learnt of the node's exporter.
+func (s *Store) RestoreExporterNote(node *sample.Node, note ExporterNote, now time.Time) {
+	s.restoreWith(node, func(previous *Snapshot) *Snapshot { return previous.withExporterNote(note) }, now)
+}
+
+// restoreWith changes the node's snapshot if the node is in trouble, or the one that it will be opened with.
+func (s *Store) restoreWith(node *sample.Node, fillIn func(*Snapshot) *Snapshot, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slot := s.slots[node.Name]; slot == nil {
-		s.restored[node.Name] = fillIn(&Snapshot{Node: node})
+	slot := s.slots[node.Name]
+	if slot == nil {
+		waiting := s.restored[node.Name]
+		if waiting == nil || !waiting.Node.SameBoot(node.UID, node.BootID) {
+			waiting = &Snapshot{Node: node}
+		}
+		s.restored[node.Name] = fillIn(waiting)
 	} else if current := slot.Load(); current.Node.SameBoot(node.UID, node.BootID) && !current.Condition(now).Normal() {
 		slot.Update(fillIn)
 	}

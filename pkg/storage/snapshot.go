@@ -26,6 +26,9 @@ type Snapshot struct {
 	primaryConfirmed time.Time
 	clock            clockOffset
 
+	// standIn is nil until the node's exporter has answered.
+	standIn *standIn
+
 	record history.Record
 	node   nodeEntry
 	// pods is in list order, and entries is parallel to it.
@@ -137,6 +140,9 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	}
 	if value != nil && s.pauseExplains(value.StaleAt, now) {
 		return sample.CausePaused
+	}
+	if value != nil && s.frozenExporterExplains(value) {
+		return sample.CauseExporterFrozen
 	}
 	if value != nil && recent(value.confirmed) {
 		// Answers keep coming, so it is the sample in them that is old.

@@ -10,7 +10,7 @@
 //	apply     Change the baseline accordingly.       internal/value/rate
 //	assemble  Is the pod whole?                      assemble.go
 //
-// pod.go and node.go run the steps, and windows.go has what differs on Windows.
+// pod.go and node.go run the steps. windows.go has what differs on Windows, and exporter.go for an exporter.
 // docs/glossary.md defines the terms.
 package storage
 

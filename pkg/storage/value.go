@@ -33,6 +33,8 @@ type Value struct {
 	CPUUnreliable bool
 	// MemoryUnreliable marks a pod whose memory figures are placeholders. They are not served.
 	MemoryUnreliable bool
+	// MemoryAdjusted marks a Linux node whose exporter's figure for memory has been moved to match the kubelet's.
+	MemoryAdjusted bool
 	// MemoryPlusAvailable is set if a Windows node's memory is an estimate. It is the sum
 	// of the working set and the available memory, in bytes, as they last were together.
 	MemoryPlusAvailable int64
@@ -67,7 +69,7 @@ func (v *Value) Exporter() string {
 }
 
 // MemoryEstimated reports whether the value's memory is an estimate.
-func (v *Value) MemoryEstimated() bool { return v.MemoryPlusAvailable > 0 }
+func (v *Value) MemoryEstimated() bool { return v.MemoryAdjusted || v.MemoryPlusAvailable > 0 }
 
 // Age returns how old the sample is. Its timestamp tells best, since a kubelet
 // hands out samples that are up to 30 s old, unless the kubelet's clock is off.

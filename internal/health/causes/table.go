@@ -130,6 +130,17 @@ var table = []Cause{
 		Fix:         "Start it with {collectors}.",
 		BackOff:     refusalBackOff,
 	}},
+	{Name: "ExporterFrozen", Reason: "Frozen", Fault: Exporter, Kubelet: Meaning{
+		Explanation: "The kubelet gives no stats, and the exporter that stood in for it now repeats old figures.",
+		Fix:         "Restart the exporter, and take away any cache before it. The diagnosis has the kubelet's own trouble under its endpoints.",
+	}, Exporter: Meaning{
+		Explanation: "{program} repeats old figures.",
+		Fix:         "Restart it, and take away any cache before it.",
+	}},
+	{Name: "ExporterUnreliable", Reason: "Incomplete", Fault: Exporter, Exporter: Meaning{
+		Explanation: "The figures of {program} are incomplete, do not add up, or differ from the kubelet's.",
+		Fix:         "Read its log. Check that it sees just this machine, with no cache before it.",
+	}},
 	{Name: "IncompleteAnswer", Reason: "Incomplete", Fault: Kubelet, Kubelet: Meaning{
 		Explanation: "The kubelet answers, but with no valid figures for the node or for a running container.",
 		Fix:         "Read {logs} for stats errors. If it lasts, run on the node: {restartRuntime}",

@@ -3,6 +3,7 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/internal/source"
@@ -38,7 +40,12 @@ type Client struct {
 	config   Config
 	network  *transport.Network
 	scanners sync.Pool // of *promtext.Scanner
+	// queries has, by node, the position of the query that last gave everything.
+	queries *lru.Cache[string, int]
 }
+
+// rememberedQueries is past the size of any cluster.
+const rememberedQueries = 20_000
 
 // chosen is the type of the one address that Read tries.
 const chosen = "Chosen"
@@ -54,7 +61,8 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, network: network, scanners: sync.Pool{New: func() any { return &promtext.Scanner{} }}}, nil
+	queries, _ := lru.New[string, int](rememberedQueries) // fails only for a size under 1
+	return &Client{config: config, network: network, queries: queries, scanners: sync.Pool{New: func() any { return &promtext.Scanner{} }}}, nil
 }
 
 // Has reports whether the endpoint's exporter is turned on.
@@ -71,8 +79,47 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint, node, host 
 	peer := c.network.Connect(&sample.Node{Meta: sample.Meta{Name: node}, Addresses: []sample.Address{{Type: chosen, Host: host}}}, c.config.Ports[s.Server])
 	defer peer.Close()
 
-	reading := &sample.Reading{Endpoint: endpoint}
-	failure := peer.Get(ctx, c.request(s), func(body io.Reader) error {
+	if len(s.OtherQueries) == 0 {
+		return c.ask(ctx, peer, s, s.Query, pods)
+	}
+	return c.askInTurn(ctx, peer, s, node)
+}
+
+// askInTurn tries the source's queries until one gives a host name, beginning with the one that last gave everything.
+// If none does, the first reading stands. Versions differ in their collectors, and so do installations.
+func (c *Client) askInTurn(ctx context.Context, peer *transport.Node, s *source.Source, node string) (best *sample.Reading, failure *sample.Failure) {
+	queries := append([]string{s.Query}, s.OtherQueries...)
+	first, _ := c.queries.Get(node)
+	for i := range queries {
+		position := (first + i) % len(queries)
+		reading, refusal := c.ask(ctx, peer, s, queries[position], nil)
+		switch {
+		case refusal != nil && refusal.Cause == sample.CauseCollectorDisabled:
+			failure = cmp.Or(failure, refusal)
+		case refusal != nil && best == nil:
+			return nil, refusal
+		case refusal != nil:
+			return best, nil
+		case reading.NodeName == "":
+			best = cmp.Or(best, reading)
+		case reading.Trouble != nil:
+			reading.Trouble = cmp.Or(failure, reading.Trouble) // the collector that is off is the likely reason
+			return reading, nil
+		default:
+			c.queries.Add(node, position)
+			return reading, nil
+		}
+	}
+	if best != nil {
+		return best, nil
+	}
+	return nil, failure
+}
+
+// ask makes one request.
+func (c *Client) ask(ctx context.Context, peer *transport.Node, s *source.Source, query string, pods []*sample.Pod) (*sample.Reading, *sample.Failure) {
+	reading := &sample.Reading{Endpoint: sample.Endpoint(s.ID)}
+	failure := peer.Get(ctx, c.request(s, query), func(body io.Reader) error {
 		scanner := c.scanners.Get().(*promtext.Scanner)
 		defer c.scanners.Put(scanner)
 		switch s.Format {
@@ -81,7 +128,7 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint, node, host 
 		case source.ContainerText:
 			return decodeContainers(scanner, body, pods, reading)
 		default:
-			return fmt.Errorf("no exporter serves the format of source %s", endpoint)
+			return fmt.Errorf("no exporter serves the format of source %s", s.Name)
 		}
 	})
 	if failure != nil {
@@ -91,11 +138,11 @@ func (c *Client) Read(ctx context.Context, endpoint sample.Endpoint, node, host 
 	return reading, nil
 }
 
-func (c *Client) request(s *source.Source) transport.Request {
+func (c *Client) request(s *source.Source, query string) transport.Request {
 	// windows_exporter gives up on a collector half a second before this.
 	collectorTimeout := max(c.config.RequestTimeout/2, time.Second)
 	return transport.Request{
-		Path: s.Path, Query: s.Query, Accept: "text/plain;version=0.0.4",
+		Path: s.Path, Query: query, Accept: "text/plain;version=0.0.4",
 		Header:   http.Header{"X-Prometheus-Scrape-Timeout-Seconds": {strconv.FormatFloat(collectorTimeout.Seconds(), 'f', -1, 64)}},
 		MaxBytes: c.config.MaxResponseBytes * s.SizeFactor, CloseAfter: true,
 	}

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"io"
+	"math"
 
 	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -13,6 +14,7 @@ const (
 	containerMemory
 	collectorSuccess
 	collectorTimeout
+	containerClock
 )
 
 // These are positions in the selection's labels.
@@ -22,24 +24,30 @@ const (
 	podLabel
 	containerLabel
 	ofCollectorLabel
+	ofCoreLabel
+	ofModeLabel
 )
 
 var containerSelection = promtext.Selection{
-	Labels: []string{"container_id", "namespace", "pod", "container", "collector"},
+	Labels: []string{"container_id", "namespace", "pod", "container", "collector", "core", "mode"},
 	Families: map[string]promtext.Family{
 		"windows_container_cpu_usage_seconds_total":                containerCPU,
 		"windows_container_memory_usage_private_working_set_bytes": containerMemory,
 		"windows_exporter_collector_success":                       collectorSuccess,
 		"windows_exporter_collector_timeout":                       collectorTimeout,
+		"windows_cpu_time_total":                                   containerClock,
 	},
 }
 
-// decodeContainers sets the reading's instances. It keeps only the containers of the given pods, which bounds its memory.
+// decodeContainers sets the reading's instances and uptime. It keeps only the containers of the given pods, which bounds its memory.
 //
 // A collector that reports a failure is not an error, because one failing container is enough for that.
 func decodeContainers(scanner *promtext.Scanner, body io.Reader, pods []*sample.Pod, into *sample.Reading) error {
-	expected, collectorRan := expectContainers(pods), false
+	expected, clock, collectorRan := expectContainers(pods), newCores(windowsModes), false
 	err := scanner.Scan(body, containerSelection, func(s *promtext.Series) error {
+		if s.Family == containerClock {
+			return clock.add(string(s.Labels[ofCoreLabel]), string(s.Labels[ofModeLabel]), s.Value)
+		}
 		if s.Family == containerCPU || s.Family == containerMemory {
 			collectorRan = true
 			expected.add(s)
@@ -57,6 +65,7 @@ func decodeContainers(scanner *promtext.Scanner, body io.Reader, pods []*sample.
 	if !collectorRan {
 		return sample.NewFailure(sample.CauseCollectorDisabled, "the answer has nothing from the container collector")
 	}
+	into.Uptime = uptimeOf(clock.list())
 	for _, instance := range expected {
 		if instance.CPUSeconds.Reported || instance.Memory.Reported {
 			into.Instances = append(into.Instances, *instance)
@@ -94,11 +103,16 @@ func (e expectedContainers) add(s *promtext.Series) {
 	if instance == nil {
 		instance = e[containerKey{namespace: string(s.Labels[namespaceLabel]), pod: string(s.Labels[podLabel]), container: string(s.Labels[containerLabel])}]
 	}
-	switch {
-	case instance == nil:
-	case s.Family == containerCPU:
-		instance.CPUSeconds = sample.Reported(s.Value)
-	default:
-		instance.Memory = sample.Reported(s.Value)
+	if instance == nil {
+		return
 	}
+	figure := &instance.Memory
+	if s.Family == containerCPU {
+		figure = &instance.CPUSeconds
+	}
+	if figure.Reported && figure.Value != s.Value {
+		*figure = sample.Reported(math.NaN()) // nothing says which of the two is right
+		return
+	}
+	*figure = sample.Reported(s.Value)
 }

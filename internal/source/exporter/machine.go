@@ -1,12 +1,10 @@
 package exporter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
-	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/internal/source/promtext"
@@ -40,8 +38,7 @@ const (
 // dialect is how one exporter describes a machine.
 type dialect struct {
 	promtext.Selection
-	// busy are the modes in which a core does work. With those in idle, they add up to its uptime.
-	busy, idle []string
+	modes modes
 }
 
 var dialects = map[source.Server]dialect{
@@ -54,8 +51,7 @@ var dialects = map[source.Server]dialect{
 			"windows_memory_available_bytes":        availableMemory,
 			"windows_os_physical_memory_free_bytes": freeMemory,
 		}},
-		// The modes dpc and interrupt are parts of privileged.
-		busy: []string{"user", "privileged"}, idle: []string{"idle"},
+		modes: windowsModes,
 	},
 	source.NodeExporter: {
 		Selection: promtext.Selection{Labels: []string{"cpu", "mode", "nodename", "collector"}, Families: map[string]promtext.Family{
@@ -66,83 +62,78 @@ var dialects = map[source.Server]dialect{
 			"node_memory_Buffers_bytes":       buffers,
 			"node_memory_Inactive_file_bytes": inactiveFiles,
 		}},
-		busy: []string{"user", "nice", "system", "irq", "softirq"}, idle: []string{"idle", "iowait", "steal"},
+		modes: linuxModes,
 	},
 }
 
 // machine gathers the series that describe a machine.
 type machine struct {
-	dialect
-	name string
-	// busySeconds is over all cores. uptimeSeconds is over all modes of firstCore.
-	busySeconds, uptimeSeconds float64
-	firstCore                  string
-	figures                    [machineFamilies]sample.Number
+	name    string
+	cores   *cores
+	figures [machineFamilies]sample.Number
+	// late is the failure of a collector that has timed out, or nil.
+	late *sample.Failure
 }
 
-// decodeMachine sets the reading's node, name and uptime.
+// decodeMachine sets the reading's node, name, cores and uptime. Only CPU times are a must, because the pods need no more.
 func decodeMachine(scanner *promtext.Scanner, body io.Reader, server source.Server, into *sample.Reading) error {
-	m := &machine{dialect: dialects[server]}
-	if err := scanner.Scan(body, m.Selection, m.add); err != nil {
+	m := &machine{cores: newCores(dialects[server].modes)}
+	if err := scanner.Scan(body, dialects[server].Selection, m.add); err != nil {
 		return err
 	}
-	const century = 100 * 365 * 86_400
-	if !(m.busySeconds > 0 && m.uptimeSeconds > 0 && m.uptimeSeconds < century) { // NaN fails each of these
+	into.NodeName, into.Cores = m.name, m.cores.list()
+	into.Uptime = uptimeOf(into.Cores)
+	if into.Uptime == 0 {
 		return errors.New("it has no valid CPU times")
 	}
-	into.NodeName, into.Uptime = m.name, time.Duration(math.Round(m.uptimeSeconds*1000))*time.Millisecond
-	into.Node.CPUSeconds = sample.Reported(m.busySeconds)
-	return m.setMemory(into)
+	var busy float64
+	for _, core := range into.Cores {
+		busy += core.Busy
+	}
+	into.Node.CPUSeconds = sample.Reported(busy)
+	m.setMemory(into)
+	return nil
 }
 
 func (m *machine) add(s *promtext.Series) error {
 	switch s.Family {
 	case coreTime:
-		m.addCoreTime(string(s.Labels[coreLabel]), string(s.Labels[modeLabel]), s.Value)
+		return m.cores.add(string(s.Labels[coreLabel]), string(s.Labels[modeLabel]), s.Value)
 	case hostName:
 		m.name = sample.Printable(string(s.Labels[hostLabel]))
 	case machineTimeout:
-		// The sum of only some cores' times would look like a counter that has dropped.
-		if s.Value == 1 && slices.Contains([]string{"cpu", "memory", "os"}, string(s.Labels[collectorLabel])) {
-			return timedOut(s.Labels[collectorLabel])
+		switch collector := s.Labels[collectorLabel]; {
+		case s.Value != 1:
+		case string(collector) == "cpu":
+			return timedOut(collector)
+		case string(collector) == "memory", string(collector) == "os":
+			m.late = timedOut(collector)
 		}
 	default:
-		if s.Value >= 0 && s.Value < 1<<60 { // bytes
+		// A running machine has some of each kind of memory, but perhaps no buffers. So a 0 is a placeholder.
+		if (s.Value > 0 || s.Value == 0 && s.Family == buffers) && s.Value < 1<<60 { // bytes
 			m.figures[s.Family] = sample.Reported(s.Value)
 		}
 	}
 	return nil
 }
 
-func (m *machine) addCoreTime(core, mode string, seconds float64) {
-	if m.firstCore == "" {
-		m.firstCore = core
-	}
-	busy := slices.Contains(m.busy, mode)
-	if busy {
-		m.busySeconds += seconds
-	}
-	if core == m.firstCore && (busy || slices.Contains(m.idle, mode)) {
-		m.uptimeSeconds += seconds
-	}
-}
-
-func (m *machine) setMemory(into *sample.Reading) error {
+func (m *machine) setMemory(into *sample.Reading) {
 	f := &m.figures
+	// This is how the kubelet's working set of the root cgroup comes about. Total less available memory is far lower.
+	workingSet := f[anonymousPages].Value + f[cached].Value + f[buffers].Value - f[inactiveFiles].Value
 	switch {
 	case f[availableMemory].Reported:
 		into.AvailableMemory = f[availableMemory]
 	case f[freeMemory].Reported:
 		into.AvailableMemory = f[freeMemory]
-	case f[anonymousPages].Reported && f[cached].Reported && f[buffers].Reported && f[inactiveFiles].Reported:
-		// This is how the kubelet's working set of the root cgroup comes about. Total less available memory is far lower.
-		into.Node.Memory = sample.Reported(f[anonymousPages].Value + f[cached].Value + f[buffers].Value - f[inactiveFiles].Value)
+	case f[anonymousPages].Reported && f[cached].Reported && f[buffers].Reported && f[inactiveFiles].Reported && workingSet > 0:
+		into.Node.Memory = sample.Reported(workingSet)
 	default:
-		return sample.NewFailure(sample.CauseCollectorDisabled, "the answer has no valid memory figures")
+		into.Trouble = cmp.Or(m.late, sample.NewFailure(sample.CauseExporterUnreliable, "the answer has no valid memory figures"))
 	}
-	return nil
 }
 
-func timedOut(collector []byte) error {
+func timedOut(collector []byte) *sample.Failure {
 	return sample.NewFailure(sample.CauseExporterTimeout, fmt.Sprintf("status 200, but the %s collector has timed out", collector))
 }

@@ -78,6 +78,12 @@ func (d *Decoder) addCadvisor(s *promtext.Series) {
 		d.addNode(s)
 	case namesContainer(s) && string(s.Labels[containerLabel]) != "POD": // some runtimes call the pause container that
 		fill(d.instances.inCgroup(s), s)
+	case len(s.Labels[podLabel]) == 0:
+		// cAdvisor has no labels for a runtime that it cannot ask, such as cri-dockerd (kubernetes#111077).
+		if id := containerID(s.Labels[cgroupLabel]); id != nil {
+			s.Labels[namespaceLabel], s.Labels[containerLabel] = nil, id
+			fill(d.instances.inCgroup(s), s)
+		}
 	}
 }
 

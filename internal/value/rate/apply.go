@@ -33,11 +33,17 @@ func Apply(b Baseline, s *Sample, v verdict.Verdict, limits Limits) Baseline {
 		return b.movedTo(s, v).withGauge(s)
 	case verdict.CounterJumped, verdict.JumpUndone, verdict.ClockStepped, verdict.BaselineExpired, verdict.GaugeOnly, verdict.Idle:
 		return b.movedTo(s, v).withGauge(s)
-	case verdict.ZeroGauge, verdict.ZeroGaugeDisproved:
+	case verdict.ZeroGauge, verdict.ZeroGaugeDisproved, verdict.MovesAgain, verdict.StillOutOfStep:
 		return b.movedTo(s, v)
 
-	case verdict.OutOfOrder, verdict.Implausible, verdict.EarlierInstance, verdict.Ambiguous, verdict.PastCapacity, verdict.FallbackDisagrees:
+	case verdict.OutOfOrder, verdict.Implausible, verdict.EarlierInstance, verdict.Ambiguous, verdict.PastCapacity, verdict.FallbackDisagrees,
+		verdict.StoodStill, verdict.OutOfStep:
 		return b.withDiscarded(s, v, limits)
+	case verdict.TooSoon:
+		if s.Source.StandsIn {
+			return b.withDiscarded(s, v, limits) // its counter may get stuck at this figure
+		}
+		return b
 	default:
 		return b
 	}
@@ -58,7 +64,7 @@ func (b *Baseline) AwaitsSecondSample(v verdict.Verdict) bool {
 	if v == verdict.PastCapacity {
 		return true
 	}
-	if b.HasRate() || b.counter() == 0 || v == verdict.ZeroGaugeDisproved {
+	if b.HasRate() || b.counter() == 0 || v == verdict.ZeroGaugeDisproved || v == verdict.StillOutOfStep {
 		return false
 	}
 	becameBaseline := v == b.origin
@@ -74,7 +80,7 @@ func (b *Baseline) NeedsOnlyTime(v verdict.Verdict) bool {
 func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
 	next := Baseline{
 		point: s.Point, source: s.Source, origin: origin,
-		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, uptime: s.Uptime, untimed: s.Untimed, hadTwin: s.MayBeDead,
+		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, clock: s.Clock, untimed: s.Untimed, hadTwin: s.MayBeDead,
 		startMoved:  origin != verdict.Restarted && compareStarts(&b, s) != 0,
 		everHadRate: b.everHadRate,
 	}
@@ -92,11 +98,19 @@ func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
 
 // withDiscarded remembers a sample that contradicts the baseline, unless it is the one that is remembered already.
 func (b Baseline) withDiscarded(s *Sample, v verdict.Verdict, limits Limits) Baseline {
-	if b.lastDiscarded == nil || !SameInstant(s.Time, b.lastDiscarded.time) || v == verdict.FallbackDisagrees {
-		b.lastDiscarded = &discarded{
-			verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point),
-		}
+	disagrees := v == verdict.FallbackDisagrees
+	if last := b.lastOfKind(false); !disagrees && last != nil && SameInstant(s.Time, last.time) {
+		return b
 	}
+	next := &discarded{
+		verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point),
+		lasting: disagrees && continuesWhatDisagreed(&b, s, limits),
+	}
+	if other := b.lastOfKind(!disagrees); other != nil {
+		next.other = new(*other)
+		next.other.other = nil
+	}
+	b.lastDiscarded = next
 	return b
 }
 

@@ -42,8 +42,10 @@ type Sample struct {
 	Age time.Duration
 	// Untimed is set if the sample came with no time. Its Time is then that of its request.
 	Untimed bool
-	// Uptime, if not 0, is the machine's as of the sample. It times a rate better than a request can.
-	Uptime time.Duration
+	// Clock, if not nil, is that of an untimed sample's answer. It times a rate better than a request can.
+	Clock *OwnClock
+	// WasIdle is set if something else shows that a counter which stands still may well do so.
+	WasIdle bool
 	// FromFallback is set if the source is not the node's primary.
 	FromFallback bool
 
@@ -82,7 +84,7 @@ type Baseline struct {
 	// received is when the sample arrived, on our clock. Its request took latency, and it was age old by then.
 	received     time.Time
 	latency, age time.Duration
-	uptime       time.Duration
+	clock        *OwnClock
 	// statusSince is the sample's StatusSince in Unix seconds, or 0.
 	statusSince int64
 	// origin is the verdict that made this sample the baseline.
@@ -115,15 +117,30 @@ type discarded struct {
 	time         time.Time
 	counter      float64
 	pastCapacity bool
+	// lasting is set if the sample continued a counter that had been found to disagree.
+	lasting bool
+	// other is the last discarded sample of the other kind, or nil. A fallback that disagrees is one kind,
+	// and all else is the other. Sources take turns, and neither may wipe out the evidence about the other.
+	other *discarded
+}
+
+// lastOfKind returns the last discarded sample that was a disagreeing fallback's, or the last that was not. It may be nil.
+func (b *Baseline) lastOfKind(disagreeing bool) *discarded {
+	last := b.lastDiscarded
+	if last == nil || (last.verdict == verdict.FallbackDisagrees) == disagreeing {
+		return last
+	}
+	return last.other
 }
 
 // discardedBefore returns the last discarded sample if it is older than s, or else nil.
 // Two sources can return the same sample. That counts as one observation.
 func (b *Baseline) discardedBefore(s *Sample) *discarded {
-	if b.lastDiscarded == nil || s.Time.Sub(b.lastDiscarded.time) < time.Second {
+	last := b.lastOfKind(false)
+	if last == nil || s.Time.Sub(last.time) < time.Second {
 		return nil
 	}
-	return b.lastDiscarded
+	return last
 }
 
 // IsEmpty reports whether there has been no sample yet.
@@ -162,7 +179,7 @@ func (b *Baseline) counter() float64 { return b.point.CPUSeconds.Value }
 // shortestWindow returns how far s must be from the baseline to give a rate. Whole-second
 // times need longer to be accurate, but a first value is worth more than its accuracy.
 func (b *Baseline) shortestWindow(s *Sample) time.Duration {
-	if s.Uptime > 0 {
+	if haveClocks(b, s) {
 		return MinWindow - 100*time.Millisecond // an uptime is rounded, and a retry must not just miss
 	}
 	if s.Untimed {

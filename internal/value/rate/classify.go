@@ -22,6 +22,9 @@ func Classify(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 			verdict.First,
 		)
 	}
+	if s.Source.StandsIn {
+		return classifyStandIn(b, s, limits)
+	}
 	return cmp.Or(
 		checkRepeat(b, s),
 		checkAlive(b, s, limits),
@@ -102,8 +105,9 @@ func checkOrder(b *Baseline, s *Sample) verdict.Verdict {
 // checkCounter looks for reasons why the difference between the two
 // counters, over the difference between the two times, would not be CPU use.
 func checkCounter(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	// The node's clock must have run as ours has. Each sample may have been read at any moment of its request.
-	elapsed, shortestElapsed, longestElapsed := s.Time.Sub(b.point.Time), s.Asked.Sub(b.received), s.Received.Sub(b.received)+b.latency
+	// The node's clock must have run as ours has.
+	elapsed := s.Time.Sub(b.point.Time)
+	shortestElapsed, longestElapsed := elapsedOnOurClock(b, s)
 	switch {
 	case !s.CPUSeconds.Reported:
 		return verdict.GaugeOnly
@@ -142,18 +146,29 @@ func checkRate(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	if earlier == nil || earlier.verdict != verdict.Implausible {
 		return verdict.Implausible
 	}
-	coresSince := (s.CPUSeconds.Value - earlier.counter) / s.Time.Sub(earlier.time).Seconds()
-	if coresSince > limits.UsualCores && max(cores, coresSince) <= limits.MaxCores {
-		return verdict.Advanced // the counter keeps up that rate, so the machine has grown
+	if keepsUpHighRate(b, s, earlier, limits) {
+		return verdict.Advanced // the machine has grown
 	}
 	return verdict.CounterJumped
+}
+
+// keepsUpHighRate reports whether the counter has run past the node's capacity since a discarded sample too, and not absurdly so.
+func keepsUpHighRate(b *Baseline, s *Sample, earlier *discarded, limits Limits) bool {
+	cores, _ := counterRate(b, s)
+	coresSince := (s.CPUSeconds.Value - earlier.counter) / s.Time.Sub(earlier.time).Seconds()
+	return coresSince > limits.UsualCores && max(cores, coresSince) <= limits.MaxCores
+}
+
+// elapsedOnOurClock bounds the time between two samples. Each may have been read at any moment of its request.
+func elapsedOnOurClock(b *Baseline, s *Sample) (least, most time.Duration) {
+	return s.Asked.Sub(b.received), s.Received.Sub(b.received) + b.latency
 }
 
 // counterRate returns the average CPU use between the baseline and a later sample.
 func counterRate(b *Baseline, s *Sample) (cores float64, window time.Duration) {
 	window = s.Time.Sub(b.point.Time)
-	if s.Uptime > 0 {
-		window = s.Uptime - b.uptime
+	if haveClocks(b, s) {
+		window = ownWindow(b, s)
 	}
 	return max(s.CPUSeconds.Value-b.counter(), 0) / window.Seconds(), window
 }

@@ -29,7 +29,7 @@ func checkFallback(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 		return checkSandbox(s) // there is no counter to compare
 	case counterDropped(b, s) && s.Time.Before(b.point.Time):
 		return noFinding // an older sample rightly has a lower counter
-	case counterDropped(b, s) || !isWithinReach(b, s, limits):
+	case counterDropped(b, s) || !isWithinReach(b, s, limits) && !showsGrownMachine(b, s, limits):
 		return verdict.FallbackDisagrees
 	default:
 		return noFinding
@@ -39,12 +39,23 @@ func checkFallback(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 // continuesWhatDisagreed reports whether the sample is more of a counter that has been found to disagree.
 // If it is not, the earlier sample was a glitch, and the source gets another chance.
 func continuesWhatDisagreed(b *Baseline, s *Sample, limits Limits) bool {
-	earlier := b.lastDiscarded
-	if earlier == nil || earlier.verdict != verdict.FallbackDisagrees || earlier.source != s.Source {
+	earlier := b.lastOfKind(true)
+	if earlier == nil || earlier.source != s.Source {
 		return false
 	}
 	growth, elapsed := s.CPUSeconds.Value-earlier.counter, max(s.Time.Sub(earlier.time).Abs(), MinWindow)
 	return growth >= -counterNoise && growth <= limits.UsualCores*elapsed.Seconds()
+}
+
+// showsGrownMachine reports whether a fallback's counter, though out of reach, leads back to the baseline at the rate that it keeps up.
+func showsGrownMachine(b *Baseline, s *Sample, limits Limits) bool {
+	earlier := b.lastOfKind(true)
+	if earlier == nil || earlier.source != s.Source || s.Time.Sub(earlier.time) < MinWindow || !keepsUpHighRate(b, s, earlier, limits) {
+		return false
+	}
+	const rounding = 1.1 // of whole-second times
+	cores, _ := counterRate(b, s)
+	return cores <= rounding*(s.CPUSeconds.Value-earlier.counter)/s.Time.Sub(earlier.time).Seconds()
 }
 
 // isWithinReach reports whether the node could have run the baseline's counter up to the sample's.

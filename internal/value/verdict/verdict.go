@@ -28,6 +28,9 @@ const (
 	OutOfRange    Verdict = "a figure is negative, or more than the node can use"
 	// NoNodeGauge is for a Windows node, whose counter cannot be trusted.
 	NoNodeGauge Verdict = "the source has no CPU rate for the node"
+	// These two are for an exporter.
+	CoresMissing       Verdict = "the answer has fewer cores than the node"
+	DiffersFromKubelet Verdict = "the CPU counter did not grow as the kubelet's did, when both were last read"
 )
 
 // The classify step asks how a valid sample follows from the baseline.
@@ -56,6 +59,9 @@ const (
 	ZeroGauge       Verdict = "the CPU rate is 0, which a second sample must confirm"
 	// ZeroGaugeDisproved is for a Windows node.
 	ZeroGaugeDisproved Verdict = "the CPU rate is still 0, and the counter shows work"
+	// These two are for an exporter.
+	MovesAgain     Verdict = "the CPU counter moves again after standing still, so the rate starts over"
+	StillOutOfStep Verdict = "the cores' times still do not add up to the time that has passed, so the rate starts over"
 )
 
 // After these, the sample is discarded and the baseline stays.
@@ -68,6 +74,10 @@ const (
 	FallbackDisagrees Verdict = "the fallback source shows a CPU counter that does not continue the last one"
 	Sandboxed         Verdict = "the pod has a runtime class, and the fallback source may not see into its sandbox"
 	CounterStuck      Verdict = "the CPU counter has not moved since it jumped"
+	// These three are for an exporter.
+	AnswerRepeated Verdict = "the cores' times have not moved, so the answer repeats an earlier one"
+	StoodStill     Verdict = "the CPU counter was busy and now stands still, with no timestamp to show that it is current"
+	OutOfStep      Verdict = "the cores' times do not add up to the time that has passed"
 )
 
 // The assemble step asks whether a pod has a value for each of its containers.

@@ -1,0 +1,27 @@
+package scraper
+
+import (
+	"slices"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+// nameContainers gives each instance that has only an ID the names of the container whose status has that ID.
+// It drops the others that have no names, such as pause containers and those that Kubernetes does not run.
+func nameContainers(reading *sample.Reading, pods []*sample.Pod) {
+	isNameless := func(instance sample.Instance) bool { return instance.Pod == "" }
+	byID := map[uint64]*sample.Instance{}
+	for i, instance := range reading.Instances {
+		if isNameless(instance) {
+			byID[sample.HashContainerID(instance.Container)] = &reading.Instances[i]
+		}
+	}
+	for _, pod := range pods {
+		for _, status := range pod.Containers {
+			if instance := byID[status.IDHash]; instance != nil {
+				instance.Namespace, instance.Pod, instance.Container = pod.Namespace, pod.Name, status.Name
+			}
+		}
+	}
+	reading.Instances = slices.DeleteFunc(reading.Instances, isNameless)
+}
