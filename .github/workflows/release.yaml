@@ -25,17 +25,17 @@ jobs:
       CHARTS: ${{ vars.REGISTRY }}/${{ github.repository_owner }}/charts
       RELEASE_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Check that the tag is the version
         run: test "$GITHUB_REF_NAME" = "$(cat VERSION)"
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
           cache: false
-      - uses: mamba-org/setup-micromamba@v2
-      - uses: sigstore/cosign-installer@v4.0.0
-      - uses: docker/setup-buildx-action@v3
-      - uses: docker/login-action@v3
+      - uses: mamba-org/setup-micromamba@v3
+      - uses: sigstore/cosign-installer@v4.1.2
+      - uses: docker/setup-buildx-action@v4
+      - uses: docker/login-action@v4
         with:
           registry: ${{ vars.REGISTRY }}
           username: ${{ vars.REGISTRY_USER || github.actor }}
@@ -45,7 +45,7 @@ jobs:
         run: make dist sbom
       - name: Build and push the image
         id: image
-        uses: docker/build-push-action@v6
+        uses: docker/build-push-action@v7
         with:
           context: .
           platforms: linux/amd64,linux/arm64
