@@ -32,6 +32,9 @@ spec:
   homepage: $homepage
   shortDescription: Explain missing or stale resource metrics
   description: Shows usage with each value's age and status, and says why a node, pod or HPA has none. It needs holdfast in the cluster.
+  caveats: |
+    For shell completion, link the plugin under a second name on your PATH:
+      ln -s kubectl-holdfast ~/.krew/bin/kubectl_complete-holdfast
   platforms:
 END
 
@@ -42,8 +45,9 @@ for platform; do
   exe=$(GOOS=$os GOARCH=$arch go env GOEXE)
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
     go build -trimpath="${TRIMPATH:-true}" -ldflags "-s -w -X main.version=$version" -o "$dir/holdfast$exe" ./cmd/holdfast
-  # Under this name the binary is the kubectl plugin. A hard link adds nothing to the archive, and unpacks on Windows too.
+  # Under these names the binary is the kubectl plugin, and its completion. A hard link adds nothing to the archive, and unpacks on Windows too.
   ln "$dir/holdfast$exe" "$dir/kubectl-holdfast$exe"
+  ln "$dir/holdfast$exe" "$dir/kubectl_complete-holdfast$exe"
   mkdir "$dir/deploy"
   cp -R deploy/chart deploy/*.yaml "$dir/deploy/"
   cp -R LICENSE README.md VERSION docs "$dir/"
