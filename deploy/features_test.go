@@ -67,6 +67,29 @@ func TestTheOwnGroupRanksBelowTheStandardOne(t *testing.T) {
 	expect(t, "it ranks below", own.GroupPriorityMinimum < decode[apiService](t, render(t, ""), v1beta1Service).Spec.GroupPriorityMinimum, true)
 }
 
+func TestCustomMetrics(t *testing.T) {
+	for values, want := range map[string]bool{"": false, "customMetrics: {enabled: true}": true} {
+		args := decode[appsv1.Deployment](t, render(t, values), "Deployment/holdfast").Spec.Template.Spec.Containers[0].Args
+		expect(t, values+": the flag", slices.Contains(args, "--custom-metrics"), want)
+	}
+	spec := decode[apiService](t, render(t, "customMetrics: {enabled: true}"), customService).Spec
+	expect(t, "the API", spec.Group+"/"+spec.Version, "custom.metrics.k8s.io/v1beta2")
+	expect(t, "its priority", spec.VersionPriority, 1)
+}
+
+func TestOnlyV1beta1CanBeKept(t *testing.T) {
+	for _, mode := range []string{"beside: true", "beside: false"} {
+		r := render(t, "{customMetrics: {enabled: true}, apiService: {"+mode+", v1: true, annotations: {helm.sh/resource-policy: keep, team: platform}}}")
+		for key := range r {
+			if strings.HasPrefix(key, "APIService/") {
+				annotations := decode[apiService](t, r, key).Annotations
+				expect(t, key+" is kept", annotations["helm.sh/resource-policy"] == "keep", key == v1beta1Service)
+				expect(t, key+"'s other annotation", annotations["team"], "platform")
+			}
+		}
+	}
+}
+
 func TestMonitoringCanLiveInAnotherNamespace(t *testing.T) {
 	r := render(t, "{dashboard: {enabled: true, namespace: grafana}, serviceMonitor: {enabled: true, namespace: prometheus}}")
 	dashboard := decode[corev1.ConfigMap](t, r, "ConfigMap/holdfast-dashboard")

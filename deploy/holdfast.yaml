@@ -74,8 +74,11 @@ rules:
   - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes, pods]
     verbs: [get, list, watch]
+  - apiGroups: [custom.metrics.k8s.io]
+    resources: ["pods/holdfast_cpu_usage","pods/holdfast_cpu_utilization","pods/holdfast_memory_usage","pods/holdfast_memory_utilization"]
+    verbs: [get, list]
 ---
-# What `holdfast doctor` reads. It is bound to nobody, except while `helm test` runs.
+# What `holdfast doctor` reads. It is bound to nobody, except the account of `helm test`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -99,6 +102,9 @@ rules:
   - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
     resources: [nodes/diagnosis]
     verbs: [get]
+  - apiGroups: [custom.metrics.k8s.io]
+    resources: ["pods/holdfast_cpu_usage","pods/holdfast_cpu_utilization","pods/holdfast_memory_usage","pods/holdfast_memory_utilization"]
+    verbs: [get, list]
   # For the affected workloads and autoscalers, and for holdfast's own rollout.
   - apiGroups: [apps]
     resources: [deployments, replicasets]
@@ -185,7 +191,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -278,6 +284,8 @@ metadata:
   labels:
     app.kubernetes.io/instance: holdfast
     app.kubernetes.io/name: holdfast
+  annotations:
+    holdfast/apiservices: v1beta1.metrics.k8s.io
 spec:
   type: ClusterIP
   selector:

@@ -18,6 +18,7 @@ const (
 	v1beta1Service = "APIService/v1beta1.metrics.k8s.io"
 	v1Service      = "APIService/v1.metrics.k8s.io"
 	ownService     = "APIService/v1.holdfast-metrics.github.io"
+	customService  = "APIService/v1beta2.custom.metrics.k8s.io"
 )
 
 type apiService = custom[struct {

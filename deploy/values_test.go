@@ -36,7 +36,11 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"podAnnotations: {port: 10250}", "podAnnotations"},
 		{"resources: {memory: 1Gi}", "memory"},
 		{"tls: {type: certmanager}", "cert-manager"},
-		{"serviceMonitor: {interval: 30}", "interval"},
+		{"serviceMonitor: {interval: 30}", "serviceMonitor.interval is 30, which needs a unit"},
+		{"serviceMonitor: {scrapeTimeout: '10'}", "serviceMonitor.scrapeTimeout is 10, which needs a unit"},
+		{"serviceMonitor: {interval: 1.5m}", "not a duration"},
+		{"tls: {certManager: {duration: 7776000}}", "write 7776000s"},
+		{"tls: {certManager: {renewBefore: 30d}}", "its units are ms, s, m, h"},
 		{"args: --kubelet-insecure-tls", "args"},
 		{"args: [kubelet-insecure-tls]", `"kubelet-insecure-tls" is not a flag`},
 		{"args: [--kubelet-preferred-address-types=InternalIP,Hostname]", `"Hostname" is not a flag`},
@@ -53,10 +57,12 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"apiService: {insecureSkipTLSVerify: false, caBundle: LS0tLS1CRUdJTg==}", "not in base64"},
 		{"apiService: {caBundle: '-----BEGIN CERTIFICATE-----'}", "insecureSkipTLSVerify: false"},
 		{"{tls: {type: existingSecret, existingSecret: {name: a}}, apiService: {insecureSkipTLSVerify: false}}", "not under `helm template`"},
-		{"apiService: {beside: true, v1: true}", "apiService.v1"},
+		{"customMetrics: true", "customMetrics"},
 		{"image: {digest: v1}", "digest"},
 		{"nodeCondition: {after: 59s}", "at least 1m"},
-		{"nodeCondition: {after: 5}", "after"},
+		{"nodeCondition: {after: 300}", "nodeCondition.after is 300, which needs a unit: for seconds, write 300s"},
+		{"nodeCondition: {after: 5min}", `"5min", which is not a duration`},
+		{"nodeCondition: {after: -5m}", "not a duration"},
 		{"exporters: {windowsPort: 70000}", "windowsPort"},
 		{"exporters: {nodePort: 9100, serverName: a}", "needs exporters.certificateAuthority"},
 		{"exporters: {certificateAuthority: {configMap: a}}", "needs exporters.windowsPort"},
@@ -76,17 +82,22 @@ func TestOptionalObjects(t *testing.T) {
 			v1beta1Service: true, v1Service: false, "ConfigMap/holdfast-state": true,
 			"PodDisruptionBudget/holdfast": false, "ServiceMonitor/holdfast": false, "PrometheusRule/holdfast": false,
 		},
-		"apiService: {v1: true}":                      {v1beta1Service: true, v1Service: true},
-		"apiService: {create: false, v1: true}":       {v1beta1Service: false, v1Service: false},
-		"state: {enabled: false}":                     {"ConfigMap/holdfast-state": false, "Role/holdfast-state": false, "RoleBinding/holdfast-state": false},
-		"rbac: {create: false}":                       {"ClusterRole/holdfast": false, "ClusterRole/holdfast-view": false, "ServiceAccount/holdfast": true},
-		"serviceAccount: {create: false}":             {"ServiceAccount/holdfast": false, "ServiceAccount/default": false},
-		"apiService: {beside: true}":                  {v1beta1Service: false, v1Service: false, ownService: true},
-		"nodeCondition: {after: 0s}":                  {"ClusterRole/holdfast-node-condition": false, "Job/holdfast-clear": false},
-		"nodeCondition: {after: 1m}":                  {"ClusterRole/holdfast-node-condition": true, "ValidatingAdmissionPolicyBinding/holdfast-node-condition": true},
-		"kubelet: {serviceAccount: {enabled: false}}": {"ServiceAccount/holdfast-kubelet": false},
+		"apiService: {v1: true}":                                        {v1beta1Service: true, v1Service: true},
+		"apiService: {create: false, v1: true}":                         {v1beta1Service: false, v1Service: false},
+		"state: {enabled: false}":                                       {"ConfigMap/holdfast-state": false, "Role/holdfast-state": false, "RoleBinding/holdfast-state": false},
+		"rbac: {create: false}":                                         {"ClusterRole/holdfast": false, "ClusterRole/holdfast-view": false, "ServiceAccount/holdfast": true},
+		"serviceAccount: {create: false}":                               {"ServiceAccount/holdfast": false, "ServiceAccount/default": false},
+		"apiService: {beside: true}":                                    {v1beta1Service: false, v1Service: false, ownService: true},
+		"apiService: {beside: true, v1: true}":                          {v1beta1Service: false, v1Service: true, ownService: true, customService: false},
+		"customMetrics: {enabled: true}":                                {v1beta1Service: true, customService: true},
+		"{customMetrics: {enabled: true}, apiService: {create: false}}": {customService: false, "Pod/holdfast-test": true},
+		"test: {enabled: false}":                                        {"Pod/holdfast-test": false, "ClusterRoleBinding/holdfast-helm-test": false},
+		"nodeCondition: {after: 0}":                                     {"Job/holdfast-clear": false},
+		"nodeCondition: {after: 0s}":                                    {"ClusterRole/holdfast-node-condition": false, "Job/holdfast-clear": false},
+		"nodeCondition: {after: 1m}":                                    {"ClusterRole/holdfast-node-condition": true, "ValidatingAdmissionPolicyBinding/holdfast-node-condition": true},
+		"kubelet: {serviceAccount: {enabled: false}}":                   {"ServiceAccount/holdfast-kubelet": false},
 		// This is what an upgrade with --reuse-values gives for the values that the first release lacked.
-		"{kubelet: , exporters: , nodeCondition: , networkPolicy: , dashboard: , env: }": {"ServiceAccount/holdfast-kubelet": true},
+		"{kubelet: , exporters: , nodeCondition: , networkPolicy: , dashboard: , env: , customMetrics: , test: }": {"ServiceAccount/holdfast-kubelet": true, "Pod/holdfast-test": true},
 		"nameOverride: usage": {"Deployment/holdfast-usage": true},
 		// A key whose items are all commented out is null.
 		"{args: , defaultArgs: , podLabels: , commonLabels: , tolerations: , resources: , tmpVolume: }": {"Deployment/holdfast": true},
@@ -189,7 +200,7 @@ func TestPrometheusRuleIsTheRuleFile(t *testing.T) {
 }
 
 func TestAlertsAreDocumentedAndTested(t *testing.T) {
-	for _, path := range []string{"../docs/alerts.md", "testdata/alerts_test.yaml"} {
+	for _, path := range []string{"../docs/metrics.md", "testdata/alerts_test.yaml"} {
 		text := readFile(t, path)
 		for _, rule := range alerts(t).Groups[0].Rules {
 			expect(t, rule.Alert+" is in "+path, strings.Contains(text, rule.Alert), true)
@@ -198,9 +209,9 @@ func TestAlertsAreDocumentedAndTested(t *testing.T) {
 }
 
 func TestEachAlertLinksToItsSection(t *testing.T) {
-	page := readFile(t, "../docs/alerts.md")
+	page := readFile(t, "../docs/metrics.md")
 	for _, rule := range alerts(t).Groups[0].Rules {
-		_, anchor, _ := strings.Cut(rule.Annotations["runbook_url"], "/docs/alerts.md#")
+		_, anchor, _ := strings.Cut(rule.Annotations["runbook_url"], "/docs/metrics.md#")
 		expect(t, "the anchor of "+rule.Alert, anchor, strings.ToLower(rule.Alert))
 		expect(t, "the section of "+rule.Alert, strings.Contains(page, "\n### "+rule.Alert+"\n"), true)
 	}

@@ -20,7 +20,7 @@ manifest() { # file [helm arguments]
   local file=$1 text
   shift
   # Helm's versions differ in the blank lines that they leave.
-  text=$("$helm" template holdfast deploy/chart --namespace kube-system --no-hooks "$@" | sed -e '/^# Source: /d' -e '/^ *$/d')
+  text=$("$helm" template holdfast deploy/chart --namespace kube-system --no-hooks --set test.enabled=false "$@" | sed -e '/^# Source: /d' -e '/^ *$/d')
   update "$file" "# Generated from deploy/chart by 'make manifests'. Do not edit."$'\n'"$text"
 }
 

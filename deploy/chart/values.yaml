@@ -43,6 +43,10 @@ exporters:
     key: ca.crt
   serverName: ""
 
+customMetrics:
+  # Serve custom.metrics.k8s.io, through which an HPA goes on scaling while a node is wedged: see docs/autoscaling.md.
+  enabled: false
+
 nodeCondition:
   # Such as 5m, and at least 1m. Empty means never. A remediator may reboot a node for it: read docs/node-condition.md first.
   after: ""
@@ -68,11 +72,11 @@ state:
 apiService:
   # False installs holdfast without sending it any traffic: the first step of a switch.
   create: true
-  # Register only holdfast's own group, and leave metrics.k8s.io to the server that has it: see docs/platforms.md.
+  # Register holdfast's own group, and leave v1beta1.metrics.k8s.io to the server that has it: see docs/install.md.
   beside: false
-  # Also register metrics.k8s.io/v1. Turn it off again before going back to metrics-server:
-  # an APIService with no server behind it blocks every namespace deletion.
+  # Also register v1.metrics.k8s.io, which kubectl top prefers from 1.37 on. It works with beside too.
   v1: false
+  # For each APIService, except that helm.sh/resource-policy goes only on v1beta1.metrics.k8s.io.
   annotations: {}
   # False makes kube-apiserver verify holdfast, which needs a tls.type other than self-signed.
   insecureSkipTLSVerify: true
@@ -114,6 +118,9 @@ serviceAccount:
   secrets: []
 rbac:
   create: true
+test:
+  # `helm test` runs `holdfast doctor`, as a service account that has the doctor role. It needs rbac.create.
+  enabled: true
 
 service:
   type: ClusterIP
@@ -207,7 +214,7 @@ prometheusRule:
   additionalLabels: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where docs/alerts.md is published, if not in holdfast's repository. Each alert links to its section there.
+  # Where docs/metrics.md is published, if not in holdfast's repository. Each alert links to its section there.
   runbookURL: ""
 
 dashboard:

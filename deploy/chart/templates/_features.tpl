@@ -9,6 +9,11 @@ here and elsewhere, because `helm upgrade --reuse-values` does not fill in their
 {{- if and .Values.rbac.create .Values.serviceAccount.create (not $declined) }}{{ include "holdfast.fullname" . }}-kubelet{{ end -}}
 {{- end }}
 
+{{/* Set if the release has a `helm test`. That runs doctor, which needs its role. */}}
+{{- define "holdfast.hasTest" -}}
+{{- if and .Values.rbac.create (ne (toString (.Values.test).enabled) "false") }}yes{{ end -}}
+{{- end }}
+
 {{/* The delay of the Node condition. */}}
 {{- define "holdfast.conditionAfter" -}}
 {{- $after := (.Values.nodeCondition).after | default "" | toString -}}

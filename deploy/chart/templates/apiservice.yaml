@@ -24,25 +24,23 @@ data: {{- toYaml $tlsData | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{- $group := $api.beside | default false | ternary "holdfast-metrics.github.io" "metrics.k8s.io" }}
-{{- $versions := $api.v1 | default false | ternary (list "v1beta1" "v1") (list "v1beta1") }}
-{{- range $version := $api.beside | default false | ternary (list "v1") $versions }}
+{{- range $name, $priorities := include "holdfast.apiServices" . | fromJson }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
-  name: {{ $version }}.{{ $group }}
+  name: {{ $name }}
   {{- /* The component lets kubectl apply or delete everything but the APIService. */}}
   labels: {{- include "holdfast.labels" (list $ (dict "app.kubernetes.io/component" "apiservice")) | nindent 4 }}
-  {{- with $annotations }}
+  {{- /* Only v1beta1 has a successor to be kept for. Another would stay with no server, and block every namespace deletion. */}}
+  {{- with eq $name "v1beta1.metrics.k8s.io" | ternary $annotations (omit $annotations "helm.sh/resource-policy") }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  group: {{ $group }}
-  version: {{ $version }}
-  {{- /* The own group ranks below the other server's, so that a plain `kubectl get nodemetrics` means what it did. */}}
-  groupPriorityMinimum: {{ $api.beside | default false | ternary 10 100 }}
-  versionPriority: 100
+  {{- $parts := splitn "." 2 $name }}
+  group: {{ $parts._1 }}
+  version: {{ $parts._0 }}
+  {{- toYaml $priorities | nindent 2 }}
   service:
     name: {{ include "holdfast.fullname" $ }}
     namespace: {{ include "holdfast.namespace" $ | quote }}

@@ -46,10 +46,6 @@
 {{- fail "apiService.caBundle needs apiService.insecureSkipTLSVerify: false" -}}
 {{- end -}}
 
-{{- if and $api.beside $api.v1 -}}
-{{- fail "apiService.beside leaves metrics.k8s.io to another server: set apiService.v1 to false" -}}
-{{- end -}}
-
 {{- $authorities := include "holdfast.authorities" . | fromJson -}}
 {{- if and $authorities.kubelet (include "holdfast.insecureKubelets" .) -}}
 {{- fail "--kubelet-insecure-tls would ignore kubelet.certificateAuthority: give only one" -}}
@@ -65,6 +61,25 @@
 
 {{- if and .Values.hostNetwork.enabled (eq (toString .Values.hostUsers) "false") -}}
 {{- fail "Kubernetes does not allow hostNetwork together with hostUsers: false" -}}
+{{- end -}}
+
+{{- /* Each duration, with the units that its reader knows. */ -}}
+{{- $after := (.Values.nodeCondition).after -}}
+{{- $goUnits := "ms|s|m|h" -}}
+{{- $prometheusUnits := "ms|s|m|h|d|w|y" -}}
+{{- range list
+  (list "nodeCondition.after" (eq (toString $after) "0" | ternary "" $after) $goUnits)
+  (list "tls.certManager.duration" $tls.certManager.duration $goUnits)
+  (list "tls.certManager.renewBefore" $tls.certManager.renewBefore $goUnits)
+  (list "serviceMonitor.interval" .Values.serviceMonitor.interval $prometheusUnits)
+  (list "serviceMonitor.scrapeTimeout" .Values.serviceMonitor.scrapeTimeout $prometheusUnits) -}}
+{{- $text := index . 1 | toJson | trimAll `"` -}}
+{{- $number := eq (last .) $goUnits | ternary `[0-9]*\.?[0-9]+` "[0-9]+" -}}
+{{- if regexMatch `^[0-9.]+$` $text -}}
+{{- fail (printf "%s is %s, which needs a unit: for seconds, write %ss" (first .) $text $text) -}}
+{{- else if not (regexMatch (printf "^(null|(%s(%s))*)$" $number (last .)) $text) -}}
+{{- fail (printf "%s is %q, which is not a duration such as 90s or 1h30m: its units are %s" (first .) $text (last . | replace "|" ", ")) -}}
+{{- end -}}
 {{- end -}}
 
 {{- with include "holdfast.conditionAfter" . -}}

@@ -11,6 +11,9 @@
 {{- /* The flag replaces its default, and without those paths the probes would depend on kube-apiserver. */}}
 {{- $args = append $args "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics" }}
 {{- end }}
+{{- if (.Values.customMetrics).enabled }}
+{{- $args = append $args "--custom-metrics" }}
+{{- end }}
 {{- $authorities := include "holdfast.authorities" . | fromJson }}
 {{- $exporters := .Values.exporters | default dict }}
 {{- $flags := dict "kubelet-service-account" (include "holdfast.kubeletAccount" .) "exporter-server-name" $exporters.serverName }}

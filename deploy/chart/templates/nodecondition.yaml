@@ -1,7 +1,7 @@
 {{- if include "holdfast.conditionAfter" . }}
 {{- $name := print (include "holdfast.fullname" .) "-node-condition" }}
 {{- $namespace := include "holdfast.namespace" . }}
-# Chooses the replica that writes. Declaring no spec here is what keeps an upgrade from resetting it.
+# Chooses the replica that writes. Declaring no spec or annotations here is what keeps an upgrade from resetting them.
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata: {{- include "holdfast.metadata" (list . "-node-condition") | nindent 2 }}
@@ -79,10 +79,13 @@ metadata:
   labels: {{- include "holdfast.commandLabels" . | nindent 4 }}
   annotations:
     helm.sh/hook: pre-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+    helm.sh/hook-output-log-policy: hook-failed
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: 240
+  # For when Helm is interrupted, and so deletes nothing.
+  ttlSecondsAfterFinished: 60
   template:
     metadata:
       labels: {{- include "holdfast.commandLabels" . | nindent 8 }}

@@ -33,7 +33,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 {{ include "holdfast.binding" (list . (print $name "-events") "default" "Role" (print $name "-events")) }}
 {{- if .Values.state.enabled }}

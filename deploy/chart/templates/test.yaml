@@ -1,25 +1,24 @@
-{{- /* `helm test` runs doctor. Without an APIService or the doctor role, there would be nothing that it could examine. */}}
-{{- if and .Values.apiService.create .Values.rbac.create }}
-{{- $name := print (include "holdfast.fullname" .) "-test" }}
-{{- $namespace := include "holdfast.namespace" . }}
-{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
-{{- $account := include "holdfast.metadata" (list . "-test") | fromYaml }}
-{{- $binding := include "holdfast.binding" (list . $name "" "ClusterRole" (print (include "holdfast.fullname" .) "-doctor") $name) | fromYaml }}
-{{- $_ := set $binding.metadata "annotations" $hook }}
+{{- if include "holdfast.hasTest" . }}
+{{- $name := include "holdfast.fullname" . }}
+{{- $account := print $name "-helm-test" }}
+# The account and its binding are no hooks, because `helm test --logs` takes every hook for a pod (helm#32129).
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- set $account "annotations" $hook | toYaml | nindent 2 }}
+metadata: {{- include "holdfast.metadata" (list . "-helm-test") | nindent 2 }}
 ---
-{{ toYaml $binding }}
+{{ include "holdfast.binding" (list . $account "" "ClusterRole" (print $name "-doctor") $account) }}
 ---
-# The pod stays, for its log.
 apiVersion: v1
 kind: Pod
 metadata:
-  name: {{ $name }}
-  namespace: {{ quote $namespace }}
+  name: {{ $name }}-test
+  namespace: {{ include "holdfast.namespace" . | quote }}
   labels: {{- include "holdfast.commandLabels" . | nindent 4 }}
   annotations:
     helm.sh/hook: test
-spec: {{- include "holdfast.commandPod" (list . $name "doctor" "--wait=30s") | nindent 2 }}
+    {{- /* No uninstall removes a hook. But an older Helm would delete the pod before it read the log (helm#31579). */}}
+    {{- if semverCompare ">=4.1.0-0" .Capabilities.HelmVersion.Version }}
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+    {{- end }}
+spec: {{- include "holdfast.commandPod" (list . $account "doctor" "--wait=30s") | nindent 2 }}
 {{- end }}
