@@ -45,9 +45,11 @@ func TestCluster(t *testing.T) {
 		t.Run("values", c.testValues)
 		t.Run("new pods", c.testNewPods)
 		t.Run("HPA", c.testHPA)
-		t.Run("helm test", func(t *testing.T) { c.helm(t, "test", "holdfast", "-n", home, "--logs") })
+		t.Run("helm test", func(t *testing.T) { c.helmTest(t, home) })
 		t.Run("small token", c.testSmallToken)
 		t.Run("stale node", c.testStaleNode)
+		t.Run("hung stats", c.testHungStats)
+		t.Run("failing stats", c.testFailingStats)
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
 		t.Run("frozen kubelet", c.testFrozenKubelet)
 		t.Run("uninstall", c.testUninstall)
@@ -114,6 +116,17 @@ func (c *cluster) testRoles(t *testing.T) {
 	})
 	if _, err := c.tryKubectl("get", "--raw", diagnosis, "--as", "viewer"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
 		t.Errorf("reading the diagnosis with the view role: got %v, want Forbidden", err)
+	}
+}
+
+// helmTest expects `helm test` to pass, to print doctor's report once, and to leave no pod.
+func (c *cluster) helmTest(t *testing.T, namespace string) {
+	t.Helper()
+	if out := c.helm(t, "test", "holdfast", "-n", namespace, "--logs"); strings.Count(out, "Verdict:") != 1 {
+		t.Errorf("helm test should print one report:\n%s", out)
+	}
+	if pod := c.kubectl(t, "-n", namespace, "get", "pod", "holdfast-test", "--ignore-not-found"); pod != "" {
+		t.Errorf("helm test left its pod:\n%s", pod)
 	}
 }
 

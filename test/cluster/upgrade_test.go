@@ -45,15 +45,19 @@ func (c *cluster) testUpgradeFromRelease(t *testing.T) {
 	c.namespace(t, namespace)
 	file := filepath.Join(t.TempDir(), "values.json")
 	writeJSON(t, file, values{Image: previous, Args: c.kubeletFlags})
-	c.helm(t, "install", "holdfast", release+"/deploy/chart", "-n", namespace, "-f", file)
+	c.helm(t, "install", "holdfast", release+"/deploy/chart", "-n", namespace, "-f", file,
+		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true,nodeCondition.after=5m")
 	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", namespace) })
 	c.logOnFailure(t, namespace)
 
 	old := c.onlyPod(t, namespace)
+	checkState := c.markState(t, namespace)
 	c.withoutGap(t, func() {
 		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", namespace, "--reuse-values", "--set", c.image.values())
+		checkState()
 		c.kubectl(t, "-n", namespace, "wait", "--for=delete", "--timeout=90s", "pod/"+old)
 	})
+	c.helmTest(t, namespace)
 }
 
 func (c *cluster) testRollingUpgrade(t *testing.T) {
