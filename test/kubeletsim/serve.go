@@ -3,18 +3,25 @@ package kubeletsim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"time"
 )
 
-// runtimeErrorText is what a real kubelet said after two minutes with containerd stopped.
-const runtimeErrorText = "Internal Error: failed to list pod stats: failed to get pod or container map: " +
-	"failed to list all containers: rpc error: code = DeadlineExceeded desc = context deadline exceeded"
+// What kubelet 1.34.3 said after two minutes with its calls for stats hung, and at once with containerd killed.
+var (
+	errRuntimeHung    = errors.New("failed to list all container stats: rpc error: code = DeadlineExceeded desc = context deadline exceeded")
+	errRuntimeCrashed = errors.New("failed to get pod or container map: failed to list all containers: rpc error: code = Unavailable desc = " +
+		`connection error: desc = "transport: Error while dialing: dial unix /run/containerd/containerd.sock: connect: connection refused"`)
+)
 
-// probesText is the whole answer of a node on which no container has a probe.
-const probesText = "# TYPE process_start_time_seconds gauge\nprocess_start_time_seconds 1.8e+09\n"
+// probesText is the whole answer of a node on which no container has a health check.
+const probesText = `# HELP process_start_time_seconds [ALPHA] Start time of the process since unix epoch in seconds.
+# TYPE process_start_time_seconds gauge
+process_start_time_seconds 1.8e+09
+`
 
 // ServeHTTP answers as a kubelet does once it has authorized the caller.
 func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -24,7 +31,10 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	fault := combine(faults, request)
-	answered := k.await(r.Context(), request.Endpoint, fault.Delay) && !fault.RuntimeError
+	err := k.await(r.Context(), request.Endpoint, fault.Delay)
+	if fault.RuntimeError {
+		err = errRuntimeCrashed
+	}
 
 	switch {
 	case fault.Status != 0 && fault.NoBody:
@@ -37,9 +47,10 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNotAcceptable)
 	case fault.Body == Redirect:
 		http.Redirect(w, r, "/redirected", http.StatusFound)
-	case !answered && request.Endpoint == Summary:
-		http.Error(w, runtimeErrorText, http.StatusInternalServerError)
-	case !answered:
+	case err != nil && request.Endpoint == Summary:
+		w.WriteHeader(http.StatusInternalServerError)
+		_, _ = io.WriteString(w, "Internal Error: failed to list pod stats: "+err.Error())
+	case err != nil:
 		k.reply(w, r, request.Endpoint, nil, fault)
 	default:
 		stats := k.stats(request)
@@ -85,10 +96,13 @@ func (k *Kubelet) stats(request Request) *Stats {
 	return stats
 }
 
-// await spends the time that an endpoint needs, and reports whether it then has stats.
-func (k *Kubelet) await(ctx context.Context, endpoint Endpoint, delay time.Duration) bool {
+// await spends the time that an endpoint needs, and returns why it then has no stats, or nil.
+func (k *Kubelet) await(ctx context.Context, endpoint Endpoint, delay time.Duration) error {
 	if endpoint == Cadvisor || endpoint == Probes {
-		return k.sleep(ctx, delay)
+		if !k.sleep(ctx, delay) {
+			return context.Canceled
+		}
+		return nil
 	}
 	if endpoint == Resource {
 		// A Prometheus collector is given no context, so its call outlives a hang-up.
@@ -96,7 +110,10 @@ func (k *Kubelet) await(ctx context.Context, endpoint Endpoint, delay time.Durat
 	}
 	k.countWaiting(+1)
 	defer k.countWaiting(-1)
-	return k.sleep(ctx, delay) && k.callRuntime(ctx)
+	if !k.sleep(ctx, delay) {
+		return errRuntimeHung
+	}
+	return k.callRuntime(ctx)
 }
 
 func (k *Kubelet) countWaiting(change int) {
@@ -119,14 +136,17 @@ func (k *Kubelet) sleep(ctx context.Context, delay time.Duration) bool {
 	return false
 }
 
-func (k *Kubelet) callRuntime(ctx context.Context) bool {
+func (k *Kubelet) callRuntime(ctx context.Context) error {
 	deadline := time.Now().Add(k.spec.RuntimeTimeout)
 	for {
 		k.mu.Lock()
 		state, changed := k.faults.Runtime, k.faultsChanged
 		k.mu.Unlock()
-		if state != Hung {
-			return state == Healthy
+		switch state {
+		case Healthy:
+			return nil
+		case Crashed:
+			return errRuntimeCrashed
 		}
 		select {
 		case <-changed:
@@ -135,6 +155,6 @@ func (k *Kubelet) callRuntime(ctx context.Context) bool {
 		case <-ctx.Done():
 		case <-k.closed:
 		}
-		return false
+		return errRuntimeHung
 	}
 }
