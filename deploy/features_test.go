@@ -15,6 +15,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 )
 
 func TestValuesReachThePod(t *testing.T) {
@@ -73,8 +75,12 @@ func TestCustomMetrics(t *testing.T) {
 		expect(t, values+": the flag", slices.Contains(args, "--custom-metrics"), want)
 	}
 	spec := decode[apiService](t, render(t, "customMetrics: {enabled: true}"), customService).Spec
-	expect(t, "the API", spec.Group+"/"+spec.Version, "custom.metrics.k8s.io/v1beta2")
+	expect(t, "the API", spec.Group+"/"+spec.Version, apigroup.Custom.String())
 	expect(t, "its priority", spec.VersionPriority, 1)
+
+	rule := decode[rbacv1.ClusterRole](t, render(t, ""), "ClusterRole/holdfast-view").Rules[1]
+	expect(t, "what viewers may read", rule.Resources,
+		[]string{"pods/" + apigroup.CPUUsage, "pods/" + apigroup.CPUUtilization, "pods/" + apigroup.MemoryUsage, "pods/" + apigroup.MemoryUtilization})
 }
 
 func TestOnlyV1beta1CanBeKept(t *testing.T) {

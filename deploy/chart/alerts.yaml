@@ -4,16 +4,36 @@
 groups:
   - name: holdfast
     rules:
+      # These two read kube-apiserver's series, so they outlive holdfast. Where holdfast's own group is registered,
+      # it runs beside another server. That group then tells whether holdfast is up, and v1beta1 is the other server's.
       - alert: HoldfastAPIUnavailable
-        # This series is kube-apiserver's, so it outlives holdfast.
-        expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io|v1\\.holdfast-metrics\\.github\\.io"}) == 1
+        expr: |
+          max by (name) (
+            aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}
+            or on () aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io"}
+          ) == 1
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: kube-apiserver cannot reach {{ $labels.name }}.
-          description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+          summary: kube-apiserver cannot reach holdfast at {{ $labels.name }}.
+          description: Namespaces cannot be deleted, and autoscalers get nothing from holdfast. Run `holdfast doctor`.
           runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
+
+      - alert: HoldfastOtherMetricsServerUnavailable
+        # v1 can be either server's. It is the other's if it is down while holdfast is up.
+        expr: |
+          max by (name) (aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io"}) == 1
+            and on () aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}
+          or max by (name) (aggregator_unavailable_apiservice{name="v1.metrics.k8s.io"}) == 1
+            and on () max(aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: kube-apiserver cannot reach the other metrics server at {{ $labels.name }}.
+          description: holdfast runs beside that server, and is not the cause. `holdfast doctor` names its Service.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastothermetricsserverunavailable
 
       - alert: HoldfastMostNodesNotFresh
         # The best replica, so that the unready pod of a stalled rollout pages nobody.

@@ -16,8 +16,49 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, name: v1beta1.metrics.k8s.io}
             exp_annotations:
-              summary: kube-apiserver cannot reach v1beta1.metrics.k8s.io.
-              description: Autoscalers are blind and namespaces cannot be deleted. Run `holdfast doctor`.
+              summary: kube-apiserver cannot reach holdfast at v1beta1.metrics.k8s.io.
+              description: Namespaces cannot be deleted, and autoscalers get nothing from holdfast. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
+      - {eval_time: 6m, alertname: HoldfastOtherMetricsServerUnavailable}
+
+  - name: beside, the other server's failure is not holdfast's, whichever versions it has
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io"}', values: 0 1x10}
+      - {series: 'aggregator_unavailable_apiservice{name="v1.metrics.k8s.io"}', values: 0 1x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HoldfastAPIUnavailable}
+      - {eval_time: 5m, alertname: HoldfastOtherMetricsServerUnavailable}
+      - eval_time: 6m
+        alertname: HoldfastOtherMetricsServerUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning, name: v1beta1.metrics.k8s.io}
+            exp_annotations:
+              summary: kube-apiserver cannot reach the other metrics server at v1beta1.metrics.k8s.io.
+              description: holdfast runs beside that server, and is not the cause. `holdfast doctor` names its Service.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastothermetricsserverunavailable
+          - exp_labels: {severity: warning, name: v1.metrics.k8s.io}
+            exp_annotations:
+              summary: kube-apiserver cannot reach the other metrics server at v1.metrics.k8s.io.
+              description: holdfast runs beside that server, and is not the cause. `holdfast doctor` names its Service.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastothermetricsserverunavailable
+
+  - name: beside, holdfast's failure pages once, and its v1 is not blamed on the other server
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}', values: 0 1x10}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1.metrics.k8s.io"}', values: 0 1x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HoldfastOtherMetricsServerUnavailable}
+      - eval_time: 6m
+        alertname: HoldfastAPIUnavailable
+        exp_alerts:
+          - exp_labels: {severity: critical, name: v1.holdfast-metrics.github.io}
+            exp_annotations:
+              summary: kube-apiserver cannot reach holdfast at v1.holdfast-metrics.github.io.
+              description: Namespaces cannot be deleted, and autoscalers get nothing from holdfast. Run `holdfast doctor`.
               runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
 
   - name: stale and missing nodes add up, and a replica that knows no nodes hides nothing
