@@ -42,6 +42,7 @@ type doctorOptions struct {
 	connection       *connection
 	output, selector string
 	wait             time.Duration
+	skipWorkloads    bool
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -49,11 +50,13 @@ func newDoctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [NODE | hpa/NAME | pod/NAME]",
 		Short: "Say why metrics are missing or stale, what that costs, and how to fix it",
-		Long: `Check the APIService, its Service and the pods behind it, then every node that is not in good order.
+		Long: `Check each metrics API and holdfast's pods, then every node that is not in good order.
 Print each cause with its fix, and the workloads and autoscalers that it affects.
+List the HPAs that are stuck, and those that a wedged node would stall.
 
 With NODE, show that node in full, with its recent usage and outages.
-With hpa/NAME or pod/NAME in its place, say why that one shows <unknown>.
+With pod/NAME, say why that pod has no fresh value.
+With hpa/NAME, say what holds that HPA back, and print the patch that keeps it scaling through a wedge.
 
 The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doctor cannot tell.`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -69,6 +72,7 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 	flags.StringVarP(&options.output, "output", "o", "text", "Output format: text or json")
 	flags.StringVarP(&options.selector, "selector", "l", "", "Label selector for the nodes to examine")
 	flags.DurationVar(&options.wait, "wait", 0, "Keep examining for this long, until the verdict is Healthy")
+	flags.BoolVar(&options.skipWorkloads, "skip-workloads", false, "Leave out workloads and autoscalers, so that only the metrics APIs and the nodes decide the verdict")
 	options.connection = newConnection(flags)
 	return command
 }
@@ -85,7 +89,7 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return cannotTell(err)
 	}
-	subject.Namespace = namespace
+	subject.Namespace, subject.SkipWorkloads = namespace, o.skipWorkloads
 
 	var report *doctor.Report
 	deadline := time.Now().Add(o.wait)

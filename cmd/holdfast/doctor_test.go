@@ -14,14 +14,14 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/doctor"
 )
 
-// doctorKubeconfig names a cluster with no nodes, in which the token decides what doctor finds.
+// doctorKubeconfig names a cluster with one node, in which the token decides what doctor finds.
 func doctorKubeconfig(t *testing.T) string {
 	t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("Authorization") {
 		case "Bearer healthy":
 			_, _ = io.WriteString(w, `{"status":{"conditions":[{"type":"Available","status":"True"}]},"resources":[{"name":"nodes/diagnosis"}],`+
-				`"node":"win-1","state":"Fresh"}`)
+				`"items":[{"metadata":{"name":"win-1"}}],"node":"win-1","state":"Fresh"}`)
 		case "Bearer uninstalled":
 			http.NotFound(w, r)
 		default:

@@ -2,14 +2,16 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
 	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // apiService is the part of an APIService that matters here. The whole type
@@ -26,7 +28,10 @@ type apiService struct {
 type serviceReference struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	Port      int    `json:"port"`
 }
+
+func (r serviceReference) String() string { return printable("Service " + r.Namespace + "/" + r.Name) }
 
 // availability returns the Available condition, which a new APIService may not have yet.
 func (s *apiService) availability() metav1.Condition {
@@ -36,67 +41,157 @@ func (s *apiService) availability() metav1.Condition {
 	return metav1.Condition{Reason: "NotChecked", Message: "kube-apiserver has not tried it yet"}
 }
 
-func apiServiceQuery(version schema.GroupVersion) query {
-	return query{group: "apiregistration.k8s.io", version: "v1", resource: "apiservices", name: version.Version + "." + version.Group}
+// isLeftBehind is the only evidence on which doctor advises deleting an APIService: its Service was holdfast's, and is gone.
+func (s *apiService) isLeftBehind() bool {
+	return strings.Contains(s.Spec.Service.Name, "holdfast") && s.availability().Reason == "ServiceNotFound"
 }
 
-// checkRegistration follows the APIService to its pods, and reports whether the
-// metrics API is worth asking.
-func (e *examination) checkRegistration(ctx context.Context) bool {
-	q := apiServiceQuery(e.group)
-	subject := "APIService " + q.name
-	registered, err := get[apiService](ctx, e.client, q)
-	if err != nil {
-		switch err.status() {
-		case 0, http.StatusUnauthorized:
-			e.unread("kube-apiserver", err)
-			return false
-		case http.StatusNotFound:
-			e.fail(subject, "does not exist", "Install holdfast, or set its chart's apiService.create to true.")
-			e.checkV1(ctx, serviceReference{})
-			return false
-		default:
-			e.unread(subject, err)
-			return true
+func apiServiceName(version schema.GroupVersion) string { return version.Version + "." + version.Group }
+
+func (e *examination) readAPIService(ctx context.Context, version schema.GroupVersion) (*apiService, error) {
+	return client.Get[apiService](ctx, e.client, client.Query{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices", Name: apiServiceName(version)})
+}
+
+// server is what answers at a metrics API's address.
+type server int
+
+const (
+	serverUnknown server = iota // kube-apiserver itself does not answer
+	serverDown
+	serverHoldfast
+	serverOther
+)
+
+const (
+	serverSubject = "Metrics API"
+	fixForOther   = "Point the APIService at holdfast's Service, or set the chart's apiService.beside. Until then, the other server's log has the causes."
+)
+
+// checkAPIs follows e.group to its pods, sets e.server, and then says who has each of the other APIs.
+func (e *examination) checkAPIs(ctx context.Context) {
+	subject := "APIService " + apiServiceName(e.group)
+	main, err := e.readAPIService(ctx, e.group)
+	switch status := client.Status(err); {
+	case err == nil:
+		e.server = serverDown
+		if e.checkAvailability(e.group, main, "", fixForUnavailable(main.availability().Reason)) {
+			e.pass(subject, "available")
+			e.server = e.findServer(ctx)
+		}
+		if main.Spec.Service.Name != "" {
+			e.checkService(ctx, main.Spec.Service)
+		}
+	case status == 0, status == http.StatusUnauthorized:
+		e.unread("kube-apiserver", err)
+		return
+	case status == http.StatusNotFound:
+		e.fail(subject, "does not exist", "Install holdfast, or set its chart's apiService.create to true.")
+		e.server = serverDown
+	default:
+		e.unread(subject, err)
+		e.server = e.findServer(ctx)
+	}
+
+	servers := map[schema.GroupVersion]server{}
+	for _, version := range []schema.GroupVersion{apigroup.Standard, client.StandardV1, apigroup.Own, apigroup.Custom} {
+		if version != e.group && (main != nil || isNotFound(err)) {
+			servers[version] = e.checkOtherAPI(ctx, version, main)
 		}
 	}
-
-	available := e.checkAvailability(subject, registered, fixForUnavailable(registered.availability().Reason))
-	var failing serviceReference
-	if !available {
-		failing = registered.Spec.Service
-	}
-	e.checkV1(ctx, failing)
-	if registered.Spec.Service.Name != "" {
-		e.checkService(ctx, registered.Spec.Service)
-	}
-	return available
-}
-
-// checkV1 looks at the optional APIService for v1. failing is the Service, if
-// any, that is already known to fail v1beta1.
-func (e *examination) checkV1(ctx context.Context, failing serviceReference) {
-	q := apiServiceQuery(schema.GroupVersion{Group: apigroup.Standard.Group, Version: "v1"})
-	subject := "APIService " + q.name
-	registered, err := get[apiService](ctx, e.client, q)
-	switch {
-	case err != nil && err.status() == http.StatusNotFound:
-	case err != nil:
-		e.unread(subject, err)
-	case failing.Name != "" && registered.Spec.Service == failing:
-		e.checkAvailability(subject, registered, "It has the same Service as "+e.group.Version+", and should recover with it.")
+	switch v1 := servers[client.StandardV1]; {
+	case e.server == serverOther:
+		e.cannotTell(serverSubject, "served by something other than holdfast, so there is no diagnosis", fixForOther)
+	case e.server != serverHoldfast:
+	case e.isBeside() && (v1 == serverHoldfast || e.group == client.StandardV1):
+		e.pass(serverSubject, "holdfast serves kubectl top from 1.37 on. Older clients and the HPA use another server.")
+	case e.isBeside():
+		e.pass(serverSubject, "holdfast serves "+e.group.Group+". kubectl top and the HPA use another server.")
+	case v1 == serverOther:
+		e.pass(serverSubject, "holdfast serves the HPA and older clients. From 1.37 on, kubectl top uses another server.")
 	default:
-		e.checkAvailability(subject, registered, "It looks left behind by an earlier install. Run: kubectl delete apiservice "+q.name)
+		e.pass(serverSubject, "served by holdfast")
 	}
 }
 
-func (e *examination) checkAvailability(subject string, registered *apiService, fix string) bool {
+func (e *examination) findServer(ctx context.Context) server {
+	switch isHoldfast, err := e.client.Serves(ctx, e.group); {
+	case err != nil:
+		e.unanswered(serverSubject, err)
+		return serverDown
+	case isHoldfast:
+		return serverHoldfast
+	default:
+		return serverOther
+	}
+}
+
+// checkOtherAPI returns whose a version is, by its Service. main is the APIService of e.group, or nil if there is none.
+func (e *examination) checkOtherAPI(ctx context.Context, version schema.GroupVersion, main *apiService) server {
+	subject := "APIService " + apiServiceName(version)
+	registered, err := e.readAPIService(ctx, version)
+	if err != nil {
+		if !isNotFound(err) {
+			e.unread(subject, err)
+		} else if version == apigroup.Standard {
+			e.fail(subject, "does not exist, so the HPA and kubectl top before 1.37 get nothing",
+				"Install the platform's metrics server again, or let holdfast replace it: docs/switching.md says how.")
+		}
+		return serverUnknown
+	}
+
+	service, whose := registered.Spec.Service, serverOther
+	owner := ", at " + service.String()
+	fix := printable("Bring up the server behind that Service. Begin with: kubectl -n " + service.Namespace + " describe service " + service.Name)
+	if main != nil && service == main.Spec.Service {
+		whose, owner = e.server, ""
+		fix = "Its Service answers for " + apiServiceName(e.group) + ", but not for this. Turn it on in that server, or take it out of the release that registers it."
+		if e.server == serverDown {
+			fix = "It has the same Service as " + apiServiceName(e.group) + ", and should recover with it."
+		}
+	}
+	if version == apigroup.Custom && whose == serverOther && !registered.isLeftBehind() {
+		return whose // Another's custom metrics are no concern of holdfast's.
+	}
+	if !e.checkAvailability(version, registered, owner, fix) {
+		return whose
+	}
+	switch err := e.tryAPI(ctx, version, whose); {
+	case err == nil:
+		e.pass(subject, "available"+owner)
+	case isServersFault(err) || errors.Is(err, errNoNodes):
+		e.fail(subject, "fails"+owner+": "+err.Error(), fix)
+	default:
+		e.unread(subject, err)
+	}
+	return whose
+}
+
+var errNoNodes = errors.New("it has metrics for no node")
+
+// tryAPI asks for itself, because the aggregator looks only every 30 s, and only at discovery.
+// Another server is asked what kubectl top would ask. holdfast's nodes are examined later.
+func (e *examination) tryAPI(ctx context.Context, version schema.GroupVersion, whose server) error {
+	if whose != serverOther {
+		_, err := e.client.Serves(ctx, version)
+		return err
+	}
+	nodes, err := client.Get[metav1.PartialObjectMetadataList](ctx, e.client, client.Query{Group: version.Group, Version: version.Version, Resource: "nodes"})
+	if err == nil && len(nodes.Items) == 0 {
+		return errNoNodes
+	}
+	return err
+}
+
+// checkAvailability reports whether the aggregator finds an APIService available, and records a failure if not.
+func (e *examination) checkAvailability(version schema.GroupVersion, registered *apiService, owner, fix string) bool {
 	condition := registered.availability()
 	if condition.Status == metav1.ConditionTrue {
-		e.pass(subject, "available")
 		return true
 	}
-	e.fail(subject, "unavailable, which blocks every namespace deletion: "+sample.Printable(condition.Reason+": "+condition.Message), fix)
+	if registered.isLeftBehind() {
+		fix = "It is left over from a holdfast that is gone. Install that again, or run: kubectl delete apiservice " + apiServiceName(version)
+	}
+	e.fail("APIService "+apiServiceName(version), "unavailable"+owner+", which blocks every namespace deletion: "+printable(condition.Reason+": "+condition.Message), fix)
 	return false
 }
 
@@ -109,46 +204,4 @@ func fixForUnavailable(reason string) string {
 	default:
 		return "Bring up a ready pod behind its Service."
 	}
-}
-
-// server is what answers at the metrics API's address.
-type server int
-
-const (
-	serverDown server = iota
-	serverHoldfast
-	serverOther
-)
-
-const (
-	serverSubject = "Metrics API"
-	fixForOther   = "Point the APIService at holdfast's Service, or set the chart's apiService.beside. Until then, the other server's log has the causes."
-)
-
-func (e *examination) checkServer(ctx context.Context) server {
-	discovery, err := get[metav1.APIResourceList](ctx, e.client, e.metricsQuery(""))
-	if err != nil {
-		e.unanswered(serverSubject, err)
-		return serverDown
-	}
-	if !apigroup.HasDiagnosis(discovery) {
-		e.cannotTell(serverSubject, "served by something other than holdfast, so there is no diagnosis", fixForOther)
-		return serverOther
-	}
-	if e.isBeside() {
-		e.pass(serverSubject, "holdfast serves "+e.group.Group+". kubectl top and the HPA use another server.")
-	} else {
-		e.pass(serverSubject, "served by holdfast")
-	}
-	return serverHoldfast
-}
-
-// unanswered records a failed read of the metrics API itself. An error status
-// that is not about the caller is what every client gets, and so is a fault.
-func (e *examination) unanswered(subject string, err *readError) {
-	if status := err.status(); status == http.StatusNotFound || status >= http.StatusInternalServerError {
-		e.fail(subject, err.detail(), "Check that holdfast is installed and running, and that kube-apiserver can reach it.")
-		return
-	}
-	e.unread(subject, err)
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -30,6 +31,7 @@ const (
 	pathPods        = "/api/v1/namespaces/kube-system/pods"
 	pathNodes       = "/api/v1/nodes"
 	pathDiscovery   = "/apis/metrics.k8s.io/v1beta1"
+	pathV1Discovery = "/apis/metrics.k8s.io/v1"
 	pathNodeMetrics = pathDiscovery + "/nodes"
 	pathPodMetrics  = pathDiscovery + "/pods"
 )
@@ -42,13 +44,14 @@ type cluster map[string]http.HandlerFunc
 // healthyCluster has two fresh nodes, a and b.
 func healthyCluster() cluster {
 	return cluster{
-		pathV1beta1:     registration("holdfast", ""),
-		pathService:     text(`{"spec":{"selector":{"app":"holdfast"}}}`),
-		pathEndpoints:   endpoints(`{"addresses":["192.0.2.1"]}`),
-		pathDiscovery:   text(`{"resources":[{"name":"nodes"},{"name":"nodes/diagnosis"}]}`),
-		pathNodes:       items("a", "b"),
-		pathNodeMetrics: table(entry{name: "a"}, entry{name: "b"}),
-		pathPodMetrics:  table(entry{name: "web", node: "a"}),
+		pathV1beta1:        registration("holdfast", ""),
+		pathService:        text(`{"spec":{"selector":{"app":"holdfast"}}}`),
+		pathEndpoints:      endpoints(`{"addresses":["192.0.2.1"]}`),
+		pathDiscovery:      text(`{"resources":[{"name":"nodes"},{"name":"nodes/diagnosis"}]}`),
+		pathNodes:          items("a", "b"),
+		pathNodeMetrics:    table(entry{name: "a"}, entry{name: "b"}),
+		pathPodMetrics:     table(entry{name: "web", node: "a"}),
+		pathDiagnosis("a"): diagnosed(sample.StateFresh, "", ""),
 	}
 }
 
@@ -95,6 +98,15 @@ func expectReport(t *testing.T, report *Report, verdict Verdict, phrases ...stri
 	for _, phrase := range phrases {
 		if !strings.Contains(report.Text(), phrase) {
 			t.Errorf("the report lacks %q:\n%s", phrase, report.Text())
+		}
+	}
+}
+
+func expectSilence(t *testing.T, report *Report, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(report.Text(), phrase) {
+			t.Errorf("the report has %q:\n%s", phrase, report.Text())
 		}
 	}
 }
@@ -163,33 +175,38 @@ func items(names ...string) http.HandlerFunc {
 }
 
 type entry struct {
-	namespace, name, node, source string
-	annotations                   map[string]string
+	namespace, name, node, source, os, exporter string
+	annotations                                 map[string]string
 }
 
 func stale() map[string]string {
 	return map[string]string{sample.AnnotationStale: "true", sample.AnnotationStaleReason: "Timeout"}
 }
 
-// table serves one row a page, and only to an interactive client that asks for a table.
+// table serves one row a page, and only to an interactive client. One that asks for no table gets the names.
 func table(entries ...entry) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !strings.Contains(r.Header.Get("Accept"), "as=Table") || !strings.HasPrefix(r.UserAgent(), "holdfast/") {
+		if !strings.HasPrefix(r.UserAgent(), "holdfast/") {
 			refusal(http.StatusNotAcceptable)(w, r)
 			return
 		}
-		answer := page{Columns: []metav1.TableColumnDefinition{{Name: "Name"}, {Name: "Node"}, {Name: "Source"}}}
 		at, _ := strconv.Atoi(r.FormValue("continue"))
-		if at < len(entries) {
-			e := entries[at]
-			only := row{Object: metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, Annotations: e.annotations}}}
-			for _, cell := range []string{e.name, e.node, e.source} {
-				only.Cells = append(only.Cells, json.RawMessage(strconv.Quote(cell)))
-			}
-			answer.Rows = []row{only}
+		if at >= len(entries) {
+			items()(w, r)
+			return
 		}
+		e := entries[at]
+		if !strings.Contains(r.Header.Get("Accept"), "as=Table") {
+			items(e.name)(w, r)
+			return
+		}
+		answer := metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name"}, {Name: "Node"}, {Name: "Source"}, {Name: "Exporter"}}}
+		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			Namespace: e.namespace, Name: e.name, Annotations: e.annotations, Labels: map[string]string{corev1.LabelOSStable: e.os},
+		}}
+		answer.Rows = []metav1.TableRow{{Cells: []any{e.name, e.node, e.source, e.exporter}, Object: runtime.RawExtension{Object: object}}}
 		if at+1 < len(entries) {
-			answer.Metadata.Continue = strconv.Itoa(at + 1)
+			answer.Continue = strconv.Itoa(at + 1)
 		}
 		encoded(answer)(w, r)
 	}

@@ -1,5 +1,8 @@
 // Package doctor finds out, from outside and through kube-apiserver alone, why
 // the metrics API or some of its values are missing or stale.
+//
+// It reports what holdfast and the HPA say of themselves, and works out little of its own. Advice to
+// restart or delete something needs evidence against that thing, and Healthy needs evidence too.
 package doctor
 
 import (
@@ -10,28 +13,37 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
 	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
 )
 
-// examinationTimeout bounds a whole run. What is left by then is reported as unknown.
-const examinationTimeout = 2 * time.Minute
+const (
+	// examinationTimeout bounds a whole run. What is left by then is reported as unknown.
+	examinationTimeout    = 2 * time.Minute
+	maxConcurrentRequests = 16
+)
 
 // examination is one run of the doctor.
 type examination struct {
-	client *client
+	Subject
+	client *client.Client
 	report *Report
-	// group is the one through which holdfast is asked.
-	group schema.GroupVersion
+	// group is the one through which holdfast is asked, and server is what answers there.
+	group  schema.GroupVersion
+	server server
 }
 
-func (e *examination) isBeside() bool { return e.group == apigroup.Own }
+// isBeside reports whether the HPA's CPU and memory come from another server.
+func (e *examination) isBeside() bool { return e.group != apigroup.Standard }
 
-// Subject says what to examine. The zero Subject is every node.
+// Subject says what to examine. The zero Subject is every node and every autoscaler.
 type Subject struct {
 	// At most one of these is set.
 	Node, NodeSelector, Pod, Autoscaler string
 	// Namespace is that of the pod or the autoscaler.
 	Namespace string
+	// SkipWorkloads leaves workloads and autoscalers out of an examination of nodes.
+	SkipWorkloads bool
 }
 
 // Examine checks the path to the metrics API, and then the named node, or every
@@ -43,37 +55,34 @@ func Examine(ctx context.Context, config *rest.Config, node string) (*Report, er
 
 // ExamineSubject is Examine for any subject.
 func ExamineSubject(ctx context.Context, config *rest.Config, subject Subject) (*Report, error) {
-	client, err := newClient(config)
+	c, err := client.New(config, "doctor", nil)
 	if err != nil {
 		return nil, err
 	}
-	defer client.close()
+	defer c.Close()
 	ctx, cancel := context.WithTimeout(ctx, examinationTimeout)
 	defer cancel()
 
-	e := &examination{client: client, report: &Report{Time: time.Now().UTC().Truncate(time.Second)}}
-	e.group = apigroup.Find(ctx, client.rest)
-	e.run(ctx, subject)
+	e := &examination{Subject: subject, client: c, report: &Report{Time: time.Now().UTC().Truncate(time.Second)}}
+	e.group, _ = c.FindGroup(ctx) // checkAPIs finds out why holdfast does not answer.
+	e.checkAPIs(ctx)
+	switch {
+	case e.server == serverUnknown:
+	case e.Autoscaler != "":
+		e.checkAutoscaler(ctx)
+	case e.Pod != "":
+		e.checkPod(ctx)
+	case e.Node != "":
+		e.checkNode(ctx)
+	default:
+		e.checkNodes(ctx)
+	}
 	e.report.Verdict = e.report.verdict()
 	return e.report, nil
 }
 
-func (e *examination) run(ctx context.Context, subject Subject) {
-	if !e.checkRegistration(ctx) {
-		return
-	}
-	server := e.checkServer(ctx)
-	switch {
-	case server == serverDown:
-	case subject.Autoscaler != "":
-		e.checkAutoscaler(ctx, subject.Namespace, subject.Autoscaler, server)
-	case subject.Pod != "":
-		e.checkPod(ctx, subject.Namespace, subject.Pod, server)
-	case subject.Node == "":
-		e.checkNodes(ctx, subject.NodeSelector, server)
-	case server == serverHoldfast:
-		e.checkNode(ctx, subject.Node)
-	}
+func (e *examination) metricsQuery(resource string) client.Query {
+	return client.Query{Group: e.group.Group, Version: e.group.Version, Resource: resource}
 }
 
 func (e *examination) pass(subject, detail string) {
@@ -88,14 +97,39 @@ func (e *examination) cannotTell(subject, detail, fix string) {
 	e.report.Checks = append(e.report.Checks, Check{Subject: subject, Verdict: Unknown, Detail: detail, Fix: fix})
 }
 
+func (e *examination) hint(text string) { e.report.Hints = append(e.report.Hints, text) }
+
 // unread records a check that could not be made, because reading failed.
-func (e *examination) unread(subject string, err *readError) {
-	e.cannotTell(subject, err.detail(), err.fix())
+func (e *examination) unread(subject string, err error) {
+	e.cannotTell(subject, err.Error(), fixForRead(err))
+}
+
+// unanswered is unread for holdfast's own API.
+func (e *examination) unanswered(subject string, err error) {
+	if isServersFault(err) {
+		e.fail(subject, err.Error(), "Check that holdfast is installed and running, and that kube-apiserver can reach it.")
+	} else {
+		e.unread(subject, err)
+	}
 }
 
 // skipped is unread for something that the verdict does not need. It is silent if the thing does not exist.
-func (e *examination) skipped(what string, err *readError) {
-	if err.status() != http.StatusNotFound {
-		e.report.Hints = append(e.report.Hints, "doctor could not read "+what+". "+err.fix())
+func (e *examination) skipped(what string, err error) {
+	if !isNotFound(err) {
+		e.hint("doctor could not read " + what + ". " + fixForRead(err))
 	}
+}
+
+func fixForRead(err error) string {
+	if client.Status(err) == http.StatusForbidden {
+		return client.Fix(err) + " The chart's ClusterRole holdfast-doctor grants all that doctor reads."
+	}
+	return client.Fix(err)
+}
+
+func isNotFound(err error) bool { return client.Status(err) == http.StatusNotFound }
+
+// isServersFault holds for an error status that is not about the caller, and so is what every client gets.
+func isServersFault(err error) bool {
+	return isNotFound(err) || client.Status(err) >= http.StatusInternalServerError
 }

@@ -32,10 +32,7 @@ func TestChecks(t *testing.T) {
 		{"not checked yet", cluster{pathV1beta1: text(`{}`)}, Degraded, "has not tried it yet"},
 		{"firewalled", cluster{pathV1beta1: registration("holdfast", "FailedDiscoveryCheck")}, Degraded, "hostNetwork"},
 		{"wrong port", cluster{pathV1beta1: registration("holdfast", "ServicePortError")}, Degraded, "spec.service.port"},
-		{"v1 in use", cluster{pathV1: registration("holdfast", "")}, Healthy, "v1.metrics.k8s.io: available"},
-		{"v1 left behind", cluster{pathV1: registration("gone", "ServiceNotFound")}, Degraded, "kubectl delete apiservice v1.metrics.k8s.io"},
-		{"v1 left behind by an image swap", cluster{pathV1: registration("holdfast", "FailedDiscoveryCheck")}, Degraded, "kubectl delete apiservice"},
-		{"v1 left alone", cluster{pathV1beta1: nil, pathV1: down}, Degraded, "kubectl delete apiservice"},
+		{"v1 in use", cluster{pathV1: registration("holdfast", ""), pathV1Discovery: text(`{}`)}, Healthy, "v1.metrics.k8s.io: available"},
 		{"both versions down", cluster{pathV1beta1: down, pathV1: down}, Degraded, "should recover with it"},
 		{"no Service", cluster{pathV1beta1: down, pathService: nil}, Degraded, "kube-system/holdfast: does not exist"},
 		{"external name", cluster{pathService: text(`{"spec":{"type":"ExternalName","externalName":"localhost"}}`), pathEndpoints: nil}, Healthy, "external name localhost"},
@@ -57,6 +54,9 @@ func TestChecks(t *testing.T) {
 		{"no discovery", cluster{pathDiscovery: forbidden}, Unknown, "You lack get on the URL /apis/metrics.k8s.io/v1beta1."},
 		{"no nodes", cluster{pathNodes: forbidden}, Unknown, "You lack list on nodes."},
 		{"no node metrics", cluster{pathNodeMetrics: forbidden}, Unknown, "You lack list on nodes in the API group metrics.k8s.io."},
+		{"no diagnoses", cluster{pathDiagnosis("a"): forbidden}, Unknown, "You lack get on nodes/diagnosis"},
+		{"no node at all", cluster{pathNodes: items(), pathNodeMetrics: table(), pathPodMetrics: table()}, Unknown, "Nodes: none was examined"},
+		{"every node left out", cluster{pathNodes: items("c"), pathNodeMetrics: table(), pathPodMetrics: table()}, Unknown, "Nodes: none was examined"},
 		{"no pod metrics", cluster{pathPodMetrics: forbidden}, Unknown, "You lack list on pods in the API group metrics.k8s.io."},
 	}
 	for _, test := range tests {
@@ -93,7 +93,7 @@ func TestHungRequestIsAbandoned(t *testing.T) {
 		c, start := healthyCluster(), time.Now()
 		c[pathPodMetrics] = hang
 		expectReport(t, examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, ""), Unknown, "--request-timeout", "Nodes: 2 fresh")
-		expectEqual(t, defaultRequestTimeout, time.Since(start))
+		expectEqual(t, 15*time.Second, time.Since(start))
 	})
 }
 

@@ -21,29 +21,39 @@ type Exporters struct {
 	Unready []Problem `json:"unready,omitempty"`
 }
 
-// checkExporters needs only one diagnosis for each operating system and cause, since those have the same words.
-func (e *examination) checkExporters(ctx context.Context, patients []*patient) {
-	type trouble struct{ os, cause string }
-	found, examples := &Exporters{}, map[trouble]sample.Finding{}
-	for _, p := range patients {
-		var finding sample.Finding
-		switch own := p.exporterDiagnosis(); {
-		case own != nil && own.Ready, own == nil && p.exporter == exporterReady:
-			found.Ready++
-			continue
-		case own != nil:
-			finding = own.Finding
-		case p.exporter == "":
-			e.hintAtExporter(p.diagnosis)
-			continue
-		default:
-			key := trouble{p.os, p.exporter}
-			if _, known := examples[key]; !known {
-				examples[key] = e.exampleOf(ctx, p)
-			}
-			finding = examples[key]
+// checkExporters asks for the diagnosis of as many nodes as the text shows of each operating system and cause.
+// The others of that kind get the same words.
+func (e *examination) checkExporters(ctx context.Context, nodes []*nodeReport) {
+	type kind struct{ os, cause string }
+	asked := map[kind]int{}
+	var examples []*nodeReport
+	for _, n := range nodes {
+		if k := (kind{n.os, n.exporter}); n.exporter != "" && n.exporter != exporterReady && asked[k] < maxListed {
+			asked[k]++
+			examples = append(examples, n)
 		}
-		found.Unready = withNode(found.Unready, finding, AffectedNode{Name: p.Name, State: p.State, Detail: finding.Detail})
+	}
+	e.diagnoseAll(ctx, examples, func(n *nodeReport) bool { return n.diagnosis == nil && n.err == nil })
+
+	found, words := &Exporters{}, map[kind]sample.Finding{}
+	for _, n := range nodes {
+		k, node := kind{n.os, n.exporter}, AffectedNode{Name: n.Name, State: n.State}
+		switch own := n.exporterDiagnosis(); {
+		case own != nil && own.Ready, own == nil && n.exporter == exporterReady:
+			found.Ready++
+		case own != nil:
+			node.CheckedAt = own.CheckedAt
+			found.Unready = withNode(found.Unready, own.Finding, node)
+			if string(own.Cause) == n.exporter {
+				words[k] = sample.Finding{Cause: own.Cause, Explanation: own.Explanation, Fix: own.Fix}
+			}
+		case n.exporter != "":
+			vague := sample.Finding{Cause: printable(sample.Cause(n.exporter)), Explanation: "The exporter is not ready.", Fix: "Run: holdfast doctor " + n.Name}
+			words[k] = cmp.Or(words[k], vague)
+			found.Unready = withNode(found.Unready, words[k], node)
+		default:
+			e.hintAtExporter(n.diagnosis)
+		}
 	}
 	if found.Ready > 0 || len(found.Unready) > 0 {
 		slices.SortStableFunc(found.Unready, widestFirst)
@@ -51,28 +61,16 @@ func (e *examination) checkExporters(ctx context.Context, patients []*patient) {
 	}
 }
 
-func (p *patient) exporterDiagnosis() *sample.ExporterDiagnosis {
-	if p.diagnosis == nil {
+func (n *nodeReport) exporterDiagnosis() *sample.ExporterDiagnosis {
+	if n.diagnosis == nil {
 		return nil
 	}
-	return p.diagnosis.Exporter
-}
-
-// exampleOf returns why a node's exporter is not ready, without the detail that is this node's own.
-func (e *examination) exampleOf(ctx context.Context, p *patient) sample.Finding {
-	example := patient{AffectedNode: AffectedNode{Name: p.Name}}
-	e.diagnose(ctx, &example)
-	finding := cmp.Or(example.exporterDiagnosis(), &sample.ExporterDiagnosis{}).Finding
-	return sample.Finding{
-		Cause:       printable(sample.Cause(p.exporter)),
-		Explanation: cmp.Or(finding.Explanation, "The exporter is not ready."),
-		Fix:         cmp.Or(finding.Fix, "Run: holdfast doctor "+p.Name),
-	}
+	return n.diagnosis.Exporter
 }
 
 // hintAtExporter is for the diagnosis, which may be nil, of a node that has no exporter.
 func (e *examination) hintAtExporter(d *sample.Diagnosis) {
 	if d != nil && d.Exporter == nil && d.OS == "windows" && d.State == sample.StateStale && !slices.Contains(e.report.Hints, windowsExporterHint) {
-		e.report.Hints = append(e.report.Hints, windowsExporterHint)
+		e.hint(windowsExporterHint)
 	}
 }

@@ -3,17 +3,17 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -24,79 +24,99 @@ type harm uint8
 
 const (
 	unharmed harm = iota
-	held          // the autoscaler gets an old value
+	exposed       // the autoscaler gets a fresh value, and would lose it in a wedge
+	held          // it gets an old value
 	lost          // it gets none
 )
 
+// harmIn is for a pod that is not fresh.
+func (e *examination) harmIn(state sample.State) harm {
+	if state == sample.StateStale && !e.isBeside() {
+		return held
+	}
+	return lost
+}
+
+// lacksStandIn reports whether the HPA would lose a node's pods if its runtime hung. On Linux, holdfast has cAdvisor.
+func (e *examination) lacksStandIn(n *nodeReport) bool {
+	return e.isBeside() || n.os == string(corev1.Windows) && n.exporter != exporterReady
+}
+
 // losesAllPods reports whether the node's kubelet gives nothing, while autoscalers use a server that holds nothing.
-func (e *examination) losesAllPods(p *patient) bool {
-	return e.isBeside() && p.diagnosis != nil && !p.virtual() && !e.sparesAutoscalers(p) && (p.State != sample.StateFresh || !p.DegradedSince.IsZero())
+func (e *examination) losesAllPods(n *nodeReport) bool {
+	return e.isBeside() && n.diagnosis != nil && !e.sparesAutoscalers(n) && n.isAbnormal()
 }
 
-// sparesAutoscalers reports whether autoscalers use another server, and the node's fault is in holdfast's own way to it.
-func (e *examination) sparesAutoscalers(p *patient) bool {
-	return e.isBeside() && slices.Contains(holdfastsOwnCauses, p.diagnosis.Cause)
+// sparesAutoscalers reports whether autoscalers use another server, which need not share the fault of a diagnosed node.
+func (e *examination) sparesAutoscalers(n *nodeReport) bool {
+	holdfastsOwn := []causes.Fault{causes.Trust, causes.Permission, causes.Configuration, causes.Holdfast}
+	return e.isBeside() && slices.Contains(holdfastsOwn, causes.Of(n.diagnosis.Cause).Fault)
 }
 
-// holdfastsOwnCauses lie in holdfast's settings, credentials or running. Another server need not share them.
-var holdfastsOwnCauses = []sample.Cause{
-	sample.CauseNoAddress, sample.CauseOwnPort, sample.CauseUntrustedCertificate, sample.CauseUnauthenticated, sample.CauseNoToken,
-	sample.CauseForbidden, sample.CauseTooLarge, sample.CauseStarting, sample.CauseRestored, sample.CausePaused,
-}
-
-// harmedPods returns the pods on these nodes that are not served as usual.
-func (e *examination) harmedPods(patients []*patient) map[podName]harm {
+// harmedPods returns the pods on these nodes that are not served as usual, or would not be in a wedge.
+func (e *examination) harmedPods(nodes []*nodeReport) map[podName]harm {
 	harmed := map[podName]harm{}
-	for _, p := range patients {
-		if p.diagnosis == nil || e.sparesAutoscalers(p) {
+	for _, n := range nodes {
+		h := exposed
+		if e.losesAllPods(n) {
+			h = lost
+		}
+		for _, name := range n.exposedPods {
+			harmed[name] = h
+		}
+		if n.diagnosis == nil || e.sparesAutoscalers(n) {
 			continue
 		}
-		for _, pod := range p.diagnosis.Pods {
-			switch name := (podName{pod.Namespace, pod.Name}); {
-			case pod.State == sample.StateStale && !e.isBeside():
-				harmed[name] = held
-			case pod.State != sample.StateMissing || pod.LongMissing || p.State != sample.StateFresh && !p.virtual():
-				harmed[name] = lost
-			}
-		}
-		if e.losesAllPods(p) {
-			for _, name := range p.served {
-				harmed[name] = lost
+		for _, pod := range n.diagnosis.Pods {
+			// A pod that has only just started is Missing through nobody's fault.
+			if pod.State != sample.StateMissing || pod.LongMissing || n.lacksFreshValue() {
+				harmed[podName{pod.Namespace, pod.Name}] = e.harmIn(pod.State)
 			}
 		}
 	}
 	return harmed
 }
 
-// checkImpact finds the workloads and autoscalers of the harmed pods. What cannot be read costs only its own part.
-func (e *examination) checkImpact(ctx context.Context, patients []*patient) {
-	harmed, namespaces := e.harmedPods(patients), map[string]bool{}
-	for pod := range harmed {
-		namespaces[pod.namespace] = true
+// checkWorkloads finds the workloads and autoscalers that these nodes harm, or could. What cannot be read costs only its own part.
+func (e *examination) checkWorkloads(ctx context.Context, nodes []*nodeReport) {
+	harmed, wholeCluster := e.harmedPods(nodes), e.Node == "" && e.NodeSelector == ""
+	if e.SkipWorkloads || len(harmed) == 0 && !wholeCluster {
+		return
+	}
+	search := &impactSearch{examination: e, harmed: harmed, failures: map[string]error{}}
+	autoscalers, err := client.List[autoscaler](ctx, e.client, autoscalerQuery("", ""))
+	search.noteFailure("autoscalers", err)
+	if wholeCluster {
+		e.listStuck(autoscalers)
+	}
+	worst := map[string]harm{} // by namespace
+	for pod, h := range harmed {
+		worst[pod.namespace] = max(worst[pod.namespace], h)
+	}
+	concerned := map[string][]*autoscaler{} // by namespace
+	for i := range autoscalers {
+		a := &autoscalers[i]
+		if !a.isOff() && (a.usesResourceMetrics() && worst[a.Namespace] > exposed || len(a.missingMirrors()) > 0) {
+			concerned[a.Namespace] = append(concerned[a.Namespace], a)
+		}
 	}
 
-	var mu sync.Mutex
 	var running errgroup.Group
-	running.SetLimit(maxConcurrentDiagnoses)
-	unread := map[string]*readError{} // by resource, so that a missing permission is named once
-	for namespace := range namespaces {
-		running.Go(func() error {
-			found := &impact{examination: e, namespace: namespace, harmed: harmed}
-			found.find(ctx)
-			mu.Lock()
-			defer mu.Unlock()
-			e.report.Workloads, e.report.Autoscalers = append(e.report.Workloads, found.workloads...), append(e.report.Autoscalers, found.autoscalers...)
-			for _, err := range found.errs {
-				unread[err.query.resource] = err
-			}
-			return nil
-		})
+	running.SetLimit(maxConcurrentRequests)
+	for namespace, h := range worst {
+		if h > exposed || len(concerned[namespace]) > 0 {
+			running.Go(func() error {
+				search.searchNamespace(ctx, namespace, h, concerned[namespace])
+				return nil
+			})
+		}
 	}
 	_ = running.Wait() // none returns an error
 
-	for _, resource := range slices.Sorted(maps.Keys(unread)) {
-		e.unread("Impact", unread[resource])
+	for _, resource := range slices.Sorted(maps.Keys(search.failures)) {
+		e.unread("Workloads", search.failures[resource])
 	}
+	slices.Sort(e.report.ExposedAutoscalers)
 	slices.SortFunc(e.report.Workloads, worstFirst)
 	slices.SortFunc(e.report.Autoscalers, func(a, b AffectedAutoscaler) int {
 		return cmp.Or(worstFirst(a.Target, b.Target), cmp.Compare(a.Name, b.Name))
@@ -109,36 +129,42 @@ func worstFirst(a, b AffectedWorkload) int {
 		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
-// impact is the search of one namespace.
-type impact struct {
+// impactSearch searches several namespaces at once.
+type impactSearch struct {
 	*examination
-	namespace string
-	harmed    map[podName]harm
+	harmed map[podName]harm
 
-	workloads   []AffectedWorkload
-	autoscalers []AffectedAutoscaler
-	errs        []*readError
+	mu sync.Mutex // guards the report too
+	// failures has one failure for each resource, so that a missing permission is named once.
+	failures map[string]error
 }
 
-func (i *impact) succeeded(err *readError) bool {
-	if err != nil && err.status() != http.StatusNotFound {
-		i.errs = append(i.errs, err)
-	}
-	return err == nil
-}
-
-func (i *impact) find(ctx context.Context) {
-	pods, err := getAll[metav1.PartialObjectMetadata](ctx, i.client,
-		query{version: "v1", namespace: i.namespace, resource: "pods", fields: "status.phase=Running", accept: acceptMetadata})
-	if i.succeeded(err) {
-		// The HPA ignores pods that are being deleted.
-		pods = slices.DeleteFunc(pods, func(pod metav1.PartialObjectMetadata) bool { return pod.DeletionTimestamp != nil })
-		i.findWorkloads(ctx, pods)
-		i.findAutoscalers(ctx, pods)
+func (s *impactSearch) noteFailure(resource string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil && !isNotFound(err) {
+		s.failures[resource] = err
 	}
 }
 
-func (i *impact) findWorkloads(ctx context.Context, pods []metav1.PartialObjectMetadata) {
+func (s *impactSearch) searchNamespace(ctx context.Context, namespace string, worst harm, autoscalers []*autoscaler) {
+	pods, err := client.List[metav1.PartialObjectMetadata](ctx, s.client,
+		client.Query{Version: "v1", Namespace: namespace, Resource: "pods", Fields: "status.phase=Running", As: client.Metadata})
+	if err != nil {
+		s.noteFailure("pods", err)
+		return
+	}
+	// The HPA ignores pods that are being deleted.
+	pods = slices.DeleteFunc(pods, func(pod metav1.PartialObjectMetadata) bool { return pod.DeletionTimestamp != nil })
+	if worst > exposed {
+		s.addWorkloads(ctx, namespace, pods)
+	}
+	for _, a := range autoscalers {
+		s.addAutoscaler(ctx, a, pods)
+	}
+}
+
+func (s *impactSearch) addWorkloads(ctx context.Context, namespace string, pods []metav1.PartialObjectMetadata) {
 	type owner struct{ kind, name string }
 	ownerOf := func(kind string, object *metav1.PartialObjectMetadata) owner {
 		if controller := metav1.GetControllerOfNoCopy(object); controller != nil && controller.Kind != "Node" {
@@ -146,9 +172,9 @@ func (i *impact) findWorkloads(ctx context.Context, pods []metav1.PartialObjectM
 		}
 		return owner{kind, object.Name}
 	}
-	replicaSets, err := getAll[metav1.PartialObjectMetadata](ctx, i.client,
-		query{group: "apps", version: "v1", namespace: i.namespace, resource: "replicasets", accept: acceptMetadata})
-	i.succeeded(err) // without them, each ReplicaSet stands for its Deployment
+	replicaSets, err := client.List[metav1.PartialObjectMetadata](ctx, s.client,
+		client.Query{Group: "apps", Version: "v1", Namespace: namespace, Resource: "replicasets", As: client.Metadata})
+	s.noteFailure("replicasets", err) // without them, each ReplicaSet stands for its Deployment
 	above := map[owner]owner{}
 	for _, set := range replicaSets {
 		above[owner{"ReplicaSet", set.Name}] = ownerOf("ReplicaSet", &set)
@@ -157,36 +183,41 @@ func (i *impact) findWorkloads(ctx context.Context, pods []metav1.PartialObjectM
 	byOwner := map[owner]AffectedWorkload{}
 	for _, pod := range pods {
 		o := cmp.Or(above[ownerOf("Pod", &pod)], ownerOf("Pod", &pod))
-		byOwner[o] = cmp.Or(byOwner[o], newWorkload(i.namespace, o.kind, o.name)).with(i.harmed[podName{i.namespace, pod.Name}])
+		byOwner[o] = cmp.Or(byOwner[o], newWorkload(namespace, o.kind, o.name)).with(s.harmed[podName{namespace, pod.Name}])
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, workload := range byOwner {
 		if workload.isHarmed() {
-			i.workloads = append(i.workloads, workload)
+			s.report.Workloads = append(s.report.Workloads, workload)
 		}
 	}
 }
 
-func (i *impact) findAutoscalers(ctx context.Context, pods []metav1.PartialObjectMetadata) {
-	autoscalers, err := getAll[autoscalingv2.HorizontalPodAutoscaler](ctx, i.client, autoscalerQuery(i.namespace, ""))
-	i.succeeded(err)
-	for _, hpa := range autoscalers {
-		if len(resourceMetricsOf(&hpa)) == 0 {
-			continue
+func (s *impactSearch) addAutoscaler(ctx context.Context, a *autoscaler, pods []metav1.PartialObjectMetadata) {
+	scale, err := s.scaleOf(ctx, a)
+	if err != nil {
+		s.noteFailure("scale", err)
+		return
+	}
+	selector, err := labels.Parse(scale.Status.Selector)
+	if err != nil || selector.Empty() {
+		return // The HPA's own status says so.
+	}
+	target, worst := a.target(), unharmed
+	for _, pod := range pods {
+		if selector.Matches(labels.Set(pod.Labels)) {
+			h := s.harmed[podName{a.Namespace, pod.Name}]
+			target, worst = target.with(h), max(worst, h)
 		}
-		scale, err := i.scaleOf(ctx, &hpa)
-		if !i.succeeded(err) {
-			continue
-		}
-		selector, parseErr := labels.Parse(scale.Status.Selector)
-		target := newWorkload(i.namespace, hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
-		for _, pod := range pods {
-			if parseErr == nil && !selector.Empty() && selector.Matches(labels.Set(pod.Labels)) {
-				target = target.with(i.harmed[podName{i.namespace, pod.Name}])
-			}
-		}
-		if target.isHarmed() {
-			i.autoscalers = append(i.autoscalers, AffectedAutoscaler{Name: printable(hpa.Name), Target: target, Effect: effectOn(target)})
-		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if target.isHarmed() {
+		s.report.Autoscalers = append(s.report.Autoscalers, a.affected(target))
+	}
+	if worst != unharmed && len(a.missingMirrors()) > 0 {
+		s.report.ExposedAutoscalers = append(s.report.ExposedAutoscalers, printable(a.Namespace+"/"+a.Name))
 	}
 }
 
@@ -202,23 +233,9 @@ func (w AffectedWorkload) with(h harm) AffectedWorkload {
 		w.StalePods++
 	case lost:
 		w.LostPods++
-	case unharmed:
+	case unharmed, exposed:
 	}
 	return w
 }
 
 func (w AffectedWorkload) isHarmed() bool { return w.StalePods+w.LostPods > 0 }
-
-// effectOn follows the HPA's own arithmetic. It counts a pod that has no value as idle
-// when it would scale up, and as fully busy when it would scale down.
-func effectOn(target AffectedWorkload) string {
-	const tolerance = 1.1 // the HPA's default
-	switch rest := target.Pods - target.LostPods; {
-	case rest == 0:
-		return "It shows <unknown>, and can scale neither up nor down."
-	case target.LostPods > 0:
-		return fmt.Sprintf("It scales up only once the other pods pass %.1f times its target, and is slow to scale down.", tolerance*float64(target.Pods)/float64(rest))
-	default:
-		return "It acts on held values, and loses those pods when their short hold ends."
-	}
-}

@@ -13,7 +13,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-const pathAutoscalers = "/apis/autoscaling/v2/namespaces/shop/horizontalpodautoscalers"
+const pathAutoscalers = "/apis/autoscaling/v2/horizontalpodautoscalers"
 
 // shop has three Deployments of two pods, each with an HPA. Node b has both pods of pay, and one each of web and cart.
 func shop() cluster {
@@ -27,7 +27,7 @@ func shop() cluster {
 		pods = append(pods, fmt.Sprintf(owned, app+"-0", app, "ReplicaSet", app+"-x"), fmt.Sprintf(owned, app+"-1", app, "ReplicaSet", app+"-x"))
 		replicaSets = append(replicaSets, fmt.Sprintf(owned, app+"-x", app, "Deployment", app))
 		autoscalers = append(autoscalers, fmt.Sprintf(`{"metadata":{"namespace":"shop","name":"%s-hpa"},"spec":{"metrics":[{"resource":{"name":"cpu"}}],`+
-			`"scaleTargetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":%[1]q}}}`, app))
+			`"scaleTargetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":%[1]q}},"status":{"conditions":[%s]}}`, app, map[string]string{"pay": failing}[app]))
 		c["/apis/apps/v1/namespaces/shop/deployments/"+app+"/scale"] = text(`{"status":{"selector":"app=` + app + `"}}`)
 	}
 	for path, list := range map[string][]string{"/api/v1/namespaces/shop/pods": pods, "/apis/apps/v1/namespaces/shop/replicasets": replicaSets, pathAutoscalers: autoscalers} {
@@ -44,17 +44,17 @@ func shop() cluster {
 func TestImpactIsWorstFirst(t *testing.T) {
 	expectReport(t, examine(t, "", shop()), Degraded, `
 Affected autoscalers:
-    HPA shop/pay-hpa, of Deployment/pay: 2 of 2 pods lost to autoscalers
-      It shows <unknown>, and can scale neither up nor down.
-    HPA shop/web-hpa, of Deployment/web: 1 of 2 pods lost to autoscalers
-      It scales up only once the other pods pass 2.2 times its target, and is slow to scale down.
+    HPA shop/pay-hpa, of Deployment/pay: 2 of 2 pods lost
+      It shows <unknown>, and does not scale.
+    HPA shop/web-hpa, of Deployment/web: 1 of 2 pods lost
+      Without those pods, its CPU and memory metrics may ask for too few replicas under load, and too many after it.
     HPA shop/cart-hpa, of Deployment/cart: 1 of 2 pods stale
       It acts on held values, and loses those pods when their short hold ends.
 
 Affected workloads:
-    Deployment shop/pay   2 of 2 pods lost to autoscalers
-    Deployment shop/web   1 of 2 pods lost to autoscalers
-    Deployment shop/cart  1 of 2 pods stale
+    Deployment shop/pay   2 of 2 pods affected
+    Deployment shop/web   1 of 2 pods affected
+    Deployment shop/cart  1 of 2 pods affected
 `)
 }
 
@@ -65,7 +65,7 @@ func TestAMissingPermissionCostsOnlyItsPart(t *testing.T) {
 }
 
 func TestOnlyAStalledRolloutIsAFault(t *testing.T) {
-	const unready = `E1225 readiness.go:93] "Staying unready" err="another server answers for the API, and this one has no fresh value: node a, for one (%s): Words."`
+	const unready = `E1225 readiness.go:93] "Staying unready" err="another server answers for the API, and this one has no fresh value: node a, for one (%s): Words." cause="%[1]s"`
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
 	for _, test := range []struct {
 		age     time.Duration
@@ -78,6 +78,8 @@ func TestOnlyAStalledRolloutIsAFault(t *testing.T) {
 		{time.Second, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}, nil, Degraded, "Rollout: stalled"},
 		{time.Minute, running, text(fmt.Sprintf(unready, sample.CauseStarting)), Healthy, ": Unready"},
 		{time.Second, running, text(fmt.Sprintf(unready, sample.CauseForbidden)), Degraded, "node a, for one (Forbidden): Words.\n"},
+		{time.Second, running, text(`{"msg":"Staying unready","cause":"Forbidden","err":"has no fresh value: Words."}`), Degraded, "value: Words.\n"},
+		{time.Second, running, text(`err="has no fresh value: an older release says Forbidden"`), Healthy, "an older release says"},
 		{4 * time.Minute, running, refusal(http.StatusForbidden), Degraded, "With get on pods/log"},
 	} {
 		pod := corev1.Pod{
@@ -107,4 +109,33 @@ func TestTheRecordIsDrawnInASCIIOrInBlocks(t *testing.T) {
 	if text := report.TextForUTF8(); !strings.Contains(text, "CPU     ▁▃▅█  3880m") {
 		t.Errorf("the text for UTF-8 is:\n%s", text)
 	}
+}
+
+func TestOnlyAnAutoscalerWithNoStandInIsExposed(t *testing.T) {
+	for _, test := range []struct {
+		node   entry
+		beside bool
+		want   []string
+	}{
+		{entry{os: "linux"}, false, nil},
+		{entry{os: "windows", exporter: exporterReady}, false, nil},
+		{entry{os: "windows"}, false, []string{"shop/web-hpa"}},
+		{entry{os: "linux"}, true, []string{"shop/web-hpa"}},
+	} {
+		c := shop()
+		test.node.name = "a"
+		c[pathNodes], c[pathNodeMetrics], c[pathPodMetrics] = items("a"), table(test.node), table(entry{namespace: "shop", name: "web-0", node: "a"})
+		if test.beside {
+			c = beside(c)
+		}
+		report := examineSubject(t, Subject{NodeSelector: "some"}, c)
+		expectReport(t, report, Healthy)
+		expectEqual(t, test.want, report.ExposedAutoscalers)
+	}
+}
+
+func TestAStuckAutoscalerIsAFaultUnlessWorkloadsAreSkipped(t *testing.T) {
+	c := cluster{pathAutoscalers: shop()[pathAutoscalers]}
+	expectReport(t, examine(t, "", c), Degraded, "HPA shop/pay-hpa: does not scale (FailedGetResourceMetric): words", "holdfast doctor hpa/pay-hpa -n shop")
+	expectReport(t, examineSubject(t, Subject{SkipWorkloads: true}, c), Healthy)
 }

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -81,7 +83,7 @@ func TestDiagnosesAreBoundedInNumberAndTime(t *testing.T) {
 			}
 		}
 		c[pathNodes] = items(names...)
-		time.AfterFunc(time.Second, func() { expectEqual(t, maxConcurrentDiagnoses, asked.Load()) })
+		time.AfterFunc(time.Second, func() { expectEqual(t, maxConcurrentRequests, asked.Load()) })
 
 		report := examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "")
 		expectEqual(t, examinationTimeout, time.Since(start))
@@ -100,12 +102,12 @@ func TestOneNode(t *testing.T) {
 		{"a", diagnosed(sample.StateFresh, sample.CauseHung, "restart"), Degraded, "RuntimeHung: 1 node"},
 		{"a", encoded(sample.Diagnosis{State: sample.StateFresh, CPUUnreliable: true}), Degraded, "CPU figure is unreliable"},
 		{"a", encoded(sample.Diagnosis{State: sample.StateStale, Deleted: true}), Degraded, "has been deleted"},
-		{"a", nil, Unknown, "--node-selector"},
+		{"c", nil, Unknown, "--node-selector"},
 		{"a", refusal(http.StatusForbidden), Unknown, "get on nodes/diagnosis"},
 		{"node/a", nil, Unknown, "not a node's name"},
 	}
 	for _, test := range tests {
-		expectReport(t, examine(t, test.node, cluster{pathDiagnosis("a"): test.diagnosis}), test.verdict, test.phrase)
+		expectReport(t, examine(t, test.node, cluster{pathDiagnosis(test.node): test.diagnosis}), test.verdict, test.phrase)
 	}
 }
 
@@ -166,15 +168,87 @@ Verdict: Degraded
 }
 
 func TestForeignTextIsMadePrintable(t *testing.T) {
-	body, err := json.Marshal(wedged(time.Now()))
+	d := wedged(time.Now())
+	d.ConditionHeldBack = &sample.HeldBack{Rule: "ManyAtOnce", Explanation: "Too many are down."}
+	body, err := json.Marshal(d)
 	if err != nil {
 		t.Fatal(err)
 	}
 	// Every string but a time gets an escape character.
 	hostile := regexp.MustCompile(`(:\[?")([^2]|192)`).ReplaceAllString(string(body), `$1\u001b$2`)
 	report := examine(t, "a", cluster{pathDiagnosis("a"): text(hostile)})
-	expectReport(t, report, Degraded, "RuntimeHung")
+	expectReport(t, report, Degraded, "RuntimeHung", "condition held back (ManyAtOnce)", "KubeletStatsUnavailable is held back (ManyAtOnce): Too many are down.")
 	if body, err = json.Marshal(report); err != nil || strings.Contains(string(body), `\u001b`) {
 		t.Errorf("the report is %s, %v", body, err)
+	}
+}
+
+func TestALostViewBlamesNoNode(t *testing.T) {
+	since := time.Now().Add(-10 * time.Minute)
+	c := webShop("apps/v1", active)
+	c[pathNodes], c[pathNodeMetrics] = items("a", "b", "new"), table(entry{name: "a"}, entry{name: "b"}, entry{name: "deleted", annotations: stale()})
+	c[pathDiagnosis("a")] = encoded(sample.Diagnosis{State: sample.StateFresh, ClusterViewLostSince: since})
+	c[pathDiagnosis("b")] = c[pathDiagnosis("a")]
+	c[pathDiagnosis("deleted")] = encoded(sample.Diagnosis{
+		State: sample.StateStale, ClusterViewLostSince: since, Finding: sample.Finding{Cause: sample.CauseConnectionRefused, Fix: "restart"},
+	})
+	for _, subject := range []Subject{{}, {Node: "a"}, {Node: "new"}, {Namespace: "shop", Pod: "web-0"}, {Namespace: "shop", Autoscaler: "web"}} {
+		report := examineSubject(t, subject, c)
+		expectReport(t, report, Degraded, "out of date since "+since.UTC().Format(time.RFC3339))
+		expectSilence(t, report, "restart\n", "--node-selector", "fresh, from node", "has values")
+	}
+}
+
+func TestEachRefusedExporterThatIsShownHasItsOwnReason(t *testing.T) {
+	c, rows, asked := cluster{}, []entry{}, atomic.Int64{}
+	for i := range 2 * maxListed {
+		name := fmt.Sprint("node-", 10+i)
+		rows = append(rows, entry{name: name, exporter: string(sample.CauseWrongNode)})
+		c[pathDiagnosis(name)] = func(w http.ResponseWriter, r *http.Request) {
+			asked.Add(1)
+			encoded(sample.Diagnosis{State: sample.StateFresh, Exporter: &sample.ExporterDiagnosis{
+				CheckedAt: time.Now().Add(-630 * time.Second), Finding: sample.Finding{Cause: sample.CauseWrongNode, Fix: "look", Detail: "not " + name},
+			}})(w, r)
+		}
+	}
+	c[pathNodes], c[pathNodeMetrics] = items(), table(rows...)
+	expectReport(t, examine(t, "", c), Healthy, "WrongNode: 30 nodes", "node-24  Fresh, exporter checked 10m ago  not node-24")
+	expectEqual(t, maxListed+1, asked.Load()) // and one for the view of the cluster
+}
+
+func TestAConditionWithNoHoldfastBehindIt(t *testing.T) {
+	hung := diagnosed(sample.StateStale, sample.CauseHung, "restart")
+	recovered := func(ago time.Duration) http.HandlerFunc {
+		return encoded(sample.Diagnosis{State: sample.StateFresh, Outages: []sample.Outage{{End: time.Now().Add(-ago)}}})
+	}
+	for name, test := range map[string]struct {
+		heartbeatAge time.Duration
+		changes      cluster
+		evidence     string
+	}{
+		"backed":         {5 * time.Minute, cluster{pathDiagnosis("b"): hung}, ""},
+		"being rebooted": {0, cluster{pathDiagnosis("b"): diagnosed(sample.StateMissing, sample.CauseUnreachable, "")}, ""},
+		"on cAdvisor":    {0, cluster{pathDiagnosis("b"): diagnosed(sample.StateFresh, sample.CauseHung, "")}, ""},
+		"just recovered": {0, cluster{pathDiagnosis("b"): recovered(10 * time.Second)}, ""},
+		"not readable":   {0, cluster{pathDiagnosis("b"): refusal(http.StatusForbidden)}, ""},
+		"turned off":     {8 * time.Minute, cluster{pathDiagnosis("b"): hung}, "no holdfast has renewed it for over 7m"},
+		"recovered":      {0, cluster{pathDiagnosis("b"): recovered(2 * time.Minute)}, "the node gives stats"},
+		"left out":       {0, cluster{pathNodeMetrics: table(entry{name: "a"})}, "--node-selector leaves the node out"},
+		"uninstalled":    {0, cluster{pathV1beta1: nil}, "holdfast does not answer"},
+		"replaced":       {0, cluster{pathDiscovery: text(`{}`)}, "holdfast does not answer"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+				{Type: sample.ConditionType, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(time.Now().Add(-test.heartbeatAge))},
+			}}}
+			test.changes[pathNodes], test.changes[pathNodes+"/b"] = encoded(corev1.NodeList{Items: []corev1.Node{b}}), encoded(b)
+			for _, node := range []string{"", "b"} {
+				if report := examine(t, node, test.changes); test.evidence == "" {
+					expectSilence(t, report, "clear-node-condition")
+				} else {
+					expectReport(t, report, Degraded, test.evidence, "holdfast clear-node-condition b\n")
+				}
+			}
+		})
 	}
 }

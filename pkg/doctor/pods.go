@@ -1,15 +1,15 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -17,8 +17,8 @@ import (
 const maxListedPods = 10
 
 // unreadSubject is unread for the very thing that doctor was asked about.
-func (e *examination) unreadSubject(subject string, err *readError) {
-	if err.status() == http.StatusNotFound {
+func (e *examination) unreadSubject(subject string, err error) {
+	if isNotFound(err) {
 		e.cannotTell(subject, "does not exist", "Check the name, and give its namespace with -n.")
 	} else {
 		e.unread(subject, err)
@@ -26,91 +26,96 @@ func (e *examination) unreadSubject(subject string, err *readError) {
 }
 
 // checkPod says why a pod has no value, or an old one.
-func (e *examination) checkPod(ctx context.Context, namespace, name string, server server) {
-	subject := "Pod " + printable(namespace+"/"+name)
-	pod, err := get[corev1.Pod](ctx, e.client, query{version: "v1", namespace: namespace, resource: "pods", name: name})
+func (e *examination) checkPod(ctx context.Context) {
+	subject := "Pod " + printable(e.Namespace+"/"+e.Pod)
+	pod, err := client.Get[corev1.Pod](ctx, e.client, client.Query{Version: "v1", Namespace: e.Namespace, Resource: "pods", Name: e.Pod})
 	if err != nil {
 		e.unreadSubject(subject, err)
 		return
 	}
 	if pod.Status.Phase != corev1.PodRunning {
-		e.fail(subject, printable(fmt.Sprintf("is %s, and only running pods have metrics", pod.Status.Phase)), printable("Run: kubectl -n "+namespace+" describe pod "+name))
+		e.fail(subject, printable(fmt.Sprintf("is %s, and only running pods have metrics", pod.Status.Phase)), printable("Run: kubectl -n "+e.Namespace+" describe pod "+e.Pod))
 		return
 	}
-	if server == serverHoldfast {
-		if harmed, known := e.examinePods(ctx, []corev1.Pod{*pod}, true); known && len(harmed) == 0 {
+	if e.server == serverHoldfast {
+		_, allWell := e.examinePods(ctx, []corev1.Pod{*pod}, true)
+		if allWell {
 			e.pass(subject, "fresh, from node "+printable(pod.Spec.NodeName))
 		}
 	}
 	for _, resource := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if names := lackingRequest(pod, resourceMetric{resource: resource}); len(names) > 0 {
-			e.report.Hints = append(e.report.Hints, printable(fmt.Sprintf(
-				"The pod has no %[1]s request for container %[2]s. An HPA with a %[1]s utilization target shows <unknown> for that.", resource, strings.Join(names, ", "))))
+		if names := lackingRequest(pod, usage{resource: resource}); names != "" {
+			e.hint(printable(fmt.Sprintf("The pod has no %[1]s request for container %[2]s. An HPA with a %[1]s utilization target shows <unknown> for that, and %[3]s leaves the pod out.",
+				resource, names, usage{resource, "", true}.mirrorName())))
 		}
 	}
 }
 
-// examinePods diagnoses the nodes of some running pods. It records each pod that is not fresh, and the problem behind it.
-// known is false if it cannot be told what autoscalers get for some pod.
-func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsMemory bool) (harmed map[podName]harm, known bool) {
-	byNode := map[string]*patient{}
+// examinePods diagnoses the nodes of some running pods. It records each pod that is not well, and the problem behind it.
+// harmed has only the pods of which it is known what autoscalers get.
+func (e *examination) examinePods(ctx context.Context, pods []corev1.Pod, needsMemory bool) (harmed map[podName]harm, allWell bool) {
+	byNode := map[string]*nodeReport{}
 	for _, pod := range pods {
-		byNode[pod.Spec.NodeName] = &patient{AffectedNode: AffectedNode{Name: printable(pod.Spec.NodeName)}, suspect: true}
+		byNode[pod.Spec.NodeName] = newNodeReport(pod.Spec.NodeName)
 	}
-	e.diagnoseIll(ctx, slices.Collect(maps.Values(byNode)))
+	nodes := slices.Collect(maps.Values(byNode))
+	e.diagnoseAll(ctx, nodes, func(*nodeReport) bool { return true })
+	e.checkClusterView(ctx, nodes)
+	unread := slices.IndexFunc(nodes, func(n *nodeReport) bool { return n.err != nil && !isNotFound(n.err) })
+	if unread >= 0 {
+		e.unanswered("Node "+nodes[unread].Name, nodes[unread].err)
+	}
 
-	harmed, known = map[podName]harm{}, true
-	filed, listed := map[*patient]bool{}, 0
+	harmed = map[podName]harm{}
+	entered, unwell := map[*nodeReport]bool{}, 0
 	for _, pod := range pods {
-		name, p := podName{pod.Namespace, pod.Name}, byNode[pod.Spec.NodeName]
-		if p.err != nil && p.err.status() != http.StatusNotFound {
-			if known {
-				e.unanswered("Node "+p.Name, p.err)
-			}
-			known = false
+		name, n := podName{pod.Namespace, pod.Name}, byNode[pod.Spec.NodeName]
+		h, trouble := e.troubleOf(name, n, needsMemory)
+		if trouble == "" {
 			continue
 		}
-		h, detail := e.harmTo(name, p, needsMemory)
-		if h == unharmed {
-			continue
-		}
-		if p.err == nil && !e.sparesAutoscalers(p) || !e.isBeside() {
+		if !e.isBeside() || n.err == nil && !e.sparesAutoscalers(n) {
 			harmed[name] = h
-		} else {
-			known = false // holdfast cannot tell what the other server has
 		}
-		if listed++; listed <= maxListedPods {
-			e.fail("Pod "+printable(pod.Namespace+"/"+pod.Name), detail, "")
+		unwell++
+		if unwell <= maxListedPods {
+			e.fail("Pod "+printable(pod.Namespace+"/"+pod.Name), trouble, "")
 		}
-		if !filed[p] && p.err == nil && !p.diagnosis.Deleted {
-			filed[p] = true
-			e.file(p)
+		if !entered[n] && n.err == nil && !n.diagnosis.Deleted {
+			entered[n] = true
+			e.addProblem(n)
 		}
 	}
-	return harmed, known
+	// A diagnosis lists only the pods that are not fresh, which says nothing of one that holdfast has not heard of.
+	return harmed, unwell == 0 && unread < 0 && !e.viewIsLost()
 }
 
-// harmTo says how a pod stands on its diagnosed node.
-func (e *examination) harmTo(name podName, p *patient, needsMemory bool) (_ harm, detail string) {
-	if p.err != nil || p.diagnosis.Deleted {
-		return lost, "its node " + p.Name + " is deleted, or holdfast's --node-selector leaves it out"
+// troubleOf says how a pod stands on its diagnosed node. The text is empty if nothing is known against it.
+func (e *examination) troubleOf(name podName, n *nodeReport, needsMemory bool) (_ harm, trouble string) {
+	isUnknown := isNotFound(n.err) || n.err == nil && n.diagnosis.Deleted
+	switch {
+	case isUnknown && e.viewIsLost():
+		return lost, "its node " + n.Name + " is not in holdfast's view of the cluster"
+	case isUnknown:
+		return lost, "its node " + n.Name + " is deleted, or holdfast's --node-selector leaves it out"
+	case n.err != nil:
+		return unharmed, ""
 	}
-	at := slices.IndexFunc(p.diagnosis.Pods, func(pod sample.PodDiagnosis) bool { return podName{pod.Namespace, pod.Name} == name })
+	at := slices.IndexFunc(n.diagnosis.Pods, func(pod sample.PodDiagnosis) bool { return podName{pod.Namespace, pod.Name} == name })
 	switch {
 	case at >= 0:
-		pod := p.diagnosis.Pods[at]
-		detail = printer{now: e.report.Time}.state(pod.State, pod.Reason, pod.StaleSince) + " on node " + p.Name
+		pod := n.diagnosis.Pods[at]
+		trouble = printer{now: e.report.Time}.state(pod.State, pod.Reason, pod.StaleSince) + " on node " + n.Name
 		if pod.Detail != "" {
-			detail += ": " + pod.Detail
+			trouble += ": " + pod.Detail
 		}
-		if pod.State == sample.StateStale && !e.isBeside() {
-			return held, detail
-		}
-		return lost, detail
-	case e.losesAllPods(p):
-		return lost, "the kubelet of node " + p.Name + " gives nothing, so the server that autoscalers use has no value"
-	case needsMemory && p.diagnosis.Cause == sample.CauseMemoryUnreliable:
-		return lost, "its node " + p.Name + " reports no memory"
+		return e.harmIn(pod.State), trouble
+	case e.losesAllPods(n):
+		return lost, "its values are live in holdfast, but its node " + n.Name + " is in trouble, so the server that autoscalers use has none"
+	case needsMemory && n.diagnosis.Cause == sample.CauseMemoryUnreliable:
+		return lost, "its node " + n.Name + " reports no memory"
+	case n.isAbnormal():
+		return unharmed, "its values are live, but its node " + n.Name + " is in trouble (" + string(cmp.Or(n.diagnosis.Cause, causeUndiagnosed)) + ")"
 	default:
 		return unharmed, ""
 	}

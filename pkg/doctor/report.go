@@ -37,6 +37,8 @@ type Report struct {
 	Verdict Verdict   `json:"verdict"`
 	Time    time.Time `json:"time"`
 	Checks  []Check   `json:"checks"`
+	// ClusterViewLostSince is set while holdfast's watch of nodes or pods is down.
+	ClusterViewLostSince time.Time `json:"clusterViewLostSince,omitzero"`
 	// ServerPods are the unready pods behind the metrics API's Service.
 	ServerPods []ServerPod `json:"serverPods,omitempty"`
 	// Nodes is set when all nodes were examined, and Diagnosis when one was.
@@ -49,6 +51,12 @@ type Report struct {
 	// Autoscalers and Workloads are those that the problems affect, the worst first.
 	Autoscalers []AffectedAutoscaler `json:"autoscalers,omitempty"`
 	Workloads   []AffectedWorkload   `json:"workloads,omitempty"`
+	// StuckAutoscalers are the HPAs whose own status says that they lack a metric, cannot scale, or are held at maxReplicas.
+	StuckAutoscalers []Check `json:"stuckAutoscalers,omitempty"`
+	// ExposedAutoscalers are the HPAs that a wedge would stall, as NAMESPACE/NAME. They have no say in the verdict.
+	ExposedAutoscalers []string `json:"exposedAutoscalers,omitempty"`
+	// Patch is the command that gives the one HPA that was examined the custom metrics that it lacks.
+	Patch string `json:"patch,omitempty"`
 	// Exporters is set when all nodes were examined, and an exporter is turned on.
 	Exporters *Exporters `json:"exporters,omitempty"`
 	// Hints are advice that is not about one problem.
@@ -110,6 +118,10 @@ type AffectedNode struct {
 	MissingPods int    `json:"missingPods,omitempty"`
 	Address     string `json:"address,omitempty"`
 	Detail      string `json:"detail,omitempty"`
+	// ConditionHeldBack is the rule that keeps the Node condition from it.
+	ConditionHeldBack *sample.HeldBack `json:"conditionHeldBack,omitempty"`
+	// CheckedAt is when its exporter was found not to be ready. Only the problems of Exporters have it.
+	CheckedAt time.Time `json:"checkedAt,omitzero"`
 }
 
 // NodeCondition is one condition of a Node.
@@ -135,13 +147,13 @@ type AffectedWorkload struct {
 type AffectedAutoscaler struct {
 	Name   string           `json:"name"`
 	Target AffectedWorkload `json:"target"`
-	// Effect says what it can no longer do.
+	// Effect says what that costs it.
 	Effect string `json:"effect"`
 }
 
 // verdict lets known trouble outweigh what could not be checked.
 func (r *Report) verdict() Verdict {
-	if len(r.Problems) > 0 {
+	if len(r.Problems) > 0 || len(r.StuckAutoscalers) > 0 {
 		return Degraded
 	}
 	verdict := Healthy

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -32,39 +33,41 @@ func hasStalled(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp == nil && (failing || !since.IsZero() && now.Sub(since.Time) >= longestStart)
 }
 
-// unreadyLine matches what a replica logs when it stays unready, in the text format and in JSON.
-var unreadyLine = regexp.MustCompile(`has no fresh value: ((?:[^"\\]|\\.)*)`)
+// These match what a replica logs when it stays unready, in the text format and in JSON.
+var (
+	// unreadyLine captures the error, which is only for quoting.
+	unreadyLine = regexp.MustCompile(`.*has no fresh value: ((?:[^"\\]|\\.)*).*`)
+	// causeField is missing from the line in older releases.
+	causeField = regexp.MustCompile(`\bcause"?[=:]"(\w+)"`)
+)
 
-// causeInLog returns why a running pod says that it stays unready, or "". It is also "" while the pod only waits for first values.
-func (e *examination) causeInLog(ctx context.Context, pod *corev1.Pod) string {
+// whyNoValue returns what a running pod last logged of why it stays unready. Both are empty if it has logged nothing.
+func (e *examination) whyNoValue(ctx context.Context, pod *corev1.Pod) (words string, cause sample.Cause) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	q := query{version: "v1", namespace: pod.Namespace, resource: "pods", name: pod.Name, subresource: "log"}
-	request := e.client.request(q).Param("tailLines", "200")
+	q := client.Query{Version: "v1", Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "log"}
+	request := e.client.Request(q).Param("tailLines", "200")
 	if len(pod.Spec.Containers) > 0 {
 		request.Param("container", pod.Spec.Containers[0].Name)
 	}
 	log, err := request.DoRaw(ctx)
-	if failed := (&readError{q, err}); err != nil {
-		if failed.status() == http.StatusForbidden {
-			e.report.Hints = append(e.report.Hints, "With "+q.permission()+", doctor would say why "+printable(pod.Name)+" is unready.")
-		}
-		return ""
+	if client.Status(err) == http.StatusForbidden {
+		e.hint("With " + q.Permission() + ", doctor would say why " + printable(pod.Name) + " is unready.")
 	}
 	lines := unreadyLine.FindAllSubmatch(log, -1)
-	if len(lines) == 0 {
-		return ""
+	if err != nil || len(lines) == 0 {
+		return "", ""
 	}
-	cause := strings.ReplaceAll(string(lines[len(lines)-1][1]), `\\`, `\`)
-	if strings.Contains(cause, string(sample.CauseStarting)) {
-		return ""
+	last := lines[len(lines)-1]
+	if field := causeField.FindSubmatch(last[0]); field != nil {
+		cause = sample.Cause(field[1])
 	}
-	return cause
+	return strings.ReplaceAll(string(last[1]), `\\`, `\`), cause
 }
 
 // checkDeployments finds a rollout that has stalled before it could make a pod, as under a quota.
 func (e *examination) checkDeployments(ctx context.Context, namespace, selector string) {
-	deployments, err := getAll[appsv1.Deployment](ctx, e.client, query{group: "apps", version: "v1", namespace: namespace, resource: "deployments", selector: selector})
+	deployments, err := client.List[appsv1.Deployment](ctx, e.client, client.Query{Group: "apps", Version: "v1", Namespace: namespace, Resource: "deployments", Labels: selector})
 	if err != nil {
 		e.skipped("the server's Deployment", err)
 	}

@@ -11,6 +11,9 @@ func sanitize(d *sample.Diagnosis) {
 	if e := d.Exporter; e != nil {
 		e.Name, e.Cause, e.Explanation, e.Fix, e.Detail = printable(e.Name), printable(e.Cause), printable(e.Explanation), printable(e.Fix), printable(e.Detail)
 	}
+	if h := d.ConditionHeldBack; h != nil {
+		h.Rule, h.Explanation = printable(h.Rule), printable(h.Explanation)
+	}
 	for i := range d.Endpoints {
 		e := &d.Endpoints[i]
 		e.Name, e.Path, e.Cause, e.Error = printable(e.Name), printable(e.Path), printable(e.Cause), printable(e.Error)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -12,27 +11,28 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/internal/cli/client"
+	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 )
 
 func (e *examination) checkService(ctx context.Context, ref serviceReference) {
-	subject := "Service " + sample.Printable(ref.Namespace+"/"+ref.Name)
-	service, err := get[corev1.Service](ctx, e.client, query{version: "v1", namespace: ref.Namespace, resource: "services", name: ref.Name})
+	subject := ref.String()
+	service, err := client.Get[corev1.Service](ctx, e.client, client.Query{Version: "v1", Namespace: ref.Namespace, Resource: "services", Name: ref.Name})
 	switch {
-	case err != nil && err.status() == http.StatusNotFound:
-		e.fail(subject, "does not exist", "Install holdfast again, or delete the APIService if nothing is meant to serve it.")
+	case isNotFound(err):
+		e.fail(subject, "does not exist", "Install its server again, or point the APIService at holdfast's Service.")
 		return
 	case err != nil:
 		e.unread(subject, err)
 		return
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
-		e.pass(subject, "external name "+sample.Printable(service.Spec.ExternalName))
+		e.pass(subject, "external name "+printable(service.Spec.ExternalName))
 		return
 	}
 
-	endpoints, err := get[discoveryv1.EndpointSliceList](ctx, e.client, query{
-		group: discoveryv1.GroupName, version: "v1", namespace: ref.Namespace, resource: "endpointslices",
-		selector: discoveryv1.LabelServiceName + "=" + ref.Name,
+	endpoints, err := client.Get[discoveryv1.EndpointSliceList](ctx, e.client, client.Query{
+		Group: discoveryv1.GroupName, Version: "v1", Namespace: ref.Namespace, Resource: "endpointslices",
+		Labels: discoveryv1.LabelServiceName + "=" + ref.Name,
 	})
 	if err != nil {
 		e.unread(subject, err)
@@ -75,15 +75,15 @@ func countEndpoints(endpointSlices []discoveryv1.EndpointSlice) (ready, total in
 
 // checkPods lists the unready pods behind the Service. While another pod serves, they are a fault only once they have stalled.
 func (e *examination) checkPods(ctx context.Context, namespace, selector string, oneServes bool) {
-	subject := "Pods " + sample.Printable(selector)
-	pods, err := getAll[corev1.Pod](ctx, e.client, query{version: "v1", namespace: namespace, resource: "pods", selector: selector})
+	subject := "Pods " + printable(selector)
+	pods, err := client.List[corev1.Pod](ctx, e.client, client.Query{Version: "v1", Namespace: namespace, Resource: "pods", Labels: selector})
 	switch {
 	case err != nil && oneServes:
 		e.skipped("the server's pods", err)
 	case err != nil:
 		e.unread(subject, err)
 	case len(pods) == 0 && !oneServes:
-		e.fail(subject, "none exist", "See why the Deployment made none: kubectl -n "+sample.Printable(namespace)+" describe replicasets")
+		e.fail(subject, "none exist", "See why the Deployment made none: kubectl -n "+printable(namespace)+" describe replicasets")
 	}
 	for i := range pods {
 		pod := &pods[i]
@@ -94,16 +94,19 @@ func (e *examination) checkPods(ctx context.Context, namespace, selector string,
 		state, detail, fix := whyUnready(pod)
 		stalled := hasStalled(pod, e.report.Time)
 		if state == stateUnready {
-			if cause := e.causeInLog(ctx, pod); cause != "" {
-				detail, stalled = "It has no fresh value: "+cause, true
+			words, cause := e.whyNoValue(ctx, pod)
+			if words != "" {
+				detail = "It has no fresh value: " + words
 			}
+			// A passing state of holdfast's own, such as waiting for first values, ends by itself.
+			stalled = stalled || cause != "" && causes.Of(cause).Fault != causes.Holdfast
 		}
 		if stalled && oneServes {
-			e.fail("Rollout", "stalled, because pod "+sample.Printable(pod.Name)+" does not become ready", "Mend the pod's cause, below, or roll back.")
+			e.fail("Rollout", "stalled, because pod "+printable(pod.Name)+" does not become ready", "Mend the pod's cause, below, or roll back.")
 		}
 		e.report.ServerPods = append(e.report.ServerPods, ServerPod{
-			Namespace: sample.Printable(pod.Namespace), Name: sample.Printable(pod.Name), Node: sample.Printable(pod.Spec.NodeName),
-			State: sample.Printable(state), Detail: sample.Printable(detail), Fix: sample.Printable(fix),
+			Namespace: printable(pod.Namespace), Name: printable(pod.Name), Node: printable(pod.Spec.NodeName),
+			State: printable(state), Detail: printable(detail), Fix: printable(fix),
 		})
 	}
 }
@@ -130,7 +133,7 @@ func whyUnready(pod *corev1.Pod) (state, detail, fix string) {
 		waiting := container.State.Waiting
 		switch {
 		case container.Ready:
-		case waiting != nil && strings.Contains(waiting.Reason, "Image"):
+		case waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason):
 			return waiting.Reason, waiting.Message, "Check the image's name, and that the node can pull it."
 		case ended != nil:
 			state = ended.Reason

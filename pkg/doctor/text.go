@@ -40,6 +40,7 @@ func (r *Report) render(levels string) string {
 		p.problem(problem)
 	}
 	p.impact(r.Autoscalers, r.Workloads)
+	p.autoscalers(r)
 	if r.Exporters != nil {
 		p.exporters(r.Exporters)
 	}
@@ -99,6 +100,13 @@ func (p printer) problem(problem Problem) {
 	p.linef("  Cause: %s", problem.Explanation)
 	p.linef("  Fix:   %s", problem.Fix)
 	listFirst(p, problem.Nodes, func(node AffectedNode) { p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail) })
+	explained := map[string]bool{} // by rule
+	for _, node := range problem.Nodes {
+		if held := node.ConditionHeldBack; held != nil && !explained[held.Rule] {
+			explained[held.Rule] = true
+			p.linef("  %s is held back (%s): %s", sample.ConditionType, held.Rule, held.Explanation)
+		}
+	}
 }
 
 func listFirst[T any](p printer, entries []T, show func(T)) {
@@ -121,13 +129,33 @@ func (p printer) impact(autoscalers []AffectedAutoscaler, workloads []AffectedWo
 	if len(workloads) > 0 {
 		p.linef("\nAffected workloads:")
 	}
-	listFirst(p, workloads, func(w AffectedWorkload) { p.linef("    %s %s/%s\t%s", w.Kind, w.Namespace, w.Name, harmedShare(w)) })
+	listFirst(p, workloads, func(w AffectedWorkload) {
+		p.linef("    %s %s/%s\t%d of %s affected", w.Kind, w.Namespace, w.Name, w.LostPods+w.StalePods, count(w.Pods, "pod"))
+	})
+}
+
+// autoscalers shows what the report has of HPAs, apart from what the nodes' problems do to them.
+func (p printer) autoscalers(r *Report) {
+	if len(r.StuckAutoscalers) > 0 {
+		p.linef("\nStuck autoscalers:")
+	}
+	listFirst(p, r.StuckAutoscalers, func(stuck Check) { p.linef("    %s: %s\n      Fix: %s", stuck.Subject, stuck.Detail, stuck.Fix) })
+	if len(r.ExposedAutoscalers) > 0 {
+		p.linef("\nAutoscalers that a wedge would stall, and the command that shows the remedy:")
+	}
+	listFirst(p, r.ExposedAutoscalers, func(name string) {
+		namespace, name, _ := strings.Cut(name, "/")
+		p.linef("    %s", doctorCommand(namespace, name))
+	})
+	if r.Patch != "" {
+		p.linef("\nTo keep this HPA scaling through a wedge, give it holdfast's metrics too:\n\n%s", r.Patch)
+	}
 }
 
 func harmedShare(w AffectedWorkload) string {
 	var parts []string
 	if w.LostPods > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s lost to autoscalers", w.LostPods, count(w.Pods, "pod")))
+		parts = append(parts, fmt.Sprintf("%d of %s lost", w.LostPods, count(w.Pods, "pod")))
 	}
 	if w.StalePods > 0 {
 		parts = append(parts, fmt.Sprintf("%d of %s stale", w.StalePods, count(w.Pods, "pod")))
@@ -161,6 +189,12 @@ func (p printer) affected(node AffectedNode) string {
 	}
 	if node.MissingPods > 0 {
 		text += ", " + count(node.MissingPods, "pod") + " with no value"
+	}
+	if node.ConditionHeldBack != nil {
+		text += ", condition held back (" + node.ConditionHeldBack.Rule + ")"
+	}
+	if !node.CheckedAt.IsZero() {
+		text += ", exporter checked " + span(node.CheckedAt, p.now) + " ago"
 	}
 	return text
 }

@@ -38,10 +38,8 @@ func (p printer) diagnosis(d *sample.Diagnosis, conditions []NodeCondition) {
 		p.linef("  Next round:\tin %s", span(p.now, d.NextAttempt))
 	}
 	p.linef("  Fresh pods:\t%d of %d", d.FreshPods, d.FreshPods+len(d.Pods))
-	if e := d.Exporter; e != nil && e.Ready {
-		p.linef("  Exporter:\t%s is ready to stand in", e.Name)
-	} else if e != nil {
-		p.linef("  Exporter:\t%s is not ready (%s). %s\n  \tFix: %s", e.Name, e.Cause, e.Explanation, e.Fix)
+	if d.Exporter != nil {
+		p.exporter(d.Exporter)
 	}
 	p.record(d)
 
@@ -56,6 +54,22 @@ func (p printer) diagnosis(d *sample.Diagnosis, conditions []NodeCondition) {
 		containers := cmp.Or(pod.Detail, strings.Join(pod.MissingContainers, ", ")) // an older server gives no detail
 		p.linef("  %s/%s\t%s\t%s", pod.Namespace, pod.Name, p.state(pod.State, pod.Reason, pod.StaleSince), containers)
 	}
+}
+
+func (p printer) exporter(e *sample.ExporterDiagnosis) {
+	var age string
+	if !e.CheckedAt.IsZero() {
+		age = ", as of " + span(e.CheckedAt, p.now) + " ago"
+	}
+	if e.Ready {
+		p.linef("  Exporter:\t%s is ready to stand in%s", e.Name, age)
+		return
+	}
+	p.linef("  Exporter:\t%s is not ready (%s)%s. %s", e.Name, e.Cause, age, e.Explanation)
+	if e.Detail != "" {
+		p.linef("  \tDetail: %s", e.Detail)
+	}
+	p.linef("  \tFix: %s", e.Fix)
 }
 
 func (p printer) endpoint(e sample.EndpointDiagnosis) {

@@ -106,5 +106,5 @@ func TestBesideAnotherServer(t *testing.T) {
 		f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io")
 	}
 	f.cells(f.top("nodes").Stdout, win.Name(), "1000m 25% 2048Mi 12%")
-	f.mentions(f.doctor(exitDegraded), "kubectl top and the HPA use another server", string(sample.CauseHung), "Pod "+f.id+"/win  1 of 1 pod lost")
+	f.mentions(f.doctor(exitDegraded), "kubectl top and the HPA use another server", string(sample.CauseHung), "Pod "+f.id+"/win  1 of 1 pod affected")
 }

@@ -41,6 +41,43 @@ func (f *fixture) doctor(want int, args ...string) string {
 	return out.Stdout + out.Stderr
 }
 
+// doctorSays passes if holdfast doctor exits as wanted, and prints every one of the parts.
+func (f *fixture) doctorSays(want int, args []string, parts ...string) check {
+	return func(ctx context.Context) error {
+		out, _ := f.bed.Run(ctx, f.bed.Holdfast(), append([]string{"doctor"}, args...)...)
+		if out.ExitCode != want {
+			return fmt.Errorf("holdfast doctor %v exits with %d, want %d:\n%s%s", args, out.ExitCode, want, out.Stdout, out.Stderr)
+		}
+		return hasAll(out.Stdout, parts...)
+	}
+}
+
+func hasAll(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+	return nil
+}
+
+// omits fails the test if the text holds any of the parts.
+func (f *fixture) omits(text string, parts ...string) {
+	f.t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			f.t.Errorf("%q is in:\n%s", part, text)
+		}
+	}
+}
+
+func (f *fixture) setCondition(node *testbed.Node, kind corev1.NodeConditionType, status corev1.ConditionStatus, heartbeat time.Time) {
+	f.t.Helper()
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":%q,"lastHeartbeatTime":%q}]}}`, kind, status, heartbeat.UTC().Format(time.RFC3339))
+	_, err := f.bed.Client.CoreV1().Nodes().PatchStatus(f.t.Context(), node.Name(), patch)
+	must(f.t, err)
+}
+
 // doctorFinds passes if `holdfast doctor -o json` groups exactly these nodes, by their short names, under these causes.
 func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
 	return func(ctx context.Context) error {

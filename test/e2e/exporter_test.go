@@ -26,11 +26,17 @@ func TestHPAScalesUpThroughAWedgeWithAnExporter(t *testing.T) {
 	must(t, err)
 	_, err = partial.ServeExporter(exportersim.Faults{Disabled: []string{"container"}})
 	must(t, err)
+	refused := f.linux("refused")
+	_, err = refused.ServeExporter(exportersim.Faults{HostName: "elsewhere", Machine: kubeletsim.New(kubeletsim.Node{Name: "elsewhere", Cores: 64})})
+	must(t, err)
 	f.install(f.bed.ExporterFlags()...)
 	node := f.controller.node(win)
 	f.eventually(fresh(subjects...), fresh(node, f.controller.pod("partial")))
 	f.apply(autoscaled)
-	f.mentions(f.doctor(exitHealthy), "ready to stand in on 1 of 2 nodes", `--collectors.enabled="[defaults],container"`)
+	f.eventually(f.doctorSays(exitHealthy, nil, "ready to stand in on 1 of 3 nodes", `--collectors.enabled="[defaults],container"`,
+		"WrongNode: 1 node", refused.Name()+"  Fresh, exporter checked ", "elsewhere"))
+	f.omits(f.doctor(exitHealthy), "delete", "a wedge would stall")
+	f.mentions(f.doctor(exitHealthy, refused.Name()), "is not ready (WrongNode), as of ", "elsewhere")
 
 	wedge(win)
 	f.eventually(liveFrom("windows-exporter", append(subjects, node)...))

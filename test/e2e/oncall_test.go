@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,13 +37,17 @@ func TestDoctorSaysWhatAWedgeCostsAndWhatCameBefore(t *testing.T) {
 	f.eventually(fresh(onLinux...), fresh(onWindows...), fresh(node))
 	f.apply(autoscaled)
 	f.ownPods("web-0", "web-1", "web-2", "web-3")
-	f.mentions(f.doctor(exitHealthy, "hpa/web", "-n", f.id), "has values for the 4 running pods of Deployment/web")
-	f.doctor(exitHealthy, "-l", f.selector())
+	f.eventually(f.scalingActive(corev1.ConditionTrue, "ValidMetricFound"))
+	f.mentions(f.doctor(exitHealthy, "hpa/web", "-n", f.id), "wants 4 replicas, with cpu at", "has values for the 4 running pods of Deployment/web")
+	f.mentions(f.doctor(exitHealthy, "-l", f.selector()), "a wedge would stall", "holdfast doctor hpa/web -n "+f.id)
+	f.mentions(f.doctor(exitCannotTell, "-l", "test=none"), "none was examined")
 
 	wedge(win)
 	f.eventually(absent(onWindows...))
-	f.mentions(f.doctor(exitDegraded, "-l", f.selector()), "Nodes: 1 fresh, 1 stale, 0 missing", "Restart-Service containerd",
-		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods lost", "pass 2.2 times its target", "Deployment "+f.id+"/web  2 of 4 pods lost")
+	report := f.doctor(exitDegraded, "-l", f.selector())
+	f.omits(report, "drain NODE", "lost to autoscalers")
+	f.mentions(report, "Nodes: 1 fresh, 1 stale, 0 missing", "Restart-Service containerd",
+		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods lost", "Deployment "+f.id+"/web  2 of 4 pods affected")
 	f.mentions(f.doctor(exitDegraded, win.Name()), "3880m (97%)", "15360Mi (93%)", "Ready:", "LARGEST PODS", "ongoing")
 	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "Pod "+f.id+"/web-2: Withheld (Timeout)", string(sample.CauseHung))
 	f.mentions(f.doctor(exitDegraded, "pod/web-3", "-n", f.id), "Withheld (Timeout)", "on node "+win.Name())
@@ -70,11 +76,33 @@ func TestDoctorExplainsAnUnknownThatIsNotHoldfasts(t *testing.T) {
 	f.eventually(f.scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric"))
 
 	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "pod web-0 requests no cpu for container proxy", "holdfast has values")
-	f.mentions(f.doctor(exitHealthy, "pod/web-0", "-n", f.id), "no cpu request for container proxy")
+	f.mentions(f.doctor(exitHealthy, "pod/web-0", "-n", f.id), "no cpu request for container proxy", "holdfast_cpu_utilization leaves the pod out")
 	f.mentions(f.doctor(exitDegraded, "pod/pending", "-n", f.id), "is Pending")
 	f.mentions(f.doctor(exitCannotTell, "hpa/web"), "does not exist", "-n")
 	must(t, f.bed.Client.AppsV1().Deployments(f.id).Delete(t.Context(), "web", metav1.DeleteOptions{}))
 	if report := f.doctor(exitDegraded, "hpa/web", "-n", f.id); !strings.Contains(report, "Deployment/web does not exist") {
 		t.Errorf("with its target gone, the report is:\n%s", report)
 	}
+}
+
+func TestDoctorTellsOfAHungRuntimeBehindLiveValues(t *testing.T) {
+	f := newFixture(t)
+	pods, subjects := f.webPods(0.9, "web-0", "web-1", "web-2", "web-3")
+	linux := f.addNode(kubeletsim.Node{Name: "linux", Pods: pods})
+	f.eventually(fresh(subjects...))
+	f.apply(autoscaled)
+	f.eventually(f.scalingActive(corev1.ConditionTrue, "ValidMetricFound"))
+
+	wedge(linux)
+	for _, ready := range []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse} {
+		f.setCondition(linux, corev1.NodeReady, ready, time.Now())
+		for _, subject := range []string{"hpa/web", "pod/web-0"} {
+			f.eventually(f.doctorSays(exitDegraded, []string{subject, "-n", f.id},
+				"its values are live, but its node "+linux.Name()+" is in trouble (RuntimeHung)", "systemctl restart containerd"))
+		}
+	}
+	f.eventually(func(ctx context.Context) error {
+		out, err := f.tryKubectl(ctx, "top", "pods")
+		return errors.Join(err, hasAll(out.Stderr, "Warning: ", linux.Name(), "cAdvisor stands in"))
+	})
 }
