@@ -100,7 +100,11 @@ func (m *merger) probeNode(next *Snapshot, reading *sample.Reading) (settled boo
 		settled = m.source.EstimatesMemory || math.Abs(e.anchor.offset.Value-before.Value) <= agreement*e.anchor.kubeletBytes
 	}
 	if counter, known := m.counterNow(kubelet); known && !(m.node.Windows && kubelet.Source().SlowWindowsCounter) {
-		e.node = e.node.withCounters(counter, reading.Node.CPUSeconds.Value, max(m.node.Cores, 1)*rate.IdleCores, m.now)
+		noise := m.node.Cores * rate.IdleCores
+		if len(reading.Cores) < int(m.node.Cores) {
+			noise = 0 // on an idle node, a core that is left out would pass for one that is offline
+		}
+		e.node = e.node.withCounters(counter, reading.Node.CPUSeconds.Value, noise, m.now)
 		settled = settled && e.node.cpuAgrees
 		if e.node.cpuAgrees {
 			e.cores = len(reading.Cores)

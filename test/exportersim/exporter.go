@@ -5,7 +5,6 @@
 package exportersim
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -20,18 +19,32 @@ import (
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
-// Faults is how an exporter differs from a current, healthy one with the container collector on.
+// Faults is how an exporter differs from a current, healthy one with the default collectors and the container collector.
 type Faults struct {
-	// IDsOnly gives containers no labels but their ID, as before 0.31.
-	IDsOnly bool
-	// IgnoresFilter runs every collector whatever collect[] says, and has the metric names of 0.25.
-	IgnoresFilter bool
-	// Disabled are the collectors that are not enabled.
-	Disabled []string
+	// Version is windows_exporter's minor version, from 25. It is 31 by default.
+	Version int
+	// Enabled and Disabled are the collectors that have been turned on and off.
+	Enabled, Disabled []string
+	// Failing are the collectors that give nothing but a report of their failure.
+	Failing []string
+	// HostProcess names the containers that are HostProcess containers with several processes.
+	HostProcess []string
 	// HungContainers makes the container collector hang half-way, until the scrape times out with status 200.
 	HungContainers bool
 	// Delay is spent before the figures are read, as behind another scraper's request.
 	Delay time.Duration
+
+	// IdleDrift is how many seconds too many each core counts as idle in a second. It may be negative.
+	IdleDrift float64
+	// DoubleSteal is how many seconds of each second a Linux core counts as stolen, besides their own mode.
+	DoubleSteal float64
+	// AddedCores are idle cores that have come online with these faults.
+	AddedCores int
+	// UnseenMemory is the part of a Linux node's working set, in bytes, that the exporter's figures leave out.
+	UnseenMemory float64
+	// Series spoil single series, and Cache stands before all of it.
+	Series []SeriesFault
+	Cache  Cache
 
 	// Status, or else Garbage, is sent in place of the figures. Endless follows them with filler until the client hangs up.
 	Status  int
@@ -57,18 +70,28 @@ type Exporter struct {
 	mu     sync.Mutex
 	faults Faults
 	counts Counts
+	// faultsSet is when the faults came into force. drift and stolen are the seconds that earlier ones have added to each core.
+	faultsSet     time.Time
+	drift, stolen float64
+	// histories has what each query has been answered with.
+	histories map[string]*history
 }
 
 // New returns the exporter on a node. It reads the machine, and so does not share the kubelet's faults.
 func New(node *kubeletsim.Kubelet, faults Faults) *Exporter {
-	return &Exporter{node: node, faults: faults}
+	return &Exporter{node: node, faults: faults, faultsSet: time.Now(), histories: map[string]*history{}}
 }
 
 // SetFaults replaces the faults in force.
 func (e *Exporter) SetFaults(faults Faults) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.faults = faults
+	lasted := time.Since(e.faultsSet).Seconds()
+	e.drift, e.stolen = e.drift+e.faults.IdleDrift*lasted, e.stolen+e.faults.DoubleSteal*lasted
+	e.faults, e.faultsSet = faults, time.Now()
+	for _, h := range e.histories {
+		h.sinceFaults = 0
+	}
 }
 
 // Counts returns the traffic so far.
@@ -101,7 +124,7 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer e.end()
 	sleep(r.Context(), faults.Delay)
 	node := cmp.Or(faults.Machine, e.node)
-	s := &scrape{Machine: node.Machine(), faults: faults, hostName: cmp.Or(faults.HostName, node.Name())}
+	s := &scrape{Machine: node.Machine(), faults: faults, version: cmp.Or(faults.Version, 31), hostName: cmp.Or(faults.HostName, node.Name())}
 	collectors, err := s.collectors(r.URL.Query()["collect[]"])
 
 	switch {
@@ -114,24 +137,45 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, "Couldn't create filtered metrics handler: "+err.Error(), http.StatusBadRequest)
 	default:
-		for _, name := range collectors {
-			s.collect(name)
-		}
+		body := e.answer(s, collectors, r.URL.RawQuery)
 		if faults.HungContainers && slices.Contains(collectors, "container") {
-			sleep(r.Context(), collectorTimeout(r))
+			sleep(r.Context(), s.collectorTimeout(r))
 		}
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_, err = w.Write(s.body.Bytes())
+		_, err = io.WriteString(w, body)
 		for filler := []byte(strings.Repeat("filler_total 1\n", 1000)); faults.Endless && err == nil && r.Context().Err() == nil; {
 			_, err = w.Write(filler)
 		}
 	}
 }
 
+// answer runs the collectors, and passes their series through the faults.
+func (e *Exporter) answer(s *scrape, collectors []string, query string) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s.faultsAge = time.Since(e.faultsSet).Seconds()
+	s.drift, s.stolen = e.drift+s.faults.IdleDrift*s.faultsAge, e.stolen+s.faults.DoubleSteal*s.faultsAge
+	for _, name := range collectors {
+		s.collect(name)
+	}
+	if e.histories[query] == nil {
+		e.histories[query] = &history{}
+	}
+	var body strings.Builder
+	for _, line := range e.histories[query].serve(s.series, s.faults) {
+		fmt.Fprintf(&body, "%s %g\n", line.name, line.value)
+	}
+	return body.String()
+}
+
 // collectorTimeout is half a second less than the scraper's, which is taken to be 10 s unless it says.
-func collectorTimeout(r *http.Request) time.Duration {
+func (s *scrape) collectorTimeout(r *http.Request) time.Duration {
 	seconds, _ := strconv.ParseFloat(r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds"), 64)
-	return time.Duration((cmp.Or(seconds, 10) - 0.5) * float64(time.Second))
+	timeout := time.Duration((cmp.Or(seconds, 10) - 0.5) * float64(time.Second))
+	if s.version >= 29 {
+		return timeout.Truncate(time.Second)
+	}
+	return timeout
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -148,17 +192,26 @@ type scrape struct {
 	kubeletsim.Machine
 	faults   Faults
 	hostName string
-	body     bytes.Buffer
+	version  int
+	// These are in seconds: how long the faults have been in force, and what they have added to each core's modes.
+	faultsAge, drift, stolen float64
+	series                   []series
 }
 
 // collectors returns those to run. One name that is not enabled spoils the whole request.
 func (s *scrape) collectors(asked []string) ([]string, error) {
 	enabled := []string{"cpu", "meminfo", "uname"}
 	if s.Windows {
-		enabled = []string{"container", "cpu", "memory", "os"}
+		enabled = []string{"container", "cpu", "os"}
 	}
-	enabled = slices.DeleteFunc(enabled, func(name string) bool { return slices.Contains(s.faults.Disabled, name) })
-	if len(asked) == 0 || s.faults.IgnoresFilter {
+	if s.Windows && s.version >= 29 {
+		enabled = append(enabled, "memory")
+	}
+	if s.Windows && s.version <= 30 {
+		enabled = append(enabled, "cs")
+	}
+	enabled = slices.DeleteFunc(append(enabled, s.faults.Enabled...), func(name string) bool { return slices.Contains(s.faults.Disabled, name) })
+	if len(asked) == 0 || s.Windows && s.version == 25 { // which ignores the filter
 		return enabled, nil
 	}
 	for _, name := range asked {

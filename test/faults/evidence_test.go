@@ -121,6 +121,27 @@ func TestCapacityIsAHint(t *testing.T) {
 	})
 }
 
+// The Node says 2 cores, and one rate falls between the old use and the new (kubernetes#67500).
+func TestUseRisesPastCapacityBetweenTwoSamples(t *testing.T) {
+	for name, faults := range map[string]sim.Faults{"": {}, ", as the runtime hangs": {Runtime: sim.Hung}} {
+		for offset := time.Duration(0); offset < 2*round; offset += 2 * time.Second {
+			run(t, fmt.Sprint(offset, " into a round", name), func(r *rig) {
+				r.warmUp()
+				r.wait(offset)
+				r.SetFaults(faults)
+				r.SetNodeLoad(sim.Load{Cores: 5.5, Memory: 2 * sim.GiB})
+				r.SetLoad("default", "web", "app", sim.Load{Cores: 5.3, Memory: 200 * sim.MiB})
+				r.wait(8 * round)
+				r.expect(2*time.Minute, podUses(use{5300, 200 * sim.MiB}, proxyUse),
+					func(r *rig) error { return fresh("node", r.nodeView(), use{5500, 2 * sim.GiB}) })
+				if faults.Runtime == sim.Healthy {
+					r.expect(time.Second, diagnosed(sample.CauseCapacityOutOfDate))
+				}
+			}, func(node *sim.Node, _ *scraper.Config) { node.Cores = 2 })
+		}
+	}
+}
+
 func TestAmbiguityIsNotSettledByGuessing(t *testing.T) {
 	for name, counter := range map[string]float64{"a low counter": 9, "a high counter": 90_000, "a counter just above the live one": 735} {
 		twin := on(deadTwin(counter), sim.Resource)

@@ -52,8 +52,10 @@ func (r *rig) hang() { r.SetFaults(sim.Faults{Runtime: sim.Hung}) }
 func (r *rig) triple() (node, pod check) {
 	r.SetNodeLoad(sim.Load{Cores: 3, Memory: 4 * sim.GiB})
 	r.SetLoad("default", "web", "app", sim.Load{Cores: 0.8, Memory: 300 * sim.MiB})
-	return func(r *rig) error { return fresh("node", r.nodeView(), use{3000, 4 * sim.GiB}) }, podUses(use{800, 300 * sim.MiB}, proxyUse)
+	return func(r *rig) error { return fresh("node", r.nodeView(), tripledNode) }, podUses(tripledApp, proxyUse)
 }
+
+var tripledNode, tripledApp = use{3000, 4 * sim.GiB}, use{800, 300 * sim.MiB}
 
 // from passes if the node's and the pod's values are from these exporters. "" is the kubelet.
 func from(node, pod string) check {
@@ -87,11 +89,12 @@ const windowsExporter = "windows-exporter"
 
 func TestWindowsStaysLiveThroughAWedge(t *testing.T) {
 	for name, faults := range map[string]exportersim.Faults{
-		"a current exporter":            {},
-		"containers with only IDs":      {IDsOnly: true},
-		"an exporter with no filter":    {IDsOnly: true, IgnoresFilter: true},
-		"a host name unlike the Node's": {HostName: "EC2AMAZ-7Q1"},
-		"answers that take 0.3 s":       {Delay: 300 * time.Millisecond},
+		"a current exporter":             {},
+		"0.30, with only IDs":            {Version: 30},
+		"0.27, with no memory collector": {Version: 27},
+		"0.25, with no filter":           {Version: 25},
+		"a host name unlike the Node's":  {HostName: "EC2AMAZ-7Q1"},
+		"answers that take 0.3 s":        {Delay: 300 * time.Millisecond},
 	} {
 		for offset := time.Duration(0); offset < round; offset += 3700 * time.Millisecond {
 			run(t, fmt.Sprintf("%s, %s into a round", name, offset), func(r *rig) {
@@ -172,9 +175,9 @@ func TestOnlyThePodsAreLostWithTheContainerCollector(t *testing.T) {
 		fix    string
 	}{
 		"hung":                     {exportersim.Faults{HungContainers: true}, sample.CauseExporterTimeout, "Host Compute Service"},
-		"hung, with no filter":     {exportersim.Faults{HungContainers: true, IgnoresFilter: true}, sample.CauseExporterTimeout, "Host Compute Service"},
+		"hung, with no filter":     {exportersim.Faults{HungContainers: true, Version: 25}, sample.CauseExporterTimeout, "Host Compute Service"},
 		"disabled":                 {exportersim.Faults{Disabled: []string{"container"}}, sample.CauseCollectorDisabled, "[defaults],container"},
-		"disabled, with no filter": {exportersim.Faults{Disabled: []string{"container"}, IgnoresFilter: true}, sample.CauseCollectorDisabled, "[defaults],container"},
+		"disabled, with no filter": {exportersim.Faults{Disabled: []string{"container"}, Version: 25}, sample.CauseCollectorDisabled, "[defaults],container"},
 	} {
 		run(t, name, func(r *rig) {
 			r.warmUp()

@@ -24,27 +24,50 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// TestNothingUnmarkedIsWrong plays random stories of changing loads behind a kubelet with random faults.
-// At every second, what is served unmarked must be true, and what is not fresh must have a reason.
-// Once the faults end, everything must be fresh again.
+// TestNothingUnmarkedIsWrong plays random stories of changing loads behind a kubelet and an exporter with random faults,
+// in which holdfast restarts too. At every second, what is served unmarked must be true, and what is not fresh must
+// have a reason. Once the faults end, everything must be fresh again.
 func TestNothingUnmarkedIsWrong(t *testing.T) {
 	rapid.Check(t, func(property *rapid.T) {
-		onWindows, parallel := rapid.Bool().Draw(property, "windows"), rapid.Bool().Draw(property, "parallel")
-		hasExporter := rapid.Bool().Draw(property, "exporter")
-		story := rapid.SliceOfN(rapid.Custom(drawScene), 1, 12).Draw(property, "story")
+		stage := rapid.Custom(drawStage).Draw(property, "stage")
+		story := rapid.SliceOfN(rapid.Custom(stage.drawScene), 1, 12).Draw(property, "story")
+		if stage.StandsIn {
+			story = slices.Insert(story, rapid.IntRange(0, min(len(story), 2)).Draw(property, "outage at"), rapid.Custom(drawOutage).Draw(property, "outage"))
+		}
 		var err error
-		synctest.Test(t, func(t *testing.T) {
-			err = newPlay(start(t, []setup{func(node *sim.Node, config *scraper.Config) {
-				node.Windows, config.Parallel = onWindows, parallel
-				if hasExporter {
-					goodExporter(node, config)
-				}
-			}})).perform(story)
-		})
+		synctest.Test(t, func(t *testing.T) { err = newPlay(start(t, []setup{stage.setUp}), stage).perform(story) })
 		if err != nil {
 			property.Fatal(err)
 		}
 	})
+}
+
+// stage is what stays the same throughout a story.
+type stage struct {
+	Windows, Parallel, HasExporter bool
+	// StandsIn is set if the story is mostly about the exporter, and so has an outage early on.
+	StandsIn bool
+	// Exporter is how that is installed. Cgroup is the path of cAdvisor's containers, if they have no labels.
+	Exporter installation
+	Cgroup   string
+}
+
+func drawStage(t *rapid.T) stage {
+	s := stage{Windows: rapid.Bool().Draw(t, "windows"), Parallel: rapid.Bool().Draw(t, "parallel"), StandsIn: rapid.Bool().Draw(t, "stands in")}
+	s.HasExporter = s.StandsIn || rapid.Bool().Draw(t, "exporter")
+	s.Exporter = drawInstallation(t)
+	if rapid.Bool().Draw(t, "unlabelled") {
+		s.Cgroup = cgroupPaths()[keyOf(cgroupPaths()).Draw(t, "cgroup")]
+	}
+	return s
+}
+
+func (s stage) setUp(node *sim.Node, config *scraper.Config) {
+	node.Windows, config.Parallel = s.Windows, s.Parallel
+	node.Faults.Replies = []sim.ReplyFault{unlabelled(s.Cgroup)}
+	if s.HasExporter {
+		withExporter(s.Exporter.with(exportersim.Faults{}))(node, config)
+	}
 }
 
 // scene is one thing that happens, and the time until the next.
@@ -57,10 +80,38 @@ type scene struct {
 // GoString is how rapid prints a story that fails.
 func (s scene) GoString() string { return fmt.Sprintf("\n  %s, then %s", s.description, s.pause) }
 
-func drawScene(t *rapid.T) scene {
-	s := rapid.SampledFrom([]func(*rapid.T) scene{drawFaults, drawFaults, drawLoad, drawLifeEvent, drawClockStep, drawExporterFault}).Draw(t, "kind")(t)
-	s.pause = rapid.SampledFrom([]time.Duration{1, 4, 11, 16, 31, 47, 70, 130, 320}).Draw(t, "seconds") * time.Second
-	return s
+func (s stage) drawScene(t *rapid.T) scene {
+	kinds := []func(*rapid.T) scene{drawFaults, drawFaults, drawFaults, drawLoad, drawLoad, drawLifeEvent, drawLifeEvent, drawClockStep, drawRestart}
+	if s.StandsIn {
+		kinds = []func(*rapid.T) scene{s.drawSeriesFault, s.drawSeriesFault, drawLoad, drawExporterFault, drawRestart, drawLifeEvent, drawOutage, drawFaults}
+	} else if s.HasExporter {
+		kinds = append(kinds, drawExporterFault)
+	}
+	next := rapid.SampledFrom(kinds).Draw(t, "kind")(t)
+	next.pause = drawPause(t)
+	return next
+}
+
+func drawPause(t *rapid.T) time.Duration {
+	return rapid.SampledFrom([]time.Duration{1, 4, 11, 16, 31, 47, 70, 130, 320}).Draw(t, "seconds") * time.Second
+}
+
+// drawOutage leaves the node with nothing but its exporter.
+func drawOutage(t *rapid.T) scene {
+	outages := map[string]sim.ReplyFault{"fails": {RuntimeError: true}, "hangs": {Delay: time.Hour}}
+	name := keyOf(outages).Draw(t, "outage")
+	return scene{description: "the whole kubelet " + name, pause: drawPause(t), happen: func(p *play) {
+		p.setFaults(sim.Faults{Replies: []sim.ReplyFault{outages[name]}})
+	}}
+}
+
+func drawRestart(t *rapid.T) scene {
+	pause := rapid.SampledFrom([]time.Duration{0, 5, 40}).Draw(t, "seconds down") * time.Second
+	return scene{description: fmt.Sprint("holdfast restarts after ", pause), happen: func(p *play) {
+		p.restartHoldfast(pause)
+		p.reportAt, p.accountedFor = time.Time{}, time.Now()
+		p.loseBaselines()
+	}}
 }
 
 func drawFaults(t *rapid.T) scene {
@@ -116,6 +167,7 @@ func drawLifeEvent(t *rapid.T) scene {
 	lag := rapid.SampledFrom([]time.Duration{0, 3 * time.Second, 20 * time.Second}).Draw(t, "status lag")
 	return scene{description: fmt.Sprintf("%s, reported after %s", name, lag), happen: func(p *play) {
 		events[name](p)
+		p.loseBaselines()
 		p.reportAt = time.Now().Add(lag)
 	}}
 }
@@ -134,19 +186,6 @@ func drawClockStep(t *rapid.T) scene {
 	}}
 }
 
-func drawExporterFault(t *rapid.T) scene {
-	catalog := map[string]exportersim.Faults{
-		"healthy": {}, "old": {IDsOnly: true, IgnoresFilter: true}, "hung containers": {HungContainers: true},
-		"slow": {Delay: 2 * time.Second}, "very slow": {Delay: 12 * time.Second}, "garbage": {Garbage: "?\n"},
-	}
-	name := keyOf(catalog).Draw(t, "exporter fault")
-	return scene{description: "the exporter is " + name, happen: func(p *play) {
-		if p.exporter != nil {
-			p.exporter.SetFaults(catalog[name])
-		}
-	}}
-}
-
 func keyOf[V any](m map[string]V) *rapid.Generator[string] {
 	return rapid.SampledFrom(slices.Sorted(maps.Keys(m)))
 }
@@ -154,7 +193,9 @@ func keyOf[V any](m map[string]V) *rapid.Generator[string] {
 // play is a story in progress.
 type play struct {
 	*rig
-	truth       truth
+	stage stage
+	truth truth
+	exporterState
 	faults      sim.Faults
 	clockOffset time.Duration
 	// reportAt is when the kubelet next updates the API, or zero.
@@ -165,8 +206,9 @@ type play struct {
 	accountedFor time.Time
 }
 
-func newPlay(r *rig) *play {
-	p := &play{rig: r, truth: truth{loads: map[string][]loadChange{}, clockOffsets: []time.Duration{0}}, accountedFor: time.Now()}
+func newPlay(r *rig, stage stage) *play {
+	r.saveState()
+	p := &play{rig: r, stage: stage, truth: truth{loads: map[string][]loadChange{}, clockOffsets: []time.Duration{0}}, accountedFor: time.Now()}
 	p.truth.record("", sim.Load{Cores: 1, Memory: 2 * sim.GiB})
 	p.recordLoadsOf(web())
 	return p
@@ -180,6 +222,7 @@ func (p *play) recordLoadsOf(pod sim.Pod) {
 
 func (p *play) setFaults(faults sim.Faults) {
 	p.faults, faults.ClockOffset = faults, p.clockOffset
+	faults.Replies = append(slices.Clip(faults.Replies), unlabelled(p.stage.Cgroup))
 	p.SetFaults(faults)
 }
 
@@ -194,6 +237,7 @@ func (p *play) perform(story []scene) error {
 				p.reportAt, p.accountedFor = time.Time{}, time.Now()
 			}
 			p.wait(time.Second)
+			p.excuseTheUndetectable()
 			if err := errors.Join(p.truth.bearsOut(p.nodeView()), p.truth.bearsOut(p.podView()), p.wholeOrWithheld(), p.gapsHaveReasons()); err != nil {
 				return fmt.Errorf("%s into scene %d: %w", elapsed, i+1, err)
 			}

@@ -48,6 +48,11 @@ type rig struct {
 	// exporter is on the node under test, if a setup has asked for one.
 	exporter       *exportersim.Exporter
 	unplugExporter func()
+
+	config scraper.Config
+	// state is the ConfigMap that outlives a restart of holdfast, or nil. exit ends the process that runs now.
+	state *configMap
+	exit  func()
 }
 
 // setup adjusts the node under test, or the scraper, before they start.
@@ -88,9 +93,7 @@ func onBoth(t *testing.T, name string, test func(*rig), setups ...setup) {
 }
 
 func start(t *testing.T, setups []setup) *rig {
-	r := &rig{T: t, network: newNetwork(t), cluster: cluster.New(), registry: prometheus.NewPedanticRegistry()}
-	r.store = storage.NewStore(policy())
-	r.registry.MustRegister(monitor.NewGauges(r.store, r.cluster))
+	r := &rig{T: t, network: newNetwork(t), cluster: cluster.New()}
 	connector := r.network.connector(256 << 10)
 
 	node := sim.Node{Name: "node-1", Pods: []sim.Pod{web()}}
@@ -103,14 +106,26 @@ func start(t *testing.T, setups []setup) *rig {
 		config.Exporters = r.addExporter(wanted.faults)
 	}
 
-	ctx, cancel := context.WithCancel(t.Context())
-	r.scraper = scraper.New(config, r.cluster, r.store, r.registry)
-	r.scraper.Start(ctx)
-	t.Cleanup(func() {
+	r.config = config
+	r.launch(t.Context())
+	t.Cleanup(func() { r.exit() })
+	return r
+}
+
+// launch starts a holdfast process, which knows only what is in the ConfigMap.
+func (r *rig) launch(ctx context.Context) {
+	r.store, r.registry = storage.NewStore(policy()), prometheus.NewPedanticRegistry()
+	r.registry.MustRegister(monitor.NewGauges(r.store, r.cluster))
+	ctx, cancel := context.WithCancel(ctx)
+	r.scraper = scraper.New(r.config, r.cluster, r.store, r.registry)
+	r.exit = func() {
 		cancel()
 		r.scraper.Wait()
-	})
-	return r
+	}
+	if r.state != nil {
+		r.saveState()
+	}
+	r.scraper.Start(ctx)
 }
 
 // add starts a kubelet that listens at the last of its node's addresses.

@@ -22,6 +22,28 @@ type truth struct {
 	loads map[string][]loadChange
 	// clockOffsets are all that the kubelet's clock has had.
 	clockOffsets []time.Duration
+	// excusedUntil says for how long an exporter's figure may be wrong in a way that cannot be detected.
+	excusedUntil [figures]time.Time
+}
+
+// figure is something that an exporter's value says.
+type figure uint8
+
+const (
+	nodeCPU figure = iota
+	containerCPU
+	memory
+	// age is wrong if the figures are older than their timestamp, by up to undetectedLag.
+	age
+
+	figures
+)
+
+// undetectedLag is how far a cache can lag before the exporter's uptime shows it.
+const undetectedLag = 50 * time.Second
+
+func (t *truth) excuses(value *storage.Value, f figure) bool {
+	return value.Exporter() != "" && time.Now().Before(t.excusedUntil[f])
 }
 
 type loadChange struct {
@@ -73,16 +95,26 @@ func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
 	if value.Window <= 2*rate.GaugeWindow+longestSampling {
 		from = from.Add(rate.GaugeWindow - longestSampling) // a gauge covers more than it claims to
 	}
+	if t.excuses(value, age) {
+		from = from.Add(-undetectedLag)
+	}
 	for _, usage := range value.Usage {
 		loads := t.between(usage.Name, from, to)
 		least, most := math.Inf(1), 0.0
 		for _, load := range loads {
 			least, most = min(least, load.Cores), max(most, load.Cores)
 		}
-		if cores := float64(usage.NanoCores) / 1e9; !value.CPUUnreliable && (cores < 0.899*least || cores > 1.101*most) {
+		cpu, coresError, bytesError := containerCPU, 0.0, 0.0
+		if usage.Name == "" && value.Exporter() != "" {
+			// A fiftieth of the cores' time may go unaccounted for, and a node may well have no buffers.
+			cpu, coresError, bytesError = nodeCPU, 0.1, 4*sim.MiB
+		}
+		cores := float64(usage.NanoCores) / 1e9
+		if !value.CPUUnreliable && !t.excuses(value, cpu) && (cores < min(0.899*least, least-coresError) || cores > max(1.101*most, most+coresError)) {
 			return fmt.Errorf("%q did not use %.3f cores, but %v", usage.Name, cores, loads)
 		}
-		if !value.MemoryUnreliable && !value.MemoryEstimated() && !slices.ContainsFunc(loads, func(load sim.Load) bool { return load.Memory == float64(usage.MemoryBytes) }) {
+		isTrue := func(load sim.Load) bool { return math.Abs(load.Memory-float64(usage.MemoryBytes)) <= bytesError }
+		if !value.MemoryUnreliable && !value.MemoryEstimated() && !t.excuses(value, memory) && !slices.ContainsFunc(loads, isTrue) {
 			return fmt.Errorf("%q did not use %d bytes, but %v", usage.Name, usage.MemoryBytes, loads)
 		}
 	}

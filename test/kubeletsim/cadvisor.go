@@ -1,6 +1,7 @@
 package kubeletsim
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -47,12 +48,32 @@ func cgroups(stats *Stats) []series {
 		path, total := "/kubepods/burstable/pod"+pod.UID, pod.total()
 		pauseID := containerID(pod.UID, "", pod.Start)
 		pause := Sample{Time: total.Time, Start: pod.Start, CPUSeconds: 0.03, Memory: 224 << 10}
+		if stats.UnlabelledCgroup != "" {
+			groups = append(groups, unlabelled(stats.UnlabelledCgroup, &pod, pauseID, pause)...)
+			continue
+		}
 		groups = append(groups,
 			cgroup(path, "", "", &pod, "", total),
 			cgroup(path+"/"+pauseID, "localhost/pause:1", pauseID, &pod, "", pause))
 		for _, c := range pod.Containers {
 			id := containerID(pod.UID, c.Name, c.Start)
 			groups = append(groups, cgroup(path+"/"+id, image, id, &pod, c.Name, c.Sample))
+		}
+	}
+	return groups
+}
+
+// unlabelled lists a pod's pause container and its containers, as cAdvisor does when it cannot ask the runtime about them.
+func unlabelled(format string, pod *PodStats, pauseID string, pause Sample) (groups []series) {
+	add := func(format, id string, sample Sample) {
+		groups = append(groups, cgroup(fmt.Sprintf(format, pod.UID, id), "", "", &PodStats{}, "", sample))
+	}
+	add(format, pauseID, pause)
+	for _, c := range pod.Containers {
+		id := containerID(pod.UID, c.Name, c.Start)
+		add(format, id, c.Sample)
+		if strings.Contains(format, "crio-") { // CRI-O has a monitor beside each container
+			add(strings.Replace(format, "crio-", "crio-conmon-", 1), id, pause)
 		}
 	}
 	return groups

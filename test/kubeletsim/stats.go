@@ -13,6 +13,9 @@ type Stats struct {
 	Now  time.Time
 	Node Sample
 	Pods []PodStats
+	// UnlabelledCgroup, if set, leaves cAdvisor's containers with no label but their cgroup.
+	// It is that path's format, in which %[1]s is the pod's UID and %[2]s the container's ID.
+	UnlabelledCgroup string
 }
 
 // PodStats is one pod in Stats. The pod's own figures are its containers' sum.

@@ -90,6 +90,11 @@ func TestVerdicts(t *testing.T) {
 			first, second, {counter(130, 40), verdict.CounterReset, "pending"}, {counter(145, 59), verdict.CounterReturned, "pending"},
 			{counter(160, 62), verdict.Advanced, "200m over 15s"},
 		},
+		"long after a dip, it gets back there by counting": {
+			first, second, {counter(130, 40), verdict.CounterReset, "pending"},
+			{counter(3700, 50), verdict.BaselineExpired, "pending"}, {counter(3735, 52), verdict.Advanced, "57m over 35s"},
+			{counter(3750, 55), verdict.Advanced, "200m over 15s"},
+		},
 		"the counter leaps once":    {first, second, leap, {counter(145, 59), verdict.Advanced, "200m over 30s"}},
 		"it leaps and counts on":    {first, second, leap, jump, {counter(160, 9006), verdict.Advanced, "200m over 15s"}},
 		"it leaps and stands still": {first, second, leap, jump, {counter(160, 9003), verdict.CounterStuck, ""}},

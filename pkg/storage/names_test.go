@@ -1,0 +1,27 @@
+package storage
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/holdfast-metrics/holdfast/pkg/sample"
+)
+
+func TestANameThatKubernetesWouldNotAllowIsNoContainer(t *testing.T) {
+	pod := testPod() // it has no statuses, so the kubelet names its containers
+	for _, name := range []string{"\x1b[31mred", "a\x00b", "a\nb", "\xff", "", "App", "a b", "-a", "a.b", strings.Repeat("a", 64)} {
+		point := withGauge(counter(100, 50), 0.5)
+		reading := sample.Reading{Endpoint: sample.Summary, Instances: []sample.Instance{instance("app", point), instance(name, point)}}
+		view := answer(emptySnapshot(testNode()), reading, 100, 100, pod).PodView(pod, at(100))
+		if view.State != sample.StateFresh || len(view.Value.Usage) != 1 || view.Value.Usage[0].Name != "app" {
+			t.Errorf("with %q, the pod is %s with %+v", name, view.State, view.Value)
+		}
+
+		store := NewStore(testPolicy())
+		saved := &Value{Timestamp: at(90), FirstSeen: at(90), StaleAt: at(95), Usage: []Usage{{Name: name}}}
+		store.Restore(testNode(), nil, []*sample.Pod{pod}, map[string]*Value{pod.UID: saved}, at(100))
+		if view := store.Open(testNode()).Load().PodView(pod, at(100)); view.Value != nil {
+			t.Errorf("a saved value with %q is served", name)
+		}
+	}
+}

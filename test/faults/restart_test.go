@@ -1,0 +1,94 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+// configMap is the state ConfigMap, for one process at a time.
+type configMap struct{ stored corev1.ConfigMap }
+
+func (c *configMap) Get(context.Context, string, metav1.GetOptions) (*corev1.ConfigMap, error) {
+	return c.stored.DeepCopy(), nil
+}
+
+func (c *configMap) Update(_ context.Context, update *corev1.ConfigMap, _ metav1.UpdateOptions) (*corev1.ConfigMap, error) {
+	c.stored = *update.DeepCopy()
+	return update, nil
+}
+
+// saveState has this process and all later ones use a state ConfigMap.
+func (r *rig) saveState() {
+	if r.state == nil {
+		r.state = &configMap{}
+	}
+	ctx, cancel := context.WithCancel(klog.NewContext(r.Context(), klog.Logger{}))
+	saver, exit := checkpoint.New(r.state, "state", r.cluster, r.store, r.registry), r.exit
+	saver.Restore(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { saver.Run(ctx) })
+	r.exit = func() {
+		cancel()
+		running.Wait()
+		exit()
+	}
+}
+
+// restartHoldfast ends the process, and starts the next after a pause.
+func (r *rig) restartHoldfast(pause time.Duration) {
+	r.exit()
+	r.wait(pause)
+	r.cluster = cluster.New()
+	r.report()
+	r.launch(r.Context())
+}
+
+func TestHoldfastRestartsWhileAnExporterStandsIn(t *testing.T) {
+	foreign := exportersim.Faults{HostName: "EC2AMAZ-7Q1", UnseenMemory: 430 * sim.MiB}
+	for _, into := range []time.Duration{26 * time.Second, 40 * time.Second, 2 * time.Minute, 20 * time.Minute} {
+		onBoth(t, fmt.Sprint(into, " into the outage, on a host with another name"), func(r *rig) {
+			r.saveState()
+			r.warmUp()
+			r.stopKubelet()
+			r.wait(into)
+			for range 2 {
+				r.restartHoldfast(3 * time.Second)
+				r.expect(round, nodeRight, r.onWindows(podRight))
+				r.expect(time.Minute, nodeFresh, r.onWindows(podFresh), exporterIs("", ""))
+			}
+			node, pod := r.triple()
+			r.wait(2 * round)
+			r.expect(time.Minute, node, r.onWindows(pod))
+		}, withExporter(foreign))
+	}
+	onBoth(t, "the exporter ends with holdfast", func(r *rig) {
+		r.saveState()
+		r.standIn()
+		r.unplugExporter()
+		r.restartHoldfast(time.Second)
+		r.expect(time.Minute, func(r *rig) error { return right("node", r.nodeView(), tripledNode) },
+			r.onWindows(func(r *rig) error { return right("pod", r.podView(), tripledApp, proxyUse) }))
+	}, goodExporter)
+	onBoth(t, "a machine of the same name has taken the address meanwhile", func(r *rig) {
+		r.saveState()
+		r.standIn()
+		other := sim.New(sim.Node{Name: r.Name(), Windows: r.Machine().Windows, Load: sim.Load{Cores: 0.1, Memory: sim.GiB}})
+		other.Reboot()
+		r.exporter.SetFaults(exportersim.Faults{Machine: other})
+		r.restartHoldfast(time.Minute)
+		r.wait(round)
+		r.expect(2*time.Minute, nodeHeld, exporterIs("WrongNode", ""))
+	}, goodExporter)
+}
