@@ -120,6 +120,9 @@ func (c *cluster) testBeside(t *testing.T) {
 	if diff := cmp.Diff(want, c.servers(t)); diff != "" {
 		t.Fatalf("the Services behind the APIServices (-want +got):\n%s", diff)
 	}
+	if version := c.kubectl(t, "get", "nodemetrics", c.node, "--cache-dir", t.TempDir(), "-o", "jsonpath={.apiVersion}"); version != "metrics.k8s.io/v1" {
+		t.Errorf("discovery prefers %s, so kubectl top would not ask holdfast", version)
+	}
 	c.asViewer(t, "get", "--raw", "/apis/custom.metrics.k8s.io/v1beta2/namespaces/"+workloads+"/pods/burn/holdfast_cpu_usage")
 	c.withoutGap(t, func() {
 		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", "kube-system", "--reuse-values", "--set", "commonLabels.revision=beside", "--wait")
