@@ -20,5 +20,5 @@ metadata:
     {{- if semverCompare ">=4.1.0-0" .Capabilities.HelmVersion.Version }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
     {{- end }}
-spec: {{- include "holdfast.commandPod" (list . $account "doctor" "--wait=30s") | nindent 2 }}
+spec: {{- include "holdfast.commandPod" (list . $account "doctor" "--wait=30s" "--skip-workloads") | nindent 2 }}
 {{- end }}
