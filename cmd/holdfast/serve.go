@@ -24,10 +24,10 @@ func newServeCommand(subcommands ...*cobra.Command) *cobra.Command {
 			"Other commands, each with a --help of its own:\n" +
 			"  holdfast doctor [NODE]         say what is wrong with a cluster's metrics\n" +
 			"  holdfast top nodes|pods        show usage, with each value's age, source and status\n" +
-			"  holdfast clear-node-condition  remove holdfast's condition from every Node",
-		Version:           version,
-		Args:              cobra.NoArgs,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+			"  holdfast clear-node-condition  remove holdfast's condition from every Node\n" +
+			"  holdfast completion SHELL      print a script for shell completion",
+		Version: version,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			tuneGarbageCollector()
 			return server.Run(command.Context(), options, version)

@@ -37,7 +37,6 @@ func TestCommandLines(t *testing.T) {
 		{"holdfast doctor --help", "holdfast doctor [NODE | hpa/NAME | pod/NAME]", 0},
 		{"holdfast doctor --no-such-flag", "unknown flag", 2},
 		{"holdfast top", "top nodes, or top pods", 1},
-		{"holdfast top pods --sort-by=age", "cpu or memory", 1},
 		{"/bin/kubectl-holdfast top pods --help", "kubectl holdfast top pods [NAME]", 0},
 		{"/bin/kubectl-holdfast --help", "kubectl holdfast [NODE | hpa/NAME | pod/NAME]", 0},
 		{"/bin/kubectl-holdfast doctor --version", "holdfast unknown\n", 0},

@@ -3,13 +3,16 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
-	metricsscheme "k8s.io/metrics/pkg/client/clientset/versioned/scheme"
+	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 )
 
 const (
@@ -32,15 +35,17 @@ const (
 
 // client is a plain HTTP client. Unlike client-go's it never retries, so no failure is hidden.
 type client struct {
-	http *http.Client
-	host string
+	http   *http.Client
+	host   string
+	codecs serializer.CodecFactory
 }
 
 func newClient(config *rest.Config, userAgent string) (*client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = userAgent
 	httpClient, err := rest.HTTPClientFor(config)
-	return &client{httpClient, config.Host}, err
+	scheme := runtime.NewScheme()
+	return &client{httpClient, config.Host, serializer.NewCodecFactory(scheme)}, errors.Join(err, metrics.AddToScheme(scheme), v1beta2.AddToScheme(scheme))
 }
 
 // read copies a reply's body to w. As Go does by default, it offers gzip and unpacks it.
@@ -60,7 +65,7 @@ func (c *client) decode(ctx context.Context, path string, f format, into runtime
 		return err
 	}
 	// The format's own decoder refuses a reply in any other.
-	info, _ := runtime.SerializerInfoForMediaType(metricsscheme.Codecs.SupportedMediaTypes(), string(f))
+	info, _ := runtime.SerializerInfoForMediaType(c.codecs.SupportedMediaTypes(), string(f))
 	return runtime.DecodeInto(info.Serializer, body.Bytes(), into)
 }
 

@@ -1,4 +1,4 @@
-// Bench measures holdfast and then metrics-server, as separate processes, against
+// Bench measures holdfast and then a peer, as separate processes, against
 // one real kube-apiserver and the same simulated kubelets. It needs Linux.
 //
 // A ratio that falls short is reported, and is no failure. A wrong answer is,
@@ -24,15 +24,20 @@ import (
 type serverName string
 
 const (
-	holdfast      serverName = "holdfast"
+	holdfast serverName = "holdfast"
+	// withCustomMetrics is holdfast once more, with that flag.
+	withCustomMetrics serverName = "holdfast --custom-metrics"
+
+	// The peers. Each is a program of that name in bin/.
 	metricsServer serverName = "metrics-server"
+	release       serverName = "release"
 )
 
 // options are the flags that say how to measure.
 type options struct {
-	only                 string
+	only, peer, profiles string
 	storm, exporters     bool
-	peerBinary, profiles string
+	customMetrics        bool
 	rounds               int
 	warmUp, requestTime  time.Duration
 }
@@ -42,10 +47,11 @@ func main() {
 	var o options
 	flag.IntVar(&w.nodes, "nodes", 1000, "number of nodes")
 	flag.IntVar(&w.podsPerNode, "pods", 30, "number of pods on each node")
-	flag.StringVar(&o.only, "only", "", "run one `server`: holdfast or metrics-server")
+	flag.StringVar(&o.only, "only", "", "run one `server`: holdfast or the peer")
 	flag.BoolVar(&o.storm, "storm", false, "run holdfast alone, and put it through the storm after its calm figures")
 	flag.BoolVar(&o.exporters, "exporters", false, "turn on holdfast's two exporter flags")
-	flag.StringVar(&o.peerBinary, "peer", "bin/metrics-server", "`path` of metrics-server")
+	flag.StringVar(&o.peer, "peer", string(metricsServer), "`server` to compare with: metrics-server, or release for holdfast's latest")
+	flag.BoolVar(&o.customMetrics, "custom-metrics", true, "run holdfast once more, for the cost of that flag")
 	flag.StringVar(&o.profiles, "profiles", "", "`directory` for holdfast's CPU and heap profiles of each phase; profiling adds to its figures")
 	flag.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "time from a server's first values to the idle rounds")
 	flag.IntVar(&o.rounds, "rounds", 4, "number of idle rounds of 15 s")
@@ -66,29 +72,40 @@ func main() {
 }
 
 func (o options) validate(w workload) error {
-	switch only := serverName(o.only); {
+	switch only, peer := serverName(o.only), serverName(o.peer); {
 	case runtime.GOOS != "linux":
 		return errors.New("a process's CPU and memory can be read only on Linux")
 	case w.nodes < 1 || w.deployments() < 1:
 		return fmt.Errorf("-nodes and -pods must give at least %d pods", podsPerDeployment)
 	case o.rounds < 1 || o.requestTime <= 0:
 		return errors.New("-rounds and -request-time must be positive")
-	case only != "" && only != holdfast && only != metricsServer:
-		return fmt.Errorf("-only must be %s or %s", holdfast, metricsServer)
-	case o.storm && only == metricsServer:
+	case peer != metricsServer && peer != release:
+		return fmt.Errorf("-peer must be %s or %s", metricsServer, release)
+	case only != "" && only != holdfast && only != peer:
+		return fmt.Errorf("-only must be %s or %s", holdfast, peer)
+	case o.storm && only == peer:
 		return errors.New("-storm is for holdfast alone")
 	}
-	return nil
+	return checkOpenFiles(w, o)
 }
 
 func (o options) servers() []serverName {
+	only, peer := serverName(o.only), serverName(o.peer)
 	switch {
 	case o.storm:
 		return []serverName{holdfast}
-	case o.only != "":
-		return []serverName{serverName(o.only)}
+	case only == peer:
+		return []serverName{peer}
 	}
-	return []serverName{holdfast, metricsServer}
+	servers := []serverName{holdfast}
+	if only == "" {
+		servers = append(servers, peer)
+	}
+	// It comes last, since the APIService that it leaves behind would fail discovery for the next.
+	if o.customMetrics {
+		servers = append(servers, withCustomMetrics)
+	}
+	return servers
 }
 
 func run(w workload, o options) (err error) {
@@ -113,7 +130,8 @@ func run(w workload, o options) (err error) {
 		}
 	}
 
-	results := map[serverName]*figures{holdfast: {}, metricsServer: {}}
+	peer := serverName(o.peer)
+	results := map[serverName]*figures{holdfast: {}, peer: {}}
 	var t *trial
 	for _, name := range o.servers() {
 		if t != nil {
@@ -125,7 +143,11 @@ func run(w workload, o options) (err error) {
 		}
 		results[name] = &t.figures
 	}
-	if err := printReport(os.Stdout, w, results[holdfast], results[metricsServer]); err != nil || !o.storm {
+	err = printReport(os.Stdout, w, peer, results[holdfast], results[peer])
+	if on := results[withCustomMetrics]; on != nil {
+		err = errors.Join(err, printCustomReport(os.Stdout, results[holdfast], on))
+	}
+	if err != nil || !o.storm {
 		return err
 	}
 	s, err := t.runStorm(ctx)

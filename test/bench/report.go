@@ -16,7 +16,7 @@ type row struct {
 	name  string
 	value func(*figures) float64
 	unit  func(float64) string
-	// target is the most that holdfast's figure may be of metrics-server's, or 0 for none.
+	// target is the most that holdfast's figure may be of the other, or 0 for none.
 	target float64
 }
 
@@ -47,15 +47,19 @@ func rows(nodes int) []row {
 }
 
 // printReport compares two servers. A figure of 0 was not measured.
-func printReport(w io.Writer, load workload, ours, theirs *figures) error {
-	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(holdfast), string(metricsServer), "ratio", "target"}}
+func printReport(w io.Writer, load workload, peer serverName, ours, theirs *figures) error {
+	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(holdfast), string(peer), "ratio", "target"}}
 	for _, r := range rows(load.nodes) {
-		table = append(table, r.cells(load.nodes, r.value(ours), r.value(theirs)))
+		if peer != metricsServer {
+			r.target = 0
+		}
+		table = append(table, r.cells(load.nodes < targetNodes, r.value(ours), r.value(theirs)))
 	}
 	return printTable(w, table)
 }
 
-func (r row) cells(nodes int, ours, theirs float64) []string {
+// cells judges by the row's target, or, if holdfast need only be ahead, by any ratio under 1.
+func (r row) cells(needOnlyLead bool, ours, theirs float64) []string {
 	cells := []string{r.name, "-", "-", "", ""}
 	for i, value := range []float64{ours, theirs} {
 		if value != 0 {
@@ -72,7 +76,7 @@ func (r row) cells(nodes int, ours, theirs float64) []string {
 		return cells
 	}
 	target, met := fmt.Sprintf("≤ %.2f", r.target), ratio <= r.target
-	if nodes < targetNodes {
+	if needOnlyLead {
 		target, met = "< 1.00", ratio < 1
 	}
 	cells[4] = target + "  short"

@@ -23,7 +23,7 @@ func TestRowCells(t *testing.T) {
 		{"one server", 1000, 0.5, 3, 0, []string{"3.0 s", "-", "", ""}},
 		{"lost in noise", 1000, 0.5, -1, 4, []string{"-1.0 s", "4.0 s", "", ""}},
 	} {
-		got := row{unit: seconds, target: tc.target}.cells(tc.nodes, tc.ours, tc.theirs)
+		got := row{unit: seconds, target: tc.target}.cells(tc.nodes < targetNodes, tc.ours, tc.theirs)
 		if diff := cmp.Diff(tc.want, got[1:]); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", tc.name, diff)
 		}

@@ -56,7 +56,7 @@ func (t *trial) queries(ctx context.Context) (err error) {
 	if f.reviewedQuery, err = t.repeat(ctx, "reviewed-query", t.requestTime, t.reviewedQuery()); err != nil {
 		return err
 	}
-	if f.emptyList, err = t.repeat(ctx, "empty-list", t.requestTime, t.emptyList); err != nil || t.name != holdfast {
+	if f.emptyList, err = t.repeat(ctx, "empty-list", t.requestTime, t.emptyList); err != nil || t.name == metricsServer {
 		return err
 	}
 	// holdfast scrapes evenly, so part of a round is enough.

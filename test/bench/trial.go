@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type figures struct {
 	protobufList, jsonList   cost
 	tableList                cost
 	page, nodeQuery          cost // holdfast only
+	customQuery              cost // only with --custom-metrics
 }
 
 // trial is one life of one server, and what has been measured of it.
@@ -42,7 +44,11 @@ type trial struct {
 
 // measure starts the server and takes its calm figures. It leaves the server running.
 func (t *trial) measure(ctx context.Context) (err error) {
-	for _, phase := range []func(context.Context) error{t.start, t.idle, t.verify, t.queries, t.lists} {
+	phases := []func(context.Context) error{t.start, t.idle, t.verify, t.queries, t.lists}
+	if t.name == withCustomMetrics {
+		phases = []func(context.Context) error{t.start, t.idle, t.customQueries}
+	}
+	for _, phase := range phases {
 		if err := phase(ctx); err != nil {
 			return err
 		}
@@ -55,9 +61,14 @@ func (t *trial) measure(ctx context.Context) (err error) {
 func (t *trial) start(ctx context.Context) (err error) {
 	t.progress("starting")
 	t.server = &testbed.Server{SelfSigned: true, Args: []string{"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname"}}
-	if t.name == metricsServer {
-		t.server.Binary, t.server.MetricsServerRBAC = t.peerBinary, true
-	} else if t.exporters {
+	versions := []string{"v1beta1"}
+	switch t.name {
+	case metricsServer, release:
+		t.server.Binary, t.server.MetricsServerRBAC = filepath.Join(t.bed.Root(), "bin", string(t.name)), t.name == metricsServer
+	case withCustomMetrics:
+		t.server.Args, versions = append(t.server.Args, "--custom-metrics"), append(versions, testbed.CustomMetrics)
+	}
+	if t.exporters && t.name != metricsServer {
 		t.server.Args = append(t.server.Args, t.bed.ExporterFlags()...)
 	}
 	if err := t.bed.StartServer(ctx, t.server); err != nil {
@@ -73,7 +84,7 @@ func (t *trial) start(ctx context.Context) (err error) {
 		}
 		t.figures.startUp = time.Since(began).Seconds()
 		t.progress("values for all nodes after %.1f s; warming up for %s", t.figures.startUp, t.warmUp)
-		if err := t.bed.Aggregate(ctx, t.server); err != nil {
+		if err := t.bed.Aggregate(ctx, t.server, versions...); err != nil {
 			return err
 		}
 		return sleep(ctx, t.warmUp)

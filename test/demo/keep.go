@@ -18,8 +18,11 @@ const instructions = `The cluster stays up until you press Ctrl-C. In another te
   export PATH=%q:%q:"$PATH"
 
   kubectl top nodes
+  holdfast top pods -A -o wide
+  holdfast top pods -A --group-by workload
   kubectl label node win-1 wedged=true   # hang its runtime: stale within 25 s
   kubectl get nodemetrics
+  holdfast top pods -A --node win-1
   holdfast doctor
   kubectl label node win-1 wedged-       # heal it
 

@@ -1,4 +1,4 @@
-// Demo wedges and heals two simulated Windows nodes under a real kubectl top.
+// Demo wedges and heals two simulated Windows nodes under a real kubectl top and a real HPA.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/holdfast-metrics/holdfast/test/testbed"
@@ -28,10 +29,23 @@ func run(keep bool) (err error) {
 	defer stop()
 
 	d := &demo{bed: &testbed.Bed{}, holdfast: &testbed.Server{}, nodes: map[string]*testbed.Node{}}
-	if err := step("Starting etcd and kube-apiserver on loopback", func() error { return d.bed.Start(ctx) }); err != nil {
+	// setup-envtest, the last resort of hack/tool.sh, has no kube-controller-manager.
+	if _, err := d.bed.Tool(ctx, "kube-controller-manager"); err == nil {
+		d.bed.Controllers = []string{"horizontal-pod-autoscaler-controller"}
+		d.bed.ControllerManagerArgs = []string{"--horizontal-pod-autoscaler-sync-period=3s"}
+	}
+	if err := step("Starting a control plane on loopback", func() error { return d.bed.Start(ctx) }); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, step("Stopping everything", d.bed.Stop)) }()
+
+	if err := step("Starting two Linux and two Windows kubelets (simulated), and holdfast", func() error { return d.install(ctx) }); err != nil {
+		return err
+	}
+	var scaling sync.WaitGroup
+	defer scaling.Wait()
+	defer stop()
+	scaling.Go(func() { d.followScale(ctx) })
 
 	if err := d.play(ctx); err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -21,49 +20,17 @@ type demo struct {
 	bed      *testbed.Bed
 	holdfast *testbed.Server
 	nodes    map[string]*testbed.Node
-	metrics  metricsclient.MetricsV1beta1Interface
-}
-
-// play runs holdfast with the settings of its manifests, so the waits are those of a real cluster.
-func (d *demo) play(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	if err := step("Starting two Linux and two Windows kubelets (simulated), and holdfast", func() error { return d.install(ctx) }); err != nil {
-		return err
-	}
-	if err := d.scene(ctx, "Waiting for the first value of every node and pod", false, "top nodes", "top pods"); err != nil {
-		return err
-	}
-
-	fmt.Printf("The container runtimes on %s and %s now hang. Under metrics-server both nodes would turn <unknown>.\n", heldNode, liveNode)
-	fmt.Printf("Only %s runs windows_exporter. Its load now triples.\n", liveNode)
-	d.nodes[heldNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
-	d.nodes[liveNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
-	d.nodes[liveNode].SetLoad(metav1.NamespaceDefault, "iis-b", "app", load(0.72, 305))
-	d.nodes[liveNode].SetNodeLoad(load(1.86, 4100))
-	if err := d.scene(ctx, "Waiting up to 25 s for "+heldNode+" to go stale", true, "top nodes", "top pods", "get nodemetrics -o wide"); err != nil {
-		return err
-	}
-	// doctor exits with 1 for a degraded cluster, so only its report matters here.
-	report, _ := d.bed.Run(ctx, d.bed.Holdfast(), "doctor", heldNode)
-	fmt.Printf("$ holdfast doctor %s\n%s%s\n", heldNode, report.Stdout, report.Stderr)
-
-	fmt.Println("Both runtimes recover.")
-	d.nodes[heldNode].Heal()
-	d.nodes[liveNode].Heal()
-	return d.scene(ctx, "Waiting up to 30 s for the marks to go", false, "top nodes", "get nodemetrics")
+	// workloads has web first.
+	workloads []*testbed.Workload
+	metrics   metricsclient.MetricsV1beta1Interface
 }
 
 func (d *demo) install(ctx context.Context) (err error) {
-	for _, spec := range cluster() {
-		if d.nodes[spec.Name], err = d.bed.AddNode(ctx, spec); err != nil {
-			return err
-		}
-	}
-	if _, err := d.nodes[liveNode].ServeExporter(exportersim.Faults{}); err != nil {
+	if err := d.populate(ctx); err != nil {
 		return err
 	}
-	d.holdfast.Args = d.bed.ExporterFlags()[:1] // only the Windows one
+	// The rest is as in the manifests, so the other waits are those of a real cluster.
+	d.holdfast.Args = append(d.bed.ExporterFlags()[:1], "--custom-metrics", "--stale-hold-for-controllers=0s") // only the Windows exporter
 	config := rest.CopyConfig(d.bed.Config)
 	config.UserAgent, config.WarningHandler = "kubectl", rest.NoWarnings{}
 	if d.metrics, err = metricsclient.NewForConfig(config); err != nil {
@@ -72,22 +39,62 @@ func (d *demo) install(ctx context.Context) (err error) {
 	if err := d.bed.StartServer(ctx, d.holdfast); err != nil {
 		return err
 	}
-	return d.bed.Aggregate(ctx, d.holdfast)
+	return d.bed.Aggregate(ctx, d.holdfast, "v1beta1", testbed.CustomMetrics)
 }
 
-// scene waits until the wedge shows or has gone, then shows some kubectl commands.
-func (d *demo) scene(ctx context.Context, waitingFor string, wedged bool, commands ...string) error {
-	if err := step(waitingFor, func() error {
-		return testbed.Await(ctx, func(ctx context.Context) error { return d.check(ctx, wedged) })
-	}); err != nil {
+func (d *demo) play(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	calm := func(ctx context.Context) error { return d.check(ctx, false) }
+	wedged := func(ctx context.Context) error { return d.check(ctx, true) }
+	if err := d.scene(ctx, "Waiting for the first value of every node and pod", calm, "top nodes", "top pods -A"); err != nil {
+		return err
+	}
+
+	fmt.Printf("The container runtimes on %s and %s now hang. Under metrics-server both nodes would turn <unknown>.\n", heldNode, liveNode)
+	fmt.Printf("Only %s runs windows_exporter. Its load now triples.\n", liveNode)
+	d.nodes[heldNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
+	d.nodes[liveNode].SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Hung})
+	d.nodes[liveNode].SetNodeLoad(load(1.86, 4100))
+	if err := d.scene(ctx, "Waiting up to 25 s for "+heldNode+" to go stale", wedged, "top nodes", "top pods", "get nodemetrics -o wide"); err != nil {
+		return err
+	}
+	// doctor exits with 1 for a degraded cluster, so only its report matters here.
+	report, _ := d.bed.Run(ctx, d.bed.Holdfast(), "doctor", heldNode)
+	fmt.Printf("$ holdfast doctor %s\n%s%s\n", heldNode, report.Stdout, report.Stderr)
+
+	if err := d.autoscale(ctx); err != nil {
+		return err
+	}
+
+	fmt.Println("Both runtimes recover.")
+	d.nodes[heldNode].Heal()
+	d.nodes[liveNode].Heal()
+	return d.scene(ctx, "Waiting up to 30 s for the marks to go", calm, "top nodes", "get nodemetrics")
+}
+
+// scene waits until a check passes, then shows some kubectl commands.
+func (d *demo) scene(ctx context.Context, waitingFor string, check func(context.Context) error, commands ...string) error {
+	if err := step(waitingFor, func() error { return testbed.Await(ctx, check) }); err != nil {
 		return fmt.Errorf("%w\nholdfast's log ends:\n%s", err, d.holdfast.LogTail())
 	}
+	return d.show(ctx, commands...)
+}
+
+// show runs kubectl commands, whose arguments have no spaces. It prints them as a shell would take them.
+func (d *demo) show(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
-		out, err := d.bed.Kubectl(ctx, strings.Fields(command)...)
+		args := strings.Fields(command)
+		out, err := d.bed.Kubectl(ctx, args...)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\n$ kubectl %s\n%s%s", command, out.Stderr, out.Stdout)
+		for i, arg := range args {
+			if strings.Contains(arg, `"`) {
+				args[i] = "'" + arg + "'"
+			}
+		}
+		fmt.Printf("\n$ kubectl %s\n%s%s", strings.Join(args, " "), out.Stderr, out.Stdout)
 	}
 	fmt.Println()
 	return nil
