@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,23 +28,37 @@ func main() {
 
 // newCommand returns the command that a program of this name is, set to these arguments.
 func newCommand(argv []string) *cobra.Command {
-	command, args := newDoctorCommand(), argv[1:]
-	if strings.TrimSuffix(filepath.Base(argv[0]), ".exe") == "kubectl-holdfast" {
-		command.Version = version
-		command.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl holdfast"}
-		command.CompletionOptions.DisableDefaultCmd = true
-		if len(args) > 0 && args[0] == "doctor" {
-			args = args[1:] // so "doctor top" is still about a node of that name
-		} else {
-			command.AddCommand(newTopCommand(), newClearCommand())
-		}
-	} else {
-		command = newServeCommand(command, newTopCommand(), newClearCommand())
+	var command *cobra.Command
+	args := argv[1:]
+	switch strings.TrimSuffix(filepath.Base(argv[0]), ".exe") {
+	case "kubectl-holdfast":
+		command, args = newPlugin(args)
+	case "kubectl_complete-holdfast": // kubectl runs this with the words so far, of which the last is to be completed.
+		last := max(len(args)-1, 0)
+		var words []string
+		command, words = newPlugin(args[:last])
+		args = slices.Concat([]string{cobra.ShellCompRequestCmd}, words, args[last:])
+	default:
+		command = newServeCommand(newDoctorCommand(), newTopCommand(), newClearCommand())
+		addCompletionCommand(command)
 	}
 	command.SetVersionTemplate("holdfast {{.Version}}\n")
 	command.SetArgs(args)
 	command.SilenceErrors, command.SilenceUsage = true, true
 	return command
+}
+
+// newPlugin returns the kubectl plugin, which is doctor with the other commands under it, and the arguments to give it.
+func newPlugin(args []string) (*cobra.Command, []string) {
+	command := newDoctorCommand()
+	command.Version = version
+	command.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl holdfast"}
+	command.CompletionOptions.DisableDefaultCmd = true
+	if len(args) > 0 && args[0] == "doctor" {
+		return command, args[1:] // so "doctor top" is still about a node of that name
+	}
+	command.AddCommand(newTopCommand(), newClearCommand())
+	return command, args
 }
 
 // run executes the command, and returns the process's exit code.

@@ -53,7 +53,7 @@ func (r Cells) Text(column string) (text string) {
 	return text
 }
 
-// Each calls visit for each object of a list in any form but Protobuf. For Metadata and Table, T is metav1.PartialObjectMetadata.
+// Each calls visit for each object of a list in one of the JSON forms. For Metadata and Table, T is metav1.PartialObjectMetadata.
 func Each[T any](ctx context.Context, c *Client, q Query, visit func(object *T, cells Cells)) error {
 	return EachPage(ctx, c, q, func(p *page[T]) {
 		for i := range p.Items {

@@ -35,6 +35,8 @@ const (
 	Protobuf
 	// Metadata is only each object's metadata.
 	Metadata
+	// ProtobufMetadata is the same in protobuf, for a metav1.PartialObjectMetadataList.
+	ProtobufMetadata
 	// Table is the server's columns, and each object's metadata.
 	Table
 	// TableOfObjects is the server's columns, and whole objects.
@@ -47,6 +49,8 @@ func (f Form) accept() string {
 		return runtime.ContentTypeProtobuf + ",application/json"
 	case Metadata:
 		return "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json"
+	case ProtobufMetadata:
+		return runtime.ContentTypeProtobuf + ";as=PartialObjectMetadataList;v=v1;g=meta.k8s.io," + Metadata.accept()
 	case Table, TableOfObjects:
 		return "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
 	default:
