@@ -110,11 +110,9 @@ func (c *Checkpoint) adopt(stored *state) (nodes int) {
 			podValues[pod.UID] = pod.Value.load()
 		}
 		c.store.Restore(node, saved.Value.load(), c.cluster.PodsOn(node.Name), podValues, now)
-		if saved.Exporter != nil {
-			c.store.RestoreExporterNote(node, saved.Exporter.load(), now)
-		}
 		nodes++
 	}
+	c.adoptExporters(stored.Exporters, now)
 	return nodes
 }
 
@@ -133,12 +131,14 @@ func (c *Checkpoint) Run(ctx context.Context) {
 		}
 		now := time.Now()
 		fingerprint := c.fingerprint(now)
-		// Values from an exporter change with no change of the fingerprint, so the last save takes up the newest.
-		isDue := fingerprint != c.saved || last && fingerprint != 0 || !last && !now.Before(resyncAt)
+		isDue := fingerprint != c.saved || !now.Before(resyncAt)
+		if last { // what is known of exporters changes with no change of the fingerprint
+			isDue = fingerprint != c.saved || len(c.exportersToSave(nil, true, now)) > 0
+		}
 		if now.Before(notBefore) || !isDue {
 			continue
 		}
-		err := c.save(context.WithoutCancel(ctx), fingerprint != 0)
+		err := c.save(context.WithoutCancel(ctx), fingerprint != 0, last)
 		switch {
 		case err == nil:
 			// Resyncs come often at first, while the process that this one replaces still saves.
@@ -152,12 +152,12 @@ func (c *Checkpoint) Run(ctx context.Context) {
 }
 
 // save merges our values into the ConfigMap. A failure counts as a failed write only if there were any.
-func (c *Checkpoint) save(ctx context.Context, holding bool) error {
+func (c *Checkpoint) save(ctx context.Context, holding, exiting bool) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		wrote, err := c.trySave(ctx)
+		wrote, err := c.trySave(ctx, exiting)
 		switch {
 		case apierrors.IsConflict(err):
 			c.writes.WithLabelValues("conflict").Inc()
@@ -171,7 +171,7 @@ func (c *Checkpoint) save(ctx context.Context, holding bool) error {
 	})
 }
 
-func (c *Checkpoint) trySave(ctx context.Context) (wrote bool, err error) {
+func (c *Checkpoint) trySave(ctx context.Context, exiting bool) (wrote bool, err error) {
 	configMap, err := c.configMaps.Get(ctx, c.name, metav1.GetOptions{})
 	if err != nil {
 		return false, err
@@ -188,11 +188,12 @@ func (c *Checkpoint) trySave(ctx context.Context) (wrote bool, err error) {
 
 	c.adopt(stored)
 	merged := c.merge(stored, time.Now())
-	if len(merged.Nodes) == 0 && len(stored.Nodes) == 0 && !corrupt {
+	merged.Exporters = c.exportersToSave(stored.Exporters, exiting, time.Now())
+	if merged.isEmpty() && stored.isEmpty() && !corrupt {
 		return false, nil
 	}
 	packed, err := encode(merged)
-	if err != nil || bytes.Equal(packed, configMap.BinaryData[heldKey]) && len(stored.Nodes) > 0 {
+	if err != nil || bytes.Equal(packed, configMap.BinaryData[heldKey]) && !stored.isEmpty() {
 		return false, err
 	}
 	if configMap.Data == nil {

@@ -52,7 +52,8 @@ func decode(configMap *corev1.ConfigMap) (*state, error) {
 	}
 	held, text := &state{}, &io.LimitedReader{R: unzipped, N: maxJSONBytes + 1}
 	err = jsonv2.UnmarshalRead(text, held, jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
-		atMost[savedNode](maxNodes, "nodes"), atMost[savedPod](maxPods, "pods"), atMost[savedUsage](maxUsages, "usages"))))
+		atMost[savedNode](maxNodes, "nodes"), atMost[savedPod](maxPods, "pods"), atMost[savedUsage](maxUsages, "usages"),
+		atMost[savedExporter](maxNodes, "exporters"))))
 	if text.N == 0 {
 		return nil, fmt.Errorf("%s unpacks to over %d MiB", heldKey, maxJSONBytes>>20)
 	}
@@ -66,7 +67,7 @@ func decode(configMap *corev1.ConfigMap) (*state, error) {
 }
 
 // atMost ends the parsing at the first entry of one kind that is past the limit.
-func atMost[Entry savedNode | savedPod | savedUsage](limit int, entries string) *jsonv2.Unmarshalers {
+func atMost[Entry savedNode | savedPod | savedUsage | savedExporter](limit int, entries string) *jsonv2.Unmarshalers {
 	count := 0
 	return jsonv2.UnmarshalFromFunc(func(*jsontext.Decoder, *Entry) error {
 		if count++; count > limit {
@@ -99,13 +100,13 @@ func encode(held *state) ([]byte, error) {
 	}
 }
 
-// shrink returns a state with that share, under 1, of the pods, or of the nodes if there are no pods.
+// shrink returns a state with that share, under 1, of the pods and the exporters, or of the nodes if there are neither.
 func (s *state) shrink(share float64) *state {
 	pods := 0
 	for _, node := range s.Nodes {
 		pods += len(node.Pods)
 	}
-	if pods == 0 {
+	if pods == 0 && len(s.Exporters) == 0 {
 		return &state{Nodes: s.Nodes[:int(share*float64(len(s.Nodes)))]}
 	}
 	room, nodes := int(share*float64(pods)), slices.Clone(s.Nodes)
@@ -113,5 +114,5 @@ func (s *state) shrink(share float64) *state {
 		nodes[i].Pods = nodes[i].Pods[:min(room, len(nodes[i].Pods))]
 		room -= len(nodes[i].Pods)
 	}
-	return &state{Nodes: nodes}
+	return &state{Nodes: nodes, Exporters: s.Exporters[:int(share*float64(len(s.Exporters)))]}
 }

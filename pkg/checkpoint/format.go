@@ -14,54 +14,19 @@ import (
 // one: a field may be added, and anything else needs a new format and a migration.
 
 type state struct {
-	Nodes []savedNode `json:"nodes"` // sorted by name
+	Nodes     []savedNode     `json:"nodes"`               // sorted by name
+	Exporters []savedExporter `json:"exporters,omitempty"` // sorted by node
 }
+
+func (s *state) isEmpty() bool { return len(s.Nodes) == 0 && len(s.Exporters) == 0 }
 
 // savedNode may have no values. It then only records that the node was in trouble.
 type savedNode struct {
-	Name     string         `json:"name"`
-	UID      string         `json:"uid"`
-	BootID   string         `json:"bootID,omitempty"`
-	Value    *savedValue    `json:"value,omitempty"`
-	Pods     []savedPod     `json:"pods,omitempty"`
-	Exporter *savedExporter `json:"exporter,omitempty"`
-}
-
-// savedExporter is a storage.ExporterNote. Seen is in milliseconds since the epoch, on the saver's clock.
-type savedExporter struct {
-	HostName     string `json:"hostName,omitempty"`
-	UptimeMillis int64  `json:"uptimeMillis"`
-	Seen         int64  `json:"seen"`
-	MemoryOffset *int64 `json:"memoryOffset,omitempty"`
-	Cores        int    `json:"cores,omitempty"`
-	CPUDiffers   bool   `json:"cpuDiffers,omitempty"`
-}
-
-// saveExporter returns nil if there is nothing to note.
-func saveExporter(note storage.ExporterNote) *savedExporter {
-	machine := note.Machine
-	if machine.Seen.IsZero() {
-		return nil
-	}
-	saved := &savedExporter{
-		HostName: machine.HostName, UptimeMillis: machine.Uptime.Milliseconds(), Seen: machine.Seen.UnixMilli(),
-		Cores: note.Cores, CPUDiffers: note.CPUDiffers,
-	}
-	if note.MemoryOffset.Reported {
-		saved.MemoryOffset = new(int64(note.MemoryOffset.Value))
-	}
-	return saved
-}
-
-func (e *savedExporter) load() storage.ExporterNote {
-	note := storage.ExporterNote{
-		Machine: sample.Machine{HostName: sample.Printable(e.HostName), Uptime: time.Duration(e.UptimeMillis) * time.Millisecond, Seen: time.UnixMilli(e.Seen)},
-		Cores:   e.Cores, CPUDiffers: e.CPUDiffers,
-	}
-	if e.MemoryOffset != nil {
-		note.MemoryOffset = sample.Reported(float64(*e.MemoryOffset))
-	}
-	return note
+	Name   string      `json:"name"`
+	UID    string      `json:"uid"`
+	BootID string      `json:"bootID,omitempty"`
+	Value  *savedValue `json:"value,omitempty"`
+	Pods   []savedPod  `json:"pods,omitempty"`
 }
 
 type savedPod struct {

@@ -31,10 +31,6 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 		theirPods := theirs.podValues()
 
 		entry := savedNode{Name: node.Name, UID: node.UID, BootID: node.BootID, Value: c.newest(view, theirs.Value, now)}
-		entry.Exporter = theirs.Exporter
-		if ours := saveExporter(snapshot.ExporterNote()); ours != nil && (theirs.Exporter == nil || ours.Seen > theirs.Exporter.Seen) {
-			entry.Exporter = ours
-		}
 		for _, pod := range c.cluster.PodsOn(node.Name) {
 			if value := c.newest(snapshot.PodView(pod, now), theirPods[pod.UID], now); value != nil {
 				entry.Pods = append(entry.Pods, savedPod{UID: pod.UID, Value: value})

@@ -1,7 +1,6 @@
 package scraper
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -14,8 +13,9 @@ import (
 const (
 	// probeInterval is how often a healthy node's exporter is asked, to show that it could stand in.
 	probeInterval = 10 * time.Minute
-	// After an answer that failed or left a doubt, the next probe comes sooner. The wait doubles from the first to the last.
-	firstReprobe, lastReprobe = 10 * time.Second, 80 * time.Second
+	// firstReprobe is the wait after an answer that has failed or left a doubt. It doubles with each further one, up to mostDoubts.
+	firstReprobe = 10 * time.Second
+	mostDoubts   = 4
 )
 
 // addExporter gives the node the exporter for its operating system, if that is turned on.
@@ -37,19 +37,30 @@ func (p *plan) recordProbe(endpoint sample.Endpoint, leftDoubt bool) {
 
 // recordDoubt notes whether an exporter's answer has failed or fallen short.
 func (p *plan) recordDoubt(endpoint sample.Endpoint, doubt bool) {
-	switch {
-	case !doubt:
-		p.reprobeAfter[endpoint] = 0
-	case p.reprobeAfter[endpoint] == 0:
-		p.reprobeAfter[endpoint] = firstReprobe
-	default:
-		p.reprobeAfter[endpoint] = min(2*p.reprobeAfter[endpoint], lastReprobe)
+	if doubt {
+		p.doubts[endpoint] = min(p.doubts[endpoint]+1, mostDoubts)
+	} else {
+		p.doubts[endpoint] = 0
 	}
+}
+
+// failureMayPass reports whether a failure that is about to be recorded is too new for a back-off. One failure
+// is not a configuration, and nor is one that the retry meets again.
+func (p *plan) failureMayPass(endpoint sample.Endpoint) bool {
+	return source.Of(endpoint).StandsIn && (p.status.Of(endpoint).Failure == nil || p.doubts[endpoint] < 2)
+}
+
+// probeWait returns how long after the last probe the source calls for the next.
+func (p *plan) probeWait(endpoint sample.Endpoint) time.Duration {
+	if p.doubts[endpoint] == 0 {
+		return probeInterval
+	}
+	return firstReprobe << (p.doubts[endpoint] - 1)
 }
 
 // recordStandIn is recordDoubt for an answer that was needed. The first that falls short is tried again before the values go stale.
 func (p *plan) recordStandIn(endpoint sample.Endpoint, fellShort bool, now time.Time) {
-	if fellShort && p.reprobeAfter[endpoint] == 0 && exporterIsNeeded(p, now) {
+	if fellShort && p.doubts[endpoint] == 0 && exporterIsNeeded(p, now) {
 		p.schedule.retry(now)
 	}
 	p.recordDoubt(endpoint, fellShort)
@@ -87,10 +98,9 @@ func cadvisorIsDown(p *plan, now time.Time) bool {
 // probeIsDue holds if the kubelet has just answered, and the exporter has not been asked lately or is half-way through a probe.
 func probeIsDue(p *plan, now time.Time) bool {
 	isDue := p.anyExporterSource(func(e sample.Endpoint) bool {
-		wait := cmp.Or(p.reprobeAfter[e], probeInterval)
 		// Every probe begins with the node, whichever source it is for.
 		return !p.backedOff(e, now) && p.anyExporterSource(func(node sample.Endpoint) bool {
-			return source.Of(node).GivesNode && now.Sub(p.status.Of(node).Asked) >= wait
+			return source.Of(node).GivesNode && now.Sub(p.status.Of(node).Asked) >= p.probeWait(e)
 		})
 	})
 	probeHasBegun := p.anyExporterSource(func(e sample.Endpoint) bool { return p.hasAnswered(e) && !p.onExporter })

@@ -31,7 +31,7 @@ func checkMachine(noted sample.Machine, reading *sample.Reading, node *sample.No
 	switch {
 	case uptime == 0:
 		return noted, nil
-	case vouched:
+	case vouched && uptime != noted.Uptime: // an answer that is repeated is not made new by that
 		return answering, nil
 	case noted.Seen.IsZero() && name == "":
 		return fail(sample.CauseCollectorDisabled, "the answer has no host name, and no probe has shown that it belongs to the node")

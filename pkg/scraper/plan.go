@@ -28,8 +28,8 @@ type plan struct {
 	addressIsShared bool
 	// onExporter is set from an exporter's first values until the kubelet gives its own again.
 	onExporter bool
-	// reprobeAfter is 0 for an exporter's source whose last answer was sound.
-	reprobeAfter [source.Count]time.Duration
+	// doubts counts, for an exporter's source, the answers in a row that have failed or fallen short.
+	doubts [source.Count]uint8
 }
 
 // round is what has happened since the current round began.
@@ -136,8 +136,7 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 		failure = new(*failure)
 		failure.Cause = sample.CauseHung
 	}
-	from := source.Of(endpoint)
-	mayPass := from.StandsIn && (status.Failure == nil || status.Failure.Cause != failure.Cause) // one failure is not a configuration
+	from, mayPass := source.Of(endpoint), p.failureMayPass(endpoint)
 	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
 	p.round.results[endpoint] = failed
 	if backOff := causes.Of(failure.Cause).From(from).BackOff; backOff > 0 && !mayPass {

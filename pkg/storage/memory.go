@@ -41,13 +41,13 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 // memoryIsUnreliable reports whether a value made of these parts must leave out memory. Suspicion lasts
 // until every container has been sampled again, so that it also covers the last zeros of a fault that has ended.
 //
-// An exporter's 0 is always a placeholder: windows_exporter gives one for a HostProcess container with several processes.
+// A 0 from a source that bypasses the runtime is always a placeholder, as windows_exporter's is for a HostProcess container with several processes.
 func (m *merger) memoryIsUnreliable(pod *sample.Pod, parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
-		if m.source.StandsIn {
-			return hasNoMemory(c) || m.standIn.containers[keyOf(pod, c.name)].memoryDiffers
+		if hasNoMemory(c) {
+			return !m.source.NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
 		}
-		return hasNoMemory(c) && c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
+		return m.source.StandsIn && m.standIn.containers[keyOf(pod, c.name)].memoryDiffers
 	})
 }
 

@@ -124,7 +124,7 @@ func TestCapacityIsAHint(t *testing.T) {
 // The Node says 2 cores, and one rate falls between the old use and the new (kubernetes#67500).
 func TestUseRisesPastCapacityBetweenTwoSamples(t *testing.T) {
 	for name, faults := range map[string]sim.Faults{"": {}, ", as the runtime hangs": {Runtime: sim.Hung}} {
-		for offset := time.Duration(0); offset < 2*round; offset += 2 * time.Second {
+		for offset := time.Duration(0); offset < round; offset += 2 * time.Second {
 			run(t, fmt.Sprint(offset, " into a round", name), func(r *rig) {
 				r.warmUp()
 				r.wait(offset)

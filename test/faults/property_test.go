@@ -20,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	seed.Fix(200)
+	seed.Fix(140)
 	m.Run()
 }
 

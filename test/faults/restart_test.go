@@ -73,6 +73,17 @@ func TestHoldfastRestartsWhileAnExporterStandsIn(t *testing.T) {
 			r.expect(time.Minute, node, r.onWindows(pod))
 		}, withExporter(foreign))
 	}
+	for _, into := range []time.Duration{0, 8 * time.Second} {
+		onBoth(t, fmt.Sprint(into, " into the outage, before it shows"), func(r *rig) {
+			r.saveState()
+			r.warmUp()
+			r.spoil(sim.ReplyFault{Delay: time.Hour})
+			r.wait(into)
+			r.restartHoldfast(3 * time.Second)
+			r.wait(round)
+			r.expect(time.Minute, nodeFresh, r.onWindows(podFresh))
+		}, withExporter(foreign))
+	}
 	onBoth(t, "the exporter ends with holdfast", func(r *rig) {
 		r.saveState()
 		r.standIn()

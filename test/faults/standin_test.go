@@ -72,12 +72,24 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		live := r.standIn()
 		r.exporter.SetFaults(exportersim.Faults{Cache: exportersim.Cache{For: time.Hour}})
 		r.expect(staleAfter, neverWrong)
-		r.expect(15*time.Minute, exporterIs(sample.CauseExporterFrozen, "cache"),
+		r.expect(11*time.Minute, exporterIs(sample.CauseExporterFrozen, "cache"),
 			func(r *rig) error { return stale("node", r.nodeView(), sample.ReasonFrozen, tripledNode) },
 			r.onWindows(func(r *rig) error { return stale("pod", r.podView(), sample.ReasonFrozen, tripledApp, proxyUse) }))
 		r.exporter.SetFaults(exportersim.Faults{})
 		r.expect(2*round, neverWrong)
 		r.expect(time.Minute, live, exporterIs("", ""))
+	}, goodExporter)
+
+	onBoth(t, "it is repeated from before the outage", func(r *rig) {
+		r.warmUp()
+		r.exporter.SetFaults(exportersim.Faults{Cache: exportersim.Cache{For: time.Hour}})
+		r.wait(12 * time.Minute)
+		r.expect(time.Second, exporterIs(sample.CauseExporterFrozen, ""))
+		r.stopKubelet()
+		r.expect(time.Minute, nodeRight, podRight)
+		r.exporter.SetFaults(exportersim.Faults{})
+		r.wait(2 * round)
+		r.expect(time.Minute, nodeFresh, r.onWindows(podFresh))
 	}, goodExporter)
 
 	for name, faults := range map[string]exportersim.Faults{
@@ -99,7 +111,7 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		}, goodExporter)
 	}
 	run(t, "stolen time that is counted twice does no harm", func(r *rig) {
-		r.expect(15*time.Minute, r.standIn(), neverWrong)
+		r.expect(11*time.Minute, r.standIn(), neverWrong)
 	}, withExporter(exportersim.Faults{DoubleSteal: 0.25}))
 
 	for name, pattern := range map[string]string{"one container's counter": appCPU, "the container collector": "windows_container_"} {
@@ -177,6 +189,13 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 			r.expect(2*time.Minute, marksMemory)
 		}, windows, withExporter(faults))
 	}
+
+	run(t, "cAdvisor has a working set of 0 for one container", func(r *rig) {
+		r.warmUp()
+		r.SetFaults(sim.Faults{Runtime: sim.Hung, Replies: []sim.ReplyFault{editApp(func(s *sim.Sample) { s.Memory = 0 })}})
+		r.wait(3 * round)
+		r.expect(3*time.Minute, marksMemory)
+	})
 
 	estimated := func(r *rig) error {
 		if value := r.nodeView().Value; !value.MemoryEstimated() {
@@ -259,6 +278,14 @@ func TestMissingEvidenceIsNotContraryEvidence(t *testing.T) {
 			r.expect(3*time.Minute, live)
 		}, goodExporter)
 	}
+	onBoth(t, "a refusal that lasts a round brings no back-off", func(r *rig) {
+		live := r.standIn()
+		r.exporter.SetFaults(exportersim.Faults{Status: 400})
+		r.wait(round)
+		r.exporter.SetFaults(exportersim.Faults{})
+		r.wait(round + 5*time.Second)
+		r.expect(time.Minute, live)
+	}, goodExporter)
 	for name, faults := range map[string]exportersim.Faults{
 		"fails": {Failing: []string{"os", "uname"}}, "is turned off": {Disabled: []string{"os", "uname"}},
 	} {

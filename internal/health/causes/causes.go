@@ -23,7 +23,7 @@ type Cause struct {
 type Meaning struct {
 	Explanation, Fix string
 	// BackOff is how long the source is left alone. With 0 it is asked again in the next round.
-	// An exporter is left alone only from its second failure in a row.
+	// An exporter is left alone only from its third failure in a row.
 	BackOff time.Duration
 }
 
