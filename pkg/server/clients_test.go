@@ -61,7 +61,7 @@ func TestKubeletsGetHoldfastsOwnCredentialsOnlyIfAskedTo(t *testing.T) {
 			}
 			client := connector.Connect(&sample.Node{Meta: sample.Meta{Name: "node"}, Addresses: []sample.Address{{Type: "InternalIP", Host: "127.0.0.1"}}})
 			defer client.Close()
-			client.Read(t.Context(), sample.Resource)
+			_, _ = client.Read(t.Context(), sample.Resource)
 			if got != test.want {
 				t.Errorf("%s, the kubelet gets %s, want %s", name, got, test.want)
 			}

@@ -139,6 +139,16 @@ func TestACommonCauseMarksNoNode(t *testing.T) {
 	}
 }
 
+func TestNodesThatAreNotYetProvenDownCountTowardsACommonCause(t *testing.T) {
+	// At first contact a Linux node gets both requests before its first ping, so its proof comes minutes later.
+	inWorld(t, append(slices.Repeat([]string{"linux"}, 9), "windows"), func(w *world) {
+		w.set(hung, upTo(10)...)
+		w.restart(0)
+		w.restart(1)
+		w.expectWrites(10 * time.Minute)
+	})
+}
+
 func TestAFifthInAnHourOutlivesTheLeader(t *testing.T) {
 	story(t, "two at a time", func(w *world) {
 		w.repairAfter = 10 * time.Second

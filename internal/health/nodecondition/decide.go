@@ -19,6 +19,8 @@ type nodeState struct {
 	watched bool
 	// downSince and downSeen bound the span over which its runtime has been seen to be down. They are zero unless it still is.
 	downSince, downSeen time.Time
+	// seemsDown is also set before that is proven. It is enough to count towards a common cause.
+	seemsDown bool
 	// lastStats is when its runtime last gave stats.
 	lastStats time.Time
 	// lockedOut is set if holdfast's own trust, permissions or settings keep it from the kubelet's stats.
@@ -36,6 +38,7 @@ func stateOf(node *sample.Node, snapshot *storage.Snapshot, now time.Time) nodeS
 
 	// A machine that is being replaced can lose its address, or have it given to another. That is no setting of ours.
 	fault, unreachable := causes.Of(assessment.Cause).Fault, assessment.Cause.Reason() == sample.ReasonUnreachable
+	s.seemsDown = s.isDown() || fault == causes.Runtime
 	beingRetried := !snapshot.Status.Of(snapshot.Status.Primary).WaitingSince.IsZero()
 	s.lockedOut = (fault == causes.Trust || fault == causes.Permission || fault == causes.Configuration) && !unreachable && !beingRetried
 	return s
@@ -71,7 +74,7 @@ func (f fleet) updatedBy(nodes []nodeState, inDoubt bool, now time.Time) fleet {
 			f.machines[s.node.OS()]++
 			machines++
 		}
-		if s.isDown() || s.isMarked() {
+		if s.seemsDown || s.isMarked() {
 			down++
 		}
 	}
