@@ -35,6 +35,10 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 	ask := func(subresource string) []byte {
 		return []byte(c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+subresource, "--server="+pod, "--insecure-skip-tls-verify"))
 	}
+	diagnose := func() (diagnosis sample.Diagnosis) {
+		must(t, json.Unmarshal(ask("/diagnosis"), &diagnosis))
+		return diagnosis
+	}
 	var node metrics.NodeMetrics
 	awaitNode := func(wanted string, is func() bool) {
 		eventually(t, 90*time.Second, func() error {
@@ -55,6 +59,12 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 
 	time.Sleep(30 * time.Second) // for the node to settle after the last step
 	awaitNode("from the kubelet", func() bool { return !fromExporter() })
+	eventually(t, 2*time.Minute, func() error {
+		if exporter := diagnose().Exporter; exporter == nil || !exporter.Ready {
+			return fmt.Errorf("the exporter is not ready, which is right if the machine is busy with more than this node: %+v", exporter)
+		}
+		return nil
+	})
 	c.shell(t, "", freeze)
 	t.Cleanup(func() {
 		c.shell(t, "", thaw)
@@ -69,8 +79,7 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 
 	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
 	eventually(t, time.Minute, func() error {
-		var diagnosis sample.Diagnosis
-		must(t, json.Unmarshal(ask("/diagnosis"), &diagnosis))
+		diagnosis := diagnose()
 		if status := c.condition(t, "status"); diagnosis.Cause == sample.CauseHung || status != "" {
 			t.Fatalf("the runtime is blamed: the cause is %s, and the condition %q", diagnosis.Cause, status)
 		}

@@ -79,12 +79,12 @@ func (c *cluster) testHungStats(t *testing.T) {
 	eventually(t, 30*time.Second, func() error {
 		return errors.Join(c.hasCause(sample.CauseHung), c.hasEvent("MetricsDegraded", start), c.hasEvent("NodeConditionSet", start))
 	})
-	report, err := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor")
+	report, err := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor", "pod/burn", "-n", workloads)
 	t.Log("doctor says:\n" + report)
 	if err == nil {
 		t.Error("doctor finds no trouble")
 	}
-	for _, want := range []string{string(sample.CauseHung), "live"} {
+	for _, want := range []string{string(sample.CauseHung), "values are live", "in trouble"} {
 		if !strings.Contains(report, want) {
 			t.Errorf("doctor does not say %q", want)
 		}
