@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-metrics/holdfast/internal/cli/client"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -53,7 +54,7 @@ func (e *examination) checkMark(n *nodeReport) {
 	evidence, fix := "", "Run: "
 	switch {
 	case e.report.Time.Sub(n.mark.LastHeartbeatTime.Time) > heartbeatOverdue:
-		evidence = "no holdfast has renewed it for over " + span(e.report.Time.Add(-heartbeatOverdue), e.report.Time)
+		evidence = "no holdfast has renewed it for over " + duration.HumanDuration(heartbeatOverdue)
 	case e.server != serverHoldfast:
 		evidence, fix = "holdfast does not answer", "If holdfast is not coming back, run: "
 	case e.isLeftOut(n):

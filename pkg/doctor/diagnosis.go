@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (e *examination) diagnose(ctx context.Context, n *nodeReport) {
 		return
 	}
 	d := n.diagnosis
-	sanitize(d)
+	sanitize(reflect.ValueOf(d))
 	n.hasProblem = d.Cause != "" || d.CPUUnreliable
 	n.AffectedNode = AffectedNode{
 		Name: n.Name, State: d.State, Reason: d.Reason, StaleSince: d.StaleSince, Address: d.Address, Detail: d.Detail,

@@ -72,6 +72,8 @@ func TestDoctorSaysWhoHasEachAPIAndWhatIsLeftBehind(t *testing.T) {
 	f.setCondition(outside, sample.ConditionType, corev1.ConditionTrue, time.Now())
 	fixes := []string{"holdfast clear-node-condition " + linux.Name(), "holdfast clear-node-condition " + outside.Name()}
 	f.mentions(f.doctor(exitDegraded), append(fixes, "though the node gives stats", "leaves the node out")...)
+	f.setCondition(linux, sample.ConditionType, corev1.ConditionTrue, time.Now().Add(-10*time.Minute))
+	f.mentions(f.doctor(exitDegraded, linux.Name()), "no holdfast has renewed it")
 
 	f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io", "v1.metrics.k8s.io", "v1.holdfast-metrics.github.io")
 	f.mentions(f.doctor(exitDegraded), fixes...)

@@ -38,11 +38,11 @@ type hpaCase struct {
 	isStuck, isExposed bool
 }
 
+// misleads is all that doctor predicts of an HPA that lacks some pods and reports no failure.
+const misleads = "may ask for too few replicas under load, and too many after it"
+
 func hpaCases() []hpaCase {
-	const (
-		cpuTarget = "{type: Utilization, averageUtilization: 100}"
-		misleads  = "may ask for too few replicas under load, and too many after it"
-	)
+	const cpuTarget = "{type: Utilization, averageUtilization: 100}"
 	also := func(metrics string) []string { return []string{cpuTarget + "}}", cpuTarget + "}}, " + metrics} }
 	return []hpaCase{
 		// The load needs 7 or 11 replicas in the cases that stay at 4, and 1 in those that stop at 3.
@@ -122,7 +122,7 @@ func TestDoctorAgreesWithTheRealHPA(t *testing.T) {
 	for _, c := range hpaCases() {
 		well, wedging := f.in(c.name).addPodsOf(c, linux, win)
 		onLinux, onWindows = append(onLinux, well...), append(onWindows, wedging...)
-		edits := append(c.edits, "{name: web}", "{name: web, namespace: "+f.in(c.name).id+"}")
+		edits := append([]string{"{name: web}", "{name: web, namespace: " + f.in(c.name).id + "}"}, c.edits...)
 		manifests = append(manifests, strings.NewReplacer(edits...).Replace(autoscaled))
 	}
 	server := f.install("--custom-metrics")
@@ -139,7 +139,7 @@ func TestDoctorAgreesWithTheRealHPA(t *testing.T) {
 		in := f.in(c.name)
 		settled = append(settled, in.scaledTo(c.replicas...))
 		f.eventually(in.scaledTo(c.replicas...), f.doctorSays(exitDegraded, []string{"hpa/web", "-n", in.id}, c.says, "First set the chart's customMetrics.enabled"))
-		if c.says == hpaCases()[0].says {
+		if c.says == misleads {
 			f.eventually(in.scalingActive(corev1.ConditionTrue, "ValidMetricFound"))
 		}
 	}

@@ -26,17 +26,24 @@ func TestHPAScalesUpThroughAWedgeWithAnExporter(t *testing.T) {
 	must(t, err)
 	_, err = partial.ServeExporter(exportersim.Faults{Disabled: []string{"container"}})
 	must(t, err)
-	refused := f.linux("refused")
-	_, err = refused.ServeExporter(exportersim.Faults{HostName: "elsewhere", Machine: kubeletsim.New(kubeletsim.Node{Name: "elsewhere", Cores: 64})})
-	must(t, err)
 	f.install(f.bed.ExporterFlags()...)
 	node := f.controller.node(win)
 	f.eventually(fresh(subjects...), fresh(node, f.controller.pod("partial")))
 	f.apply(autoscaled)
-	f.eventually(f.doctorSays(exitHealthy, nil, "ready to stand in on 1 of 3 nodes", `--collectors.enabled="[defaults],container"`,
-		"WrongNode: 1 node", refused.Name()+"  Fresh, exporter checked ", "elsewhere"))
-	f.omits(f.doctor(exitHealthy), "delete", "a wedge would stall")
-	f.mentions(f.doctor(exitHealthy, refused.Name()), "is not ready (WrongNode), as of ", "elsewhere")
+	f.eventually(f.doctorSays(exitHealthy, nil, "ready to stand in on 1 of 2 nodes", `--collectors.enabled="[defaults],container"`))
+	f.omits(f.doctor(exitHealthy), "a wedge would stall")
+
+	// This Node is Ready, but its kubelet has never answered, and so has not vouched for an exporter of another name.
+	refused := f.serveKubelet(kubeletsim.Node{Name: "refused"})
+	refused.Close()
+	_, err = refused.ServeExporter(exportersim.Faults{HostName: "elsewhere"})
+	must(t, err)
+	must(t, refused.Register(t.Context()))
+	const why = `its host name "elsewhere" is not the node's`
+	f.eventually(f.doctorSays(exitDegraded, nil, "Exporter not ready, WrongNode: 1 node", "Missing, exporter checked ", why))
+	report := f.doctor(exitDegraded, refused.Name())
+	f.mentions(report, "is not ready (WrongNode), as of ", why)
+	f.omits(report, "delete")
 
 	wedge(win)
 	f.eventually(liveFrom("windows-exporter", append(subjects, node)...))

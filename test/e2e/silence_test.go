@@ -40,20 +40,23 @@ func TestTroubleOnFreshNodesIsReported(t *testing.T) {
 	virtual := add(kubeletsim.Node{Name: "virtual", Labels: map[string]string{"type": "virtual-kubelet"}, Faults: editing(func(s *kubeletsim.Stats) {
 		s.Node = kubeletsim.Sample{Omit: kubeletsim.Counter | kubeletsim.Gauge | kubeletsim.Memory}
 	})})
-	hung := f.linux("hung")
-	f.install()
-	f.eventually(fresh(f.controller.pod("hung"), f.controller.pod("virtual")))
+	hung, hungToo := f.linux("hung"), f.linux("hung-too")
+	f.applyFromChart("nodecondition.yaml", "nodeCondition.after=1m")
+	f.install("--node-condition-after=1m")
+	f.eventually(fresh(f.controller.pod("hung"), f.controller.pod("hung-too"), f.controller.pod("virtual")))
 	wedge(hung)
+	wedge(hungToo)
 
 	f.eventually(f.doctorFinds(map[sample.Cause][]string{
 		sample.CauseIncomplete:        {"unlisted", "zeros"},
 		sample.CauseMemoryUnreliable:  {"memory"},
 		sample.CauseCapacityOutOfDate: {"grown"},
-		sample.CauseHung:              {"hung"},
+		sample.CauseHung:              {"hung", "hung-too"},
 	}), f.hasEvents(hung, "Warning MetricsDegraded x1"), f.hasEvents(virtual))
 	f.mentions(f.doctor(exitDegraded), "Fresh, 1 pod with no value", "Fresh, on a fallback for ", "1 virtual with no usage of their own")
 	f.mentions(f.doctor(exitDegraded, zeros.Name()), "app: the sample has placeholder zeros")
 	f.mentions(f.doctor(exitDegraded, hung.Name()), "only thanks to a fallback since 20")
+	f.eventually(f.doctorSays(exitDegraded, []string{hung.Name()}, sample.ConditionType+" is held back (ManyAtOnce): "))
 	f.doctor(exitHealthy, virtual.Name())
 	f.mentions(f.kubectl("top", "pods").Stderr, "no metrics for some pods on "+f.id+"-unlisted (Incomplete), "+zeros.Name(), "no pod memory from "+f.id+"-memory")
 
