@@ -74,6 +74,9 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 	flags.DurationVar(&options.wait, "wait", 0, "Keep examining for this long, until the verdict is Healthy")
 	flags.BoolVar(&options.skipWorkloads, "skip-workloads", false, "Leave out workloads and autoscalers, so that only the metrics APIs and the nodes decide the verdict")
 	options.connection = newConnection(flags)
+	options.connection.completeFlags(command)
+	completeFlag(command, "output", oneOf("text", "json"))
+	command.ValidArgsFunction = firstArgument(options.connection.completeNames("nodes"))
 	return command
 }
 
