@@ -69,11 +69,14 @@ func TestCustomMetrics(t *testing.T) {
 	out, _ = f.tryKubectl(t.Context(), "get", "--raw", f.customPath("*", "requests_per_second"))
 	f.mentions(out.Stderr, "NotFound", `no metric "requests_per_second", only holdfast_cpu_usage`)
 
-	// The aggregator asks for the first and the last, and older clients for all three.
-	for _, path := range []string{"/apis", "/apis/" + apigroup.Custom.Group, apigroup.Path(apigroup.Custom)} {
+	// The aggregator, older clients and people each begin at another path.
+	for _, path := range []string{"/apis", "/apis/" + apigroup.Custom.Group, apigroup.Path(apigroup.Custom), apigroup.Path(apigroup.Custom) + "/"} {
 		got, err := f.direct(sharedHoldfast).raw(t.Context(), path, runtime.ContentTypeJSON)
 		must(t, err)
-		f.mentions(string(got.body), apigroup.Custom.String())
+		f.mentions(string(got.body), `"groupVersion":"`+apigroup.Custom.String())
+	}
+	if complaints := linesWith(sharedHoldfast.Log(), "duplicate path registration"); len(complaints) > 0 {
+		t.Errorf("holdfast logs %q", complaints)
 	}
 	_, resources, err := f.bed.Client.Discovery().ServerGroupsAndResources()
 	must(t, err)
@@ -99,9 +102,9 @@ func TestCustomMetrics(t *testing.T) {
 
 	wedge(win)
 	f.eventually(func(ctx context.Context) error {
-		out, err := f.tryKubectl(ctx, "get", "--raw", allowed)
-		if err == nil && !strings.Contains(out.Stdout, `"selector":{"matchLabels":{"holdfast/stale":"true"}}`) {
-			return fmt.Errorf("kubectl shows no mark: %s", out.Stdout)
+		got, err := f.interactive.raw(ctx, allowed, runtime.ContentTypeJSON)
+		if err == nil && !strings.Contains(string(got.body), `"selector":{"matchLabels":{"holdfast/stale":"true"}}`) {
+			return fmt.Errorf("there is no mark in %s", got.body)
 		}
 		return err
 	})

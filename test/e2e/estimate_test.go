@@ -50,7 +50,9 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
   maxReplicas: 24
   metrics: [%[2]s]
-  behavior: {scaleUp: {policies: [{type: Pods, value: 24, periodSeconds: 1}]}}
+  behavior:
+    scaleUp: {policies: [{type: Pods, value: 24, periodSeconds: 1}]}
+    scaleDown: {stabilizationWindowSeconds: 8} # outlasts a stall of the machine, but not a test's watch
 `, w.Name, strings.Join(metrics, ", ")))
 }
 

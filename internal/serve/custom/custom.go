@@ -55,12 +55,21 @@ func (a *API) Install(server *genericapiserver.GenericAPIServer) error {
 	server.DiscoveryGroupManager.AddGroup(group)
 
 	codecs, routes := newCodecs(), server.Handler.NonGoRestfulMux
-	for _, end := range []string{"", "/"} {
-		routes.UnlistedHandle("/apis/"+version.Group+end, discovery.NewAPIGroupHandler(codecs, group))
-		routes.UnlistedHandle(apigroup.Path(version)+end, discovery.NewAPIVersionHandler(codecs, version, discovery.APIResourceListerFunc(listResources)))
-	}
-	routes.UnlistedHandlePrefix(apigroup.Path(version)+"/", requestmetrics.InstrumentHandlerFunc(
-		http.MethodGet, version.Group, version.Version, podsResource, "", "namespace", requestmetrics.APIServerComponent, false, "", a.handler(codecs)))
+	groupDiscovery := discovery.NewAPIGroupHandler(codecs, group)
+	versionDiscovery := discovery.NewAPIVersionHandler(codecs, version, discovery.APIResourceListerFunc(listResources))
+	values := requestmetrics.InstrumentHandlerFunc(
+		http.MethodGet, version.Group, version.Version, podsResource, "", "namespace", requestmetrics.APIServerComponent, false, "", a.handler(codecs))
+	prefix := apigroup.Path(version) + "/"
+	routes.UnlistedHandle("/apis/"+version.Group, groupDiscovery)
+	routes.UnlistedHandle("/apis/"+version.Group+"/", groupDiscovery)
+	routes.UnlistedHandle(apigroup.Path(version), versionDiscovery)
+	routes.UnlistedHandlePrefix(prefix, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == prefix {
+			versionDiscovery.ServeHTTP(w, r)
+		} else {
+			values(w, r)
+		}
+	}))
 	return nil
 }
 
