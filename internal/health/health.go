@@ -85,13 +85,19 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 		if trouble := r.Trouble(endpoint); !MayBeRuntime(endpoint, trouble) || !failed && !status.Overdue(r.Now, r.Timeout) {
 			return time.Time{}, time.Time{}
 		}
-		// A request from before the pings may only be stuck on a connection that has died behind a proxy.
-		proven = proven || !status.WaitingSince.Before(r.PingedSince) || failed && (status.Failure.Status != 0 || !status.Asked.Before(r.PingedSince))
+		proven = proven || provesFailureSince(status, r.PingedSince)
 	}
 	if !proven {
 		return time.Time{}, time.Time{}
 	}
 	return r.PingedSince, r.Of(source.Ping).Ended
+}
+
+// provesFailureSince reports whether a failing source has been sent a request since then, or the kubelet has since
+// said that it fails. An older request may only be stuck on a connection that has died behind a proxy.
+func provesFailureSince(status *sample.EndpointStatus, since time.Time) bool {
+	return !status.WaitingSince.Before(since) || status.Asked.After(since) ||
+		status.Failure != nil && status.Failure.Status != 0 && status.Ended.After(since)
 }
 
 // MayBeRuntime reports whether a source failed as it does when the runtime is down: by silence, or in the kubelet's own words.

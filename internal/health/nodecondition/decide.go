@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/health"
 	"github.com/holdfast-metrics/holdfast/internal/health/causes"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -35,10 +36,10 @@ func stateOf(node *sample.Node, snapshot *storage.Snapshot, now time.Time) nodeS
 	}
 	assessment := snapshot.Condition(now)
 	s.downSince, s.downSeen, s.lastStats = assessment.RuntimeDownSince, assessment.RuntimeDownSeen, snapshot.Status.LastStats
+	s.seemsDown = s.isDown() || !snapshot.Status.PingedSince.IsZero() && health.MayBeRuntime(snapshot.Status.Primary, snapshot.Trouble(now))
 
 	// A machine that is being replaced can lose its address, or have it given to another. That is no setting of ours.
 	fault, unreachable := causes.Of(assessment.Cause).Fault, assessment.Cause.Reason() == sample.ReasonUnreachable
-	s.seemsDown = s.isDown() || fault == causes.Runtime
 	beingRetried := !snapshot.Status.Of(snapshot.Status.Primary).WaitingSince.IsZero()
 	s.lockedOut = (fault == causes.Trust || fault == causes.Permission || fault == causes.Configuration) && !unreachable && !beingRetried
 	return s
