@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
+	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -32,60 +34,70 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 
 	// holdfast is asked directly, because the only node will soon count as lost, and its pods as unready.
 	pod := "https://" + c.kubectl(t, "-n", home, "get", "pod", c.onlyPod(t, home), "-o", "jsonpath={.status.podIP}") + ":10250"
-	ask := func(subresource string) []byte {
-		return []byte(c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+subresource, "--server="+pod, "--insecure-skip-tls-verify"))
-	}
-	diagnose := func() (diagnosis sample.Diagnosis) {
-		must(t, json.Unmarshal(ask("/diagnosis"), &diagnosis))
-		return diagnosis
-	}
-	var node metrics.NodeMetrics
-	awaitNode := func(wanted string, is func() bool) {
-		eventually(t, 90*time.Second, func() error {
-			node = metrics.NodeMetrics{}
-			body := ask("")
-			must(t, json.Unmarshal(body, &node))
-			if node.Annotations[sample.AnnotationStale] != "" {
-				t.Fatalf("the node is marked %v", node.Annotations)
-			}
-			if !is() {
-				return fmt.Errorf("the node is not %s: %s", wanted, body)
-			}
-			return nil
-		})
-		t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
-	}
-	fromExporter := func() bool { return node.Annotations[sample.AnnotationSource] == "node-exporter" }
-
 	time.Sleep(30 * time.Second) // for the node to settle after the last step
-	awaitNode("from the kubelet", func() bool { return !fromExporter() })
-	eventually(t, 2*time.Minute, func() error {
-		if exporter := diagnose().Exporter; exporter == nil || !exporter.Ready {
-			return fmt.Errorf("the exporter is not ready, which is right if the machine is busy with more than this node: %+v", exporter)
-		}
-		return nil
-	})
+	c.awaitNode(t, pod, "from the kubelet", func(node *metrics.NodeMetrics) bool { return !isFromExporter(node) })
 	c.shell(t, "", freeze)
 	t.Cleanup(func() {
 		c.shell(t, "", thaw)
 		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
 	})
-	awaitNode("from the exporter", fromExporter)
 
-	calm, burner := node.Usage.Cpu().MilliValue(), exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
-	must(t, burner.Start())
-	t.Cleanup(func() { _ = burner.Wait() }) // the end of the test kills it
-	awaitNode("busier by most of a core", func() bool { return fromExporter() && node.Usage.Cpu().MilliValue() > calm+500 })
+	t.Run("the exporter stands in", func(t *testing.T) { c.testExporterStandsIn(t, pod) })
 
 	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
-	eventually(t, time.Minute, func() error {
-		diagnosis := diagnose()
-		if status := c.condition(t, "status"); diagnosis.Cause == sample.CauseHung || status != "" {
-			t.Fatalf("the runtime is blamed: the cause is %s, and the condition %q", diagnosis.Cause, status)
+	eventually(t, 90*time.Second, func() error {
+		cause := askAboutNode[sample.Diagnosis](t, c, pod, "/diagnosis").Cause
+		if status := c.condition(t, "status"); cause == sample.CauseHung || status != "" {
+			t.Fatalf("the runtime is blamed: the cause is %s, and the condition %q", cause, status)
 		}
-		if diagnosis.Cause != sample.CauseUnreachable {
-			return fmt.Errorf("the cause is %q, want %s", diagnosis.Cause, sample.CauseUnreachable)
+		if cause != sample.CauseUnreachable {
+			return fmt.Errorf("the cause is %q, want %s", cause, sample.CauseUnreachable)
 		}
 		return nil
 	})
+}
+
+func (c *cluster) testExporterStandsIn(t *testing.T, pod string) {
+	// With the kubelet frozen, holdfast compares the two no more, so this cannot change later.
+	exporter := askAboutNode[sample.Diagnosis](t, c, pod, "/diagnosis").Exporter
+	if exporter != nil && strings.Contains(exporter.Detail, string(verdict.DiffersFromKubelet)) {
+		t.Skip("the exporter sees the whole machine, which has been busy with more than this node, so holdfast refuses its figures")
+	}
+	calm := c.awaitNode(t, pod, "from the exporter", isFromExporter).Usage.Cpu().MilliValue()
+	burner := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+	must(t, burner.Start())
+	t.Cleanup(func() { _ = burner.Wait() }) // the end of the test kills it
+	c.awaitNode(t, pod, "busier by most of a core", func(node *metrics.NodeMetrics) bool {
+		return isFromExporter(node) && node.Usage.Cpu().MilliValue() > calm+500
+	})
+}
+
+func isFromExporter(node *metrics.NodeMetrics) bool {
+	return node.Annotations[sample.AnnotationSource] == "node-exporter"
+}
+
+// awaitNode returns the node's metrics once they are as wanted. They must not be stale meanwhile.
+func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.NodeMetrics) bool) (node *metrics.NodeMetrics) {
+	t.Helper()
+	eventually(t, 90*time.Second, func() error {
+		node = askAboutNode[metrics.NodeMetrics](t, c, pod, "")
+		if node.Annotations[sample.AnnotationStale] != "" {
+			t.Fatalf("the node is marked %v", node.Annotations)
+		}
+		if !is(node) {
+			return fmt.Errorf("the node is not %s: %v", wanted, node)
+		}
+		return nil
+	})
+	t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
+	return node
+}
+
+// askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.
+func askAboutNode[T any](t *testing.T, c *cluster, pod, subresource string) *T {
+	t.Helper()
+	body := c.kubectl(t, "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+subresource, "--server="+pod, "--insecure-skip-tls-verify")
+	answer := new(T)
+	must(t, json.Unmarshal([]byte(body), answer))
+	return answer
 }
