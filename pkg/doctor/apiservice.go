@@ -41,6 +41,8 @@ func (s *apiService) availability() metav1.Condition {
 	return metav1.Condition{Reason: "NotChecked", Message: "kube-apiserver has not tried it yet"}
 }
 
+func (s *apiService) isAvailable() bool { return s.availability().Status == metav1.ConditionTrue }
+
 // isLeftBehind is the only evidence on which doctor advises deleting an APIService: its Service was holdfast's, and is gone.
 func (s *apiService) isLeftBehind() bool {
 	return strings.Contains(s.Spec.Service.Name, "holdfast") && s.availability().Reason == "ServiceNotFound"
@@ -73,10 +75,12 @@ func (e *examination) checkAPIs(ctx context.Context) {
 	main, err := e.readAPIService(ctx, e.group)
 	switch status := client.Status(err); {
 	case err == nil:
-		e.server = serverDown
-		if e.checkAvailability(e.group, main, "", fixForUnavailable(main.availability().Reason)) {
+		if main.isAvailable() {
 			e.pass(subject, "available")
 			e.server = e.findServer(ctx)
+		} else {
+			e.unavailable(e.group, main, "", fixForUnavailable(main.availability().Reason))
+			e.server = serverDown
 		}
 		if main.Spec.Service.Name != "" {
 			e.checkService(ctx, main.Spec.Service)
@@ -152,7 +156,8 @@ func (e *examination) checkOtherAPI(ctx context.Context, version schema.GroupVer
 	if version == apigroup.Custom && whose == serverOther && !registered.isLeftBehind() {
 		return whose // Another's custom metrics are no concern of holdfast's.
 	}
-	if !e.checkAvailability(version, registered, owner, fix) {
+	if !registered.isAvailable() {
+		e.unavailable(version, registered, owner, fix)
 		return whose
 	}
 	switch err := e.tryAPI(ctx, version, whose); {
@@ -182,17 +187,13 @@ func (e *examination) tryAPI(ctx context.Context, version schema.GroupVersion, w
 	return err
 }
 
-// checkAvailability reports whether the aggregator finds an APIService available, and records a failure if not.
-func (e *examination) checkAvailability(version schema.GroupVersion, registered *apiService, owner, fix string) bool {
+// unavailable records an APIService that the aggregator has given up on. owner is a clause, or empty.
+func (e *examination) unavailable(version schema.GroupVersion, registered *apiService, owner, fix string) {
 	condition := registered.availability()
-	if condition.Status == metav1.ConditionTrue {
-		return true
-	}
 	if registered.isLeftBehind() {
 		fix = "It is left over from a holdfast that is gone. Install that again, or run: kubectl delete apiservice " + apiServiceName(version)
 	}
 	e.fail("APIService "+apiServiceName(version), "unavailable"+owner+", which blocks every namespace deletion: "+printable(condition.Reason+": "+condition.Message), fix)
-	return false
 }
 
 func fixForUnavailable(reason string) string {

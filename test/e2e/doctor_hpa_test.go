@@ -174,7 +174,7 @@ func (f *fixture) adoptsByThePatch() {
 	up, request := f.in("up"), f.in("request")
 	patch := patchOf(up)
 	must(f.t, paste(patch))
-	if paste(patch) == nil {
+	if err := paste(patch); err == nil {
 		f.t.Errorf("the patch applies twice: %s", patch)
 	}
 	f.eventually(up.scaledTo(7), f.doctorSays(exitDegraded, []string{"hpa/web", "-n", up.id},
