@@ -27,7 +27,12 @@ func TestAReleaseArchiveWorksOutsideTheCheckout(t *testing.T) {
 	f.aggregate(f.start(&testbed.Server{Binary: filepath.Join(dir, "holdfast"), Args: shortTimings()}))
 	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win")))
 
-	must(t, os.Symlink(filepath.Join(dir, "kubectl-holdfast"), filepath.Join(f.bed.Dir, "kubectl-holdfast")))
+	for _, name := range []string{"kubectl-holdfast", "kubectl_complete-holdfast"} {
+		must(t, os.Symlink(filepath.Join(dir, name), filepath.Join(f.bed.Dir, name)))
+	}
+	completions, err := f.bed.Kubectl(t.Context(), "__complete", "holdfast", "top", "nodes", "")
+	must(t, err)
+	f.mentions(completions.Stdout, win.Name())
 	f.cells(f.kubectl("holdfast", "top", "nodes").Stdout, win.Name(), "1000m")
 	f.mentions(f.kubectl("holdfast", "doctor").Stdout, "Verdict: Healthy")
 	version, err := os.ReadFile(filepath.Join(dir, "VERSION"))

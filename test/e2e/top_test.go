@@ -183,6 +183,8 @@ func (f *fixture) checkTopWithFewPermissions() {
 		f.topShows("pods --namespace=T --group-by=workload --as=T-pods", "WORKLOAD PODS", "ReplicaSet/web-abc 3", "StatefulSet/db 1"))
 	f.mentions(f.top("pods", "-o", "wide", "--as="+onlyMetrics).Stderr, "You lack list on pods in the namespace "+f.id, "Requests and limits are unknown")
 	f.mentions(f.top("pods", "--group-by=workload", "--as="+noOwners).Stderr, "You lack list on replicasets in the API group apps")
+	out, _ := f.bed.Run(f.t.Context(), f.bed.Holdfast(), "top", "pods", "--group-by=node", "--as="+noOwners)
+	f.mentions(out.Stderr, "forbidden", "name a namespace with -n")
 }
 
 // checkTopCompletion goes through the real kubectl, which finds the plugin and its completer on the PATH.

@@ -93,8 +93,8 @@ func (r *round) values(ctx context.Context) (map[types.NamespacedName]*row, erro
 		value := r.rowOf(m, cells)
 		rows[value.NamespacedName] = value
 	})
-	if client.Status(err) == http.StatusForbidden {
-		return nil, fmt.Errorf("%w. %s", err, client.Fix(err))
+	if client.Status(err) == http.StatusForbidden && r.Kind == Pods && r.Namespace == "" {
+		return nil, fmt.Errorf("%w; name a namespace with -n", err)
 	}
 	return rows, err
 }
