@@ -83,12 +83,17 @@ func (s stage) drawSeriesFault(t *rapid.T) scene {
 			"memory": {`working_set.*"app"`, "working_set", "available_bytes|free_bytes"}, "other": {"hostname", "collector_"},
 		}
 	}
-	group := keyOf(targets).Draw(t, "group")
+	groups := []string{"CPU", "memory", "other"}
+	if s.Windows {
+		groups = append([]string{"container", "container"}, groups...)
+	}
+	group := rapid.SampledFrom(groups).Draw(t, "group")
 	pattern := rapid.SampledFrom(targets[group]).Draw(t, "series")
-	kind := rapid.SampledFrom([]exportersim.Kind{exportersim.Zeroed, exportersim.Dropped, exportersim.Frozen, exportersim.Scaled, exportersim.Added}).Draw(t, "how")
-	factor, once := rapid.SampledFrom([]float64{0.001, 0.5, 1, 2, 1e6}).Draw(t, "factor"), rapid.Bool().Draw(t, "once")
+	kind := rapid.SampledFrom([]exportersim.Kind{exportersim.Frozen, exportersim.Scaled, exportersim.Zeroed, exportersim.Dropped, exportersim.Added}).Draw(t, "how")
+	factor, once := rapid.SampledFrom([]float64{0.001, 1e6, 0.5, 2, 1}).Draw(t, "factor"), rapid.Bool().Draw(t, "once")
 
-	return scene{description: fmt.Sprintf("%s is %s (factor %g, once %t)", pattern, kind, factor, once), happen: func(p *play) {
+	// It lasts for at least a round, so that some answer has it.
+	return scene{description: fmt.Sprintf("%s is %s (factor %g, once %t)", pattern, kind, factor, once), pause: round, happen: func(p *play) {
 		hasBaselines := p.hasContainerBaselines()
 		p.spoilExporter(spoilSeries(pattern, kind, factor, once))
 		p.isMistimed = group == "CPU"

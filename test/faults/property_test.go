@@ -32,7 +32,9 @@ func TestNothingUnmarkedIsWrong(t *testing.T) {
 		stage := rapid.Custom(drawStage).Draw(property, "stage")
 		story := rapid.SliceOfN(rapid.Custom(stage.drawScene), 1, 12).Draw(property, "story")
 		if stage.StandsIn {
-			story = slices.Insert(story, rapid.IntRange(0, min(len(story), 2)).Draw(property, "outage at"), rapid.Custom(drawOutage).Draw(property, "outage"))
+			// With no time before it, holdfast first meets the node during the outage.
+			calm := scene{description: "all is well", happen: func(*play) {}, pause: rapid.SampledFrom([]time.Duration{47, 16, 0}).Draw(property, "seconds before") * time.Second}
+			story = slices.Insert(story, 0, calm, rapid.Custom(drawOutage).Draw(property, "outage"))
 		}
 		var err error
 		synctest.Test(t, func(t *testing.T) { err = newPlay(start(t, []setup{stage.setUp}), stage).perform(story) })
@@ -45,7 +47,7 @@ func TestNothingUnmarkedIsWrong(t *testing.T) {
 // stage is what stays the same throughout a story.
 type stage struct {
 	Windows, Parallel, HasExporter bool
-	// StandsIn is set if the story is mostly about the exporter, and so has an outage early on.
+	// StandsIn is set if the story is mostly about the exporter, and so begins with an outage.
 	StandsIn bool
 	// Exporter is how that is installed. Cgroup is the path of cAdvisor's containers, if they have no labels.
 	Exporter installation
@@ -83,12 +85,12 @@ func (s scene) GoString() string { return fmt.Sprintf("\n  %s, then %s", s.descr
 func (s stage) drawScene(t *rapid.T) scene {
 	kinds := []func(*rapid.T) scene{drawFaults, drawFaults, drawFaults, drawLoad, drawLoad, drawLifeEvent, drawLifeEvent, drawClockStep, drawRestart}
 	if s.StandsIn {
-		kinds = []func(*rapid.T) scene{s.drawSeriesFault, s.drawSeriesFault, drawLoad, drawExporterFault, drawRestart, drawLifeEvent, drawOutage, drawFaults}
+		kinds = []func(*rapid.T) scene{s.drawSeriesFault, s.drawSeriesFault, s.drawSeriesFault, drawLoad, drawExporterFault, drawRestart, drawLifeEvent, drawOutage, drawFaults}
 	} else if s.HasExporter {
 		kinds = append(kinds, drawExporterFault)
 	}
 	next := rapid.SampledFrom(kinds).Draw(t, "kind")(t)
-	next.pause = drawPause(t)
+	next.pause += drawPause(t)
 	return next
 }
 

@@ -92,6 +92,17 @@ func TestHoldfastRestartsWhileAnExporterStandsIn(t *testing.T) {
 		r.expect(time.Minute, func(r *rig) error { return right("node", r.nodeView(), tripledNode) },
 			r.onWindows(func(r *rig) error { return right("pod", r.podView(), tripledApp, proxyUse) }))
 	}, goodExporter)
+	run(t, "a container's counter is stuck before, and moves again after", func(r *rig) {
+		r.saveState()
+		live := r.standIn()
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))
+		r.wait(time.Minute)
+		r.restartHoldfast(0)
+		r.expect(2*round, neverWrong)
+		r.exporter.SetFaults(exportersim.Faults{})
+		r.expect(2*round, neverWrong)
+		r.expect(round, live)
+	}, windows, goodExporter)
 	onBoth(t, "a machine of the same name has taken the address meanwhile", func(r *rig) {
 		r.saveState()
 		r.standIn()
