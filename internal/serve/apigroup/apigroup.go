@@ -1,19 +1,13 @@
-// Package apigroup names the API groups that holdfast serves, and finds the one for resource metrics that a cluster sends to it.
+// Package apigroup names the API groups that holdfast serves, and what is in them.
 package apigroup
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"net/http"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/rest"
 	"k8s.io/metrics/pkg/apis/metrics"
 	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1"
 )
@@ -41,28 +35,7 @@ func OwnScheme() *runtime.Scheme {
 	return scheme
 }
 
-// Find returns Own if that group is registered and holdfast does not serve the standard one. Otherwise it returns Standard.
-func Find(ctx context.Context, client rest.Interface) schema.GroupVersion {
-	err := client.Get().AbsPath(Path(Own)).Do(ctx).Error()
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if registered := err == nil || answered && status.Status().Code >= http.StatusInternalServerError; !registered || IsHoldfast(ctx, client, Standard) {
-		return Standard
-	}
-	return Own
-}
-
-// IsHoldfast reports whether holdfast answers for a version of any of its groups.
-func IsHoldfast(ctx context.Context, client rest.Interface, version schema.GroupVersion) bool {
-	var discovery metav1.APIResourceList
-	body, err := client.Get().AbsPath(Path(version)).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
-	return err == nil && json.Unmarshal(body, &discovery) == nil && (HasDiagnosis(&discovery) || lists(&discovery, "pods/"+CPUUsage))
-}
-
 // HasDiagnosis reports whether a group's discovery lists the subresource that only holdfast has.
 func HasDiagnosis(discovery *metav1.APIResourceList) bool {
-	return lists(discovery, "nodes/diagnosis")
-}
-
-func lists(discovery *metav1.APIResourceList, resource string) bool {
-	return slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == resource })
+	return slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "nodes/diagnosis" })
 }
