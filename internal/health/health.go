@@ -85,7 +85,7 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 		if trouble := r.Trouble(endpoint); !MayBeRuntime(endpoint, trouble) || !failed && !status.Overdue(r.Now, r.Timeout) {
 			return time.Time{}, time.Time{}
 		}
-		proven = proven || provesFailureSince(status, r.PingedSince)
+		proven = proven || r.isProof(status)
 	}
 	if !proven {
 		return time.Time{}, time.Time{}
@@ -93,11 +93,12 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 	return r.PingedSince, r.Of(source.Ping).Ended
 }
 
-// provesFailureSince reports whether a failing source has been sent a request since then, or the kubelet has since
-// said that it fails. An older request may only be stuck on a connection that has died behind a proxy.
-func provesFailureSince(status *sample.EndpointStatus, since time.Time) bool {
-	return !status.WaitingSince.Before(since) || status.Asked.After(since) ||
-		status.Failure != nil && status.Failure.Status != 0 && status.Ended.After(since)
+// isProof reports whether a failing source has left a request from after the first ping unanswered, or the kubelet
+// has since said that it fails. An older request may only be stuck on a connection that has died behind a proxy.
+func (r Requests) isProof(status *sample.EndpointStatus) bool {
+	hangs := status.Overdue(r.Now, r.Timeout) && !status.WaitingSince.Before(r.PingedSince)
+	kubeletSaidSo := status.Failure != nil && status.Failure.Status != 0 && status.Ended.After(r.PingedSince)
+	return hangs || kubeletSaidSo || status.Asked.After(r.PingedSince)
 }
 
 // MayBeRuntime reports whether a source failed as it does when the runtime is down: by silence, or in the kubelet's own words.

@@ -120,6 +120,12 @@ func TestAWorkingRuntimeIsNeverMarked(t *testing.T) {
 		w.set(healthy, 0)
 		w.expectWrites(10 * time.Minute)
 	})
+	story(t, "the same, and the requests that follow have not failed yet", func(w *world) {
+		w.set(swallowed, 0)
+		w.wait(3 * round)
+		w.set(stalledBody, 0)
+		w.expectWrites(10 * time.Minute)
+	})
 	story(t, "a virtual node", func(w *world) {
 		w.change(func(m *machine) { m.node.Labels = map[string]string{"type": "virtual-kubelet"} }, 0)
 		w.set(hung, 0)
