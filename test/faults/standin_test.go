@@ -110,6 +110,16 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 			r.expect(time.Minute, live)
 		}, goodExporter)
 	}
+	run(t, "an answer from a cache is followed by one with no clock", func(r *rig) {
+		r.saveState()
+		r.standIn()
+		r.exporter.SetFaults(exportersim.Faults{Cache: exportersim.Cache{For: time.Hour}})
+		r.wait(5 * time.Second)
+		r.restartHoldfast(0)
+		r.wait(time.Second)
+		r.exporter.SetFaults(spoilSeries(`mode=`, exportersim.Zeroed, 0, true))
+		r.expect(time.Minute, neverWrong)
+	}, windows, goodExporter)
 	run(t, "stolen time that is counted twice does no harm", func(r *rig) {
 		r.expect(11*time.Minute, r.standIn(), neverWrong)
 	}, withExporter(exportersim.Faults{DoubleSteal: 0.25}))

@@ -99,7 +99,8 @@ func checkFreshStart(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 // must hold for each of them, and they must be the same ones: a sum over a set that changes is not a counter.
 func isInStep(b *Baseline, s *Sample) bool {
 	if !haveClocks(b, s) {
-		return true // the requests alone time the rate
+		// With no clock in either, the requests alone time the rate. One that has come or gone leaves the other's age unchecked.
+		return b.clock == nil && s.Clock == nil
 	}
 	window := ownWindow(b, s).Seconds()
 	if !sumsCores(s) {
