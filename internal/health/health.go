@@ -19,6 +19,8 @@ type Requests struct {
 	// Timeout is how long a request may take before it counts as unanswered.
 	Timeout time.Duration
 	Now     time.Time
+	// Overloaded is set if holdfast has lately been too slow for a timeout to mean anything.
+	Overloaded bool
 }
 
 // Trouble returns what is wrong with a source, or nil. A request that is overdue counts before it has ended.
@@ -32,8 +34,8 @@ func (r Requests) Trouble(endpoint sample.Endpoint) *sample.Failure {
 	case status.Stage == sample.StageBody:
 		waiting.Cause = sample.CauseStalled
 	case isConnecting(status.Stage) && status.Failure != nil && isConnecting(status.Failure.Stage):
-		return status.Failure // trying several addresses can take longer than the timeout
-	case isConnecting(status.Stage):
+		return r.LastFailure(endpoint) // trying several addresses can take longer than the timeout
+	case isConnecting(status.Stage) && !r.Overloaded:
 		waiting.Cause = sample.CauseUnreachable
 	}
 	if last := r.LastFailure(endpoint); last != nil && last.Cause == waiting.Cause {
@@ -45,7 +47,7 @@ func (r Requests) Trouble(endpoint sample.Endpoint) *sample.Failure {
 // LastFailure returns how a source's last request failed, as far as is known by now, or nil.
 func (r Requests) LastFailure(endpoint sample.Endpoint) *sample.Failure {
 	failure := r.Of(endpoint).Failure
-	if failure == nil || failure.Cause != sample.CauseHung {
+	if failure == nil || failure.Cause != sample.CauseHung && (!failure.TimedOut || !r.Overloaded) {
 		return failure
 	}
 	corrected := *failure
@@ -53,12 +55,14 @@ func (r Requests) LastFailure(endpoint sample.Endpoint) *sample.Failure {
 	return &corrected
 }
 
-// causeOfSilence says why a request that has a connection gets no answer.
+// causeOfSilence says why a request gets no answer.
 func (r Requests) causeOfSilence(endpoint sample.Endpoint) sample.Cause {
 	ping := r.Of(source.Ping)
 	switch {
 	case source.Of(endpoint).NeedsRuntime && !r.PingedSince.IsZero():
 		return sample.CauseHung
+	case r.Overloaded:
+		return sample.CauseOverloaded
 	case ping.Failure != nil && ping.Ended.After(r.LastStats) && isConnecting(ping.Failure.Stage):
 		return ping.Failure.Cause
 	default:

@@ -82,6 +82,8 @@ const (
 	CauseStarting      Cause = "NotScrapedYet"
 	// CausePaused means that holdfast itself was not running for a while.
 	CausePaused Cause = "HoldfastPaused"
+	// CauseOverloaded stands for a timeout while holdfast itself is short of CPU, or slowed down with all of its requests.
+	CauseOverloaded Cause = "HoldfastOverloaded"
 	// CauseViewOutOfDate means that holdfast has lost its watch of nodes or pods.
 	CauseViewOutOfDate Cause = "ClusterViewOutOfDate"
 
@@ -114,6 +116,8 @@ type Failure struct {
 	Stage  Stage
 	// Status is the answer's HTTP status, or 0 if none came.
 	Status int
+	// TimedOut is set if connecting ran out of time.
+	TimedOut bool
 }
 
 // Error lets a Failure travel through code that knows only errors.

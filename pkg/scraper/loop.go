@@ -161,6 +161,9 @@ func (l *loop) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Read
 
 // accept records an answer, however late it is, and publishes its values.
 func (l *loop) accept(ctx context.Context, a *answer, now time.Time) {
+	if took := l.progress[a.endpoint].ConnectTook(); took > 0 && source.Of(a.endpoint).NeedsRuntime {
+		l.connectLimiter.observe(took)
+	}
 	l.progress[a.endpoint] = nil
 	if a.endpoint == source.Ping {
 		l.plan.recordPing(a.failure, now)

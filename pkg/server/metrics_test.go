@@ -26,7 +26,7 @@ func registered() (metrics []string) {
 	scraper.New(scraper.Config{}, nil, store, registry)
 	checkpoint.New(nil, "", nil, store, registry)
 	nodecondition.New(nodecondition.Config{}, registry)
-	self.New(store, nil, registry)
+	self.New(store, nil, nil, registry)
 	registry.MustRegister(monitor.NewGauges(store, nil))
 
 	descriptions := make(chan *prometheus.Desc, 100)

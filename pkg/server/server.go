@@ -103,7 +103,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer running.Wait()
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
-	running.Go(func() { self.New(s.store, s.cluster, registry).Run(background) })
+	running.Go(func() { self.New(s.store, s.cluster, s.scraper, registry).Run(background) })
 	if tokens != nil {
 		running.Go(func() { tokens.Run(background) })
 	}

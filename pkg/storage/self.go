@@ -10,9 +10,15 @@ import (
 
 // self is how holdfast itself stands. A store shares it with its snapshots, which blame no node for it.
 type self struct {
-	last     atomic.Pointer[beat] // nil before the first
-	viewLost atomic.Pointer[time.Time]
+	last       atomic.Pointer[beat] // nil before the first
+	viewLost   atomic.Pointer[time.Time]
+	overloaded atomic.Bool
 }
+
+// NoteOverload records whether holdfast has lately been so slow that a timeout says nothing of a node.
+func (s *Store) NoteOverload(overloaded bool) { s.self.overloaded.Store(overloaded) }
+
+func (h *self) isOverloaded() bool { return h != nil && h.overloaded.Load() }
 
 // NoteClusterView records since when the watch of nodes or pods has been down. That is zero while both work.
 func (s *Store) NoteClusterView(lostSince time.Time) { s.self.viewLost.Store(&lostSince) }

@@ -163,7 +163,7 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	case value != nil && value.confirmed.IsZero():
 		return sample.CauseRestored
 	default:
-		return sample.CauseNoAnswer // no request has failed, and none has been answered lately
+		return s.causeOfDelay(now) // no request has failed, and none has been answered lately
 	}
 }
 
@@ -171,6 +171,9 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 func (s *Snapshot) causeOfDelay(now time.Time) sample.Cause {
 	if failure := s.Trouble(now); failure != nil {
 		return failure.Cause
+	}
+	if s.self.isOverloaded() {
+		return sample.CauseOverloaded
 	}
 	return sample.CauseNoAnswer
 }
@@ -185,5 +188,5 @@ func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
 }
 
 func (s *Snapshot) requests(now time.Time) health.Requests {
-	return health.Requests{Status: &s.Status, Timeout: s.policy.RequestTimeout, Now: now}
+	return health.Requests{Status: &s.Status, Timeout: s.policy.RequestTimeout, Now: now, Overloaded: s.self.isOverloaded()}
 }

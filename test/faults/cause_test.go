@@ -122,3 +122,25 @@ func TestPodsAreNotBlamedOnTheNodeWhileTheClusterViewIsLost(t *testing.T) {
 		}
 	})
 }
+
+func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil func(*rig)
+		after sample.Cause
+	}{
+		"connecting": {(*rig).dropPackets, sample.CauseUnreachable},
+		"waiting":    {func(r *rig) { r.spoil(sim.ReplyFault{Delay: time.Hour}) }, sample.CauseNoAnswer},
+	} {
+		onBoth(t, name, func(r *rig) {
+			told := r.watchEvents()
+			r.warmUp()
+			r.store.NoteOverload(true)
+			test.spoil(r)
+			r.wait(staleAfter)
+			r.expect(2*time.Minute, nodeStale(sample.ReasonTimeout), diagnosed(sample.CauseOverloaded), told.has())
+			r.store.NoteOverload(false)
+			r.wait(2 * time.Second)
+			r.expect(time.Minute, told.allSay(test.after))
+		})
+	}
+}

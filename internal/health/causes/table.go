@@ -179,6 +179,10 @@ var table = []Cause{
 		Explanation: "holdfast itself was paused, as by a VM freeze, and has not had an answer since. The node is not to blame.",
 		Fix:         "Ask again in a few seconds. If it recurs, check holdfast's CPU limit and its own node.",
 	}},
+	{Name: "HoldfastOverloaded", Reason: "Timeout", Fault: Holdfast, Kubelet: Meaning{
+		Explanation: "A request has timed out while holdfast was short of CPU, or most kubelets answered slowly. That says nothing of this node.",
+		Fix:         "Give holdfast more CPU and no CPU limit, and check its network. If the kubelets are slow, raise --kubelet-request-timeout.",
+	}},
 	{Name: "ClusterViewOutOfDate", Reason: "Incomplete", Fault: Holdfast, Kubelet: Meaning{
 		Explanation: "holdfast has lost its watch of kube-apiserver, so it may expect pods that have since ended or restarted. The node is not to blame.",
 		Fix:         "Check holdfast's log, its way to kube-apiserver, and its permission to list and watch pods and nodes.",

@@ -18,18 +18,25 @@ type Cluster interface {
 	LostSince(now time.Time) time.Time
 }
 
-// Monitor tells the store when holdfast has not been running, and when its view of the cluster is out of date.
+// Scraper tells whether most kubelets answer slowly.
+type Scraper interface {
+	Congested(now time.Time) bool
+}
+
+// Monitor tells the store when holdfast has not been running, when it is overloaded, and when its view of the cluster is out of date.
 type Monitor struct {
 	store    *storage.Store
 	cluster  Cluster
+	scraper  Scraper
+	cpu      cpuWatch
 	pauses   prometheus.Counter
 	viewLost prometheus.Gauge
 }
 
 // New returns a monitor that does nothing until it is Run.
-func New(store *storage.Store, cluster Cluster, registry prometheus.Registerer) *Monitor {
+func New(store *storage.Store, cluster Cluster, scraper Scraper, registry prometheus.Registerer) *Monitor {
 	return &Monitor{
-		store: store, cluster: cluster,
+		store: store, cluster: cluster, scraper: scraper,
 		pauses: promauto.With(registry).NewCounter(prometheus.CounterOpts{
 			Name: "holdfast_pauses_total",
 			Help: "Times that holdfast itself did not run for several seconds, as in a VM freeze.",
@@ -52,6 +59,9 @@ func (m *Monitor) Run(ctx context.Context) {
 			logger.Error(nil, "holdfast was paused, so values are stale through no fault of the nodes", "for", paused.Round(time.Second),
 				"fix", "If it recurs, remove holdfast's CPU limit, and check its own node.")
 		}
+
+		m.cpu.observe(logger, schedulerWaits(), now)
+		m.store.NoteOverload(m.cpu.isShort(now) || m.scraper.Congested(now))
 
 		since := m.cluster.LostSince(now)
 		switch wasLost := !m.store.ClusterViewLostSince().IsZero(); {

@@ -3,12 +3,16 @@ package transport
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // Progress shows how far one request has got, while it is in flight. It is safe for concurrent use.
-type Progress struct{ stage atomic.Uint32 }
+type Progress struct {
+	stage       atomic.Uint32
+	connectTook atomic.Int64 // a time.Duration
+}
 
 type progressKey struct{}
 
@@ -30,3 +34,9 @@ func (p *Progress) Reach(stage sample.Stage) { p.stage.Store(uint32(stage)) }
 
 // Stage returns the stage that was last reached.
 func (p *Progress) Stage() sample.Stage { return sample.Stage(p.stage.Load()) }
+
+// Connected records how long a new connection took to open, with its handshake.
+func (p *Progress) Connected(took time.Duration) { p.connectTook.Store(int64(took)) }
+
+// ConnectTook returns what Connected was told. It is 0 if the request has opened no connection.
+func (p *Progress) ConnectTook() time.Duration { return time.Duration(p.connectTook.Load()) }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/internal/source"
@@ -68,6 +70,7 @@ func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response,
 		return nil, false, failedAt(sample.StageConnect, sample.CauseUnreachable, r.proxyErr.Error())
 	}
 	progress := ProgressOf(request.Context()) // net/http's errors do not tell how far a request got
+	began := time.Now()
 	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 		GetConn: func(string) {
 			// net/http asks again when a reused connection turns out dead. Its siblings most likely are too.
@@ -84,6 +87,9 @@ func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response,
 		},
 		GotConn: func(info httptrace.GotConnInfo) {
 			progress.Reach(sample.StageHeaders)
+			if !info.Reused {
+				progress.Connected(time.Since(began))
+			}
 			_ = info.Conn.SetDeadline(time.Time{}) // this fails only on a closed connection, as the request then will
 			onConnect()
 		},
@@ -104,6 +110,8 @@ func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response,
 	case reached >= sample.StageHeaders:
 		return nil, true, requestFailure(ctx, err, reached)
 	default:
-		return nil, false, r.connectFailure(err, reached)
+		failure := r.connectFailure(err, reached)
+		failure.TimedOut = errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+		return nil, false, failure
 	}
 }
