@@ -39,7 +39,7 @@ var clauses = [noteKinds]string{
 	missingNode:      "no metrics from %s",
 	missingPods:      "no metrics for some pods on %s",
 	fromExporter:     "the kubelet is not answering on %s, so an exporter stands in",
-	fromCadvisor:     "the kubelet's stats are failing on %s, so cAdvisor stands in",
+	fromCadvisor:     "the kubelet's stats are failing on %s, so cAdvisor stands in with live values",
 	unreliableMemory: "no pod memory from %s",
 	unreliableCPU:    "CPU may read a tenth of the truth on %s, for want of /stats/summary (RBAC: nodes/stats)",
 }
@@ -69,13 +69,14 @@ func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 		}
 		return
 	}
-	if c.view.State != sample.StateFresh {
+	switch {
+	case c.view.State != sample.StateFresh:
 		n[staleValues].add(name, func() string {
 			return fmt.Sprintf("%s old, %s", duration.HumanDuration(value.Age(now)), c.view.Cause.Reason())
 		})
-	} else if value.Exporter() != "" {
+	case value.Exporter() != "":
 		n[fromExporter].add(name, nil)
-	} else if !source.Of(value.Source).NeedsRuntime {
+	case !source.Of(value.Source).NeedsRuntime:
 		n[fromCadvisor].add(name, nil)
 	}
 	if value.MemoryUnreliable {

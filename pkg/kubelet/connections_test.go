@@ -244,7 +244,7 @@ func TestCancelledDialIsNoVerdictForOthers(t *testing.T) {
 		client := n.connect(nodeAt(nodeIP))
 		ctx, cancel := context.WithCancel(t.Context())
 		var reads sync.WaitGroup
-		reads.Go(func() { client.Read(ctx, sample.Resource) })
+		reads.Go(func() { _, _ = client.Read(ctx, sample.Resource) })
 		synctest.Wait()
 		n.serve(nodeIP, n.ca.Server(nodeIP), healthy)
 		reads.Go(func() { expect(t, client, sample.Summary, "") })
@@ -264,7 +264,7 @@ func TestNothingOutlivesTheClient(t *testing.T) {
 			for endpoint := range sample.EndpointCount {
 				reading.Add(1)
 				go func() {
-					client.Read(ctx, endpoint)
+					_, _ = client.Read(ctx, endpoint)
 					reading.Add(-1)
 				}()
 			}

@@ -3,6 +3,7 @@ package storage
 import (
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -44,6 +45,8 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 	switch trouble, podCause := s.Trouble(now), s.causeOfWorstPod(now); {
 	case trouble != nil:
 		c.Cause = trouble.Cause
+	case !c.DegradedSince.IsZero() && s.node.baselines[source.Of(s.Status.Primary).Counters].NeedsOnlyTime(s.node.verdict):
+		c.Cause = sample.CauseStarting // the primary is back, and a rate needs a second sample
 	case !c.DegradedSince.IsZero():
 		c.Cause = sample.CauseIncomplete // the primary answers, but not with the node's usage
 	case podCause != "":

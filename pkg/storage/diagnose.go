@@ -130,13 +130,14 @@ func (s *Snapshot) path(endpoint sample.Endpoint) string {
 	return endpoint.Path()
 }
 
-// isWorthListing holds for the kubelet's sources of usage, for an exporter's that are turned on, and for any other that has been asked.
+// isWorthListing holds for the kubelet's sources of usage, for an exporter's that are turned on, and for any other since the last stats.
 func (s *Snapshot) isWorthListing(endpoint sample.Endpoint) bool {
 	e := source.Of(endpoint)
 	if e.StandsIn {
 		return s.Status.HasExporter && e.IsOn(s.Node.Windows)
 	}
-	return e.GivesUsage() || *s.Status.Of(endpoint) != sample.EndpointStatus{}
+	status := s.Status.Of(endpoint)
+	return e.GivesUsage() || status.Ended.After(s.Status.LastStats) || !status.WaitingSince.IsZero()
 }
 
 // DiagnoseExporter says whether the node's exporter can stand in for its kubelet. It returns nil if there is none.

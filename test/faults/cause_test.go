@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -143,4 +144,31 @@ func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
 			r.expect(time.Minute, told.allSay(test.after))
 		})
 	}
+}
+
+func TestANodeThatIsBackIsNotBlamedWhileItsRatesReturn(t *testing.T) {
+	onBoth(t, "after a proxy's errors", func(r *rig) {
+		r.warmUp()
+		r.spoil(status(http.StatusBadGateway))
+		r.wait(3 * time.Minute)
+		r.Heal()
+		r.expect(3*round, func(r *rig) error {
+			if d := r.diagnose(); d.Cause == sample.CauseIncomplete {
+				return fmt.Errorf("the fix is %q", d.Fix)
+			}
+			return nil
+		})
+		r.expect(round, nodeFresh, diagnosed(""))
+	}, goodExporter)
+	onBoth(t, "after a hang", func(r *rig) {
+		r.warmUp()
+		r.hang()
+		r.wait(time.Minute)
+		during := len(r.diagnose().Endpoints)
+		r.Heal()
+		r.wait(round)
+		if after := len(r.diagnose().Endpoints); during != 4 || after != 3 {
+			r.Errorf("%d endpoints are listed during the hang and %d after, want the ping only during it", during, after)
+		}
+	})
 }
