@@ -124,7 +124,9 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	}
 
 	status := l.plan.currentStatus(l.kubelet.Address())
-	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
+	if l.slot.Load().Status != status { // a merge has often published it already
+		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
+	}
 	if answeredOrFailed {
 		l.settled.Store(true)
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
-// BenchmarkMerge is one round of a healthy node with 30 pods, every other one with a sidecar.
-func BenchmarkMerge(b *testing.B) {
+// healthyNode has 30 pods, every other one with a sidecar. round merges its next answer, and returns how one pod then stands.
+func healthyNode() (round func() sample.State) {
 	var pods []*sample.Pod
 	var reading sample.Reading
 	for i := range 30 {
@@ -25,16 +25,29 @@ func BenchmarkMerge(b *testing.B) {
 	}
 
 	snapshot, now := emptySnapshot(testNode()), 100.0
-	b.ReportAllocs()
-	for b.Loop() {
+	return func() sample.State {
 		now += 15
 		reading.Node = counter(now, now/10)
 		for i := range reading.Instances {
 			reading.Instances[i].Point = reading.Node
 		}
 		snapshot = answer(snapshot, reading, now, now, pods...)
+		return snapshot.PodView(pods[1], at(now)).State
 	}
-	if view := snapshot.PodView(pods[1], at(now)); b.N > 1 && view.State != sample.StateFresh {
-		b.Errorf("the pod is %s", view.State)
+}
+
+func BenchmarkMerge(b *testing.B) {
+	round := healthyNode()
+	b.ReportAllocs()
+	for b.Loop() {
+		round()
+	}
+}
+
+func TestAllocationsOfOneMerge(t *testing.T) {
+	const most = 3*30 + 10 // for each pod its containers, their names and their usage
+	round, state := healthyNode(), sample.StateMissing
+	if got := testing.AllocsPerRun(20, func() { state = round() }); got > most || state != sample.StateFresh {
+		t.Errorf("a merge allocates %.0f times and leaves the pod %s, want at most %d", got, state, most)
 	}
 }

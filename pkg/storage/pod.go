@@ -57,7 +57,7 @@ func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instance
 
 	next := *previous
 	next.containers[m.source.Counters] = containers
-	if m.comesTooSoonAfterKubelet(&previous.value) {
+	if m.comesTooSoonAfterKubelet(&previous.value) && !previous.value.lacksContainerOf(pod) {
 		pending := slices.ContainsFunc(containers, awaitsSecondSample)
 		return next, Outcome{Incomplete: pending, Pending: pending}
 	}

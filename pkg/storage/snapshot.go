@@ -67,8 +67,8 @@ func (s *Snapshot) NodeView(now time.Time) View {
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
 func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
-	entry := s.entry(pod)
-	view := s.viewOfPod(entry.value.orNil(), pod, now)
+	entry, unchanged := s.lookUp(pod)
+	view := s.viewOfPod(entry.value.orNil(), pod, unchanged, now)
 	if view.Cause == sample.CauseIncomplete && !s.self.clusterViewLostSince().IsZero() {
 		view.Cause = sample.CauseViewOutOfDate // the kubelet may be right to leave it out
 	}
@@ -80,10 +80,10 @@ func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 	return view
 }
 
-// viewOfPod is view, with the rules that only pods have.
-func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, now time.Time) View {
+// viewOfPod is view, with the rules that only pods have. No value is kept that lacks a container of an unchanged pod.
+func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, unchanged bool, now time.Time) View {
 	incomplete := View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
-	if value != nil && value.lacksContainerOf(pod) {
+	if value != nil && !unchanged && value.lacksContainerOf(pod) {
 		return incomplete
 	}
 
@@ -108,15 +108,21 @@ func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, now time.Time) View 
 
 // entry returns what is kept for the pod. That is nothing if its name belonged to another pod at the last answer.
 func (s *Snapshot) entry(pod *sample.Pod) *podEntry {
-	// Most pods have not changed since the last answer, and comparing pointers spares a long list many cache misses.
+	entry, _ := s.lookUp(pod)
+	return entry
+}
+
+// lookUp is entry, and also reports whether the pod is just as it was at the last answer.
+func (s *Snapshot) lookUp(pod *sample.Pod) (_ *podEntry, unchanged bool) {
+	// Most pods have not changed, and comparing pointers spares a long list many cache misses.
 	if i := slices.Index(s.pods, pod); i >= 0 {
-		return &s.entries[i]
+		return &s.entries[i], true
 	}
 	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
 	if !found || s.pods[i].UID != pod.UID {
-		return &podEntry{}
+		return &podEntry{}, false
 	}
-	return &s.entries[i]
+	return &s.entries[i], false
 }
 
 // view works out whether a value, which may be nil, is fresh, stale or missing.

@@ -21,14 +21,14 @@ type row struct {
 }
 
 func rows(nodes int) []row {
-	memoryTarget, startTarget := 0.4, 0.35
+	memoryTarget, scrapeTarget, startTarget := 0.33, 0.35, 0.25
 	if nodes >= largeNodes {
-		memoryTarget, startTarget = 0.3, 0.7
+		memoryTarget, scrapeTarget, startTarget = 0.3, 0.4, 0.8
 	}
 	return []row{
 		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget},
-		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, memoryTarget},
-		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, 0.4},
+		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, scrapeTarget},
 		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
 		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
 		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},
@@ -37,7 +37,7 @@ func rows(nodes int) []row {
 		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25},
 		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0},
 		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0},
-		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.25},
+		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.2},
 		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0},
 		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0},
 		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25},

@@ -7,6 +7,7 @@ import (
 	"log"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
@@ -137,6 +138,11 @@ func (t *trial) idle(ctx context.Context) error {
 // verify asks as the HPA does, from which holdfast withholds pods that are incomplete.
 func (t *trial) verify(ctx context.Context) error {
 	t.progress("checking every pod")
+	// Every node is healthy, however short of CPU the start was.
+	blamed := slices.DeleteFunc(t.server.Log(), func(line string) bool { return !strings.Contains(line, "Trouble with a node's metrics") })
+	if t.name == holdfast && len(blamed) > 0 {
+		return fmt.Errorf("it has reported trouble with healthy nodes %d times, as in: %s", len(blamed), blamed[0])
+	}
 	for _, f := range []format{protobufFormat, jsonFormat} {
 		var list metrics.PodMetricsList
 		if err := t.hpa.decode(ctx, podsPath, f, &list); err != nil {

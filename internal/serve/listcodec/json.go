@@ -2,6 +2,7 @@ package listcodec
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
@@ -88,7 +89,7 @@ func appendJSONTime(b []byte, t time.Time) []byte {
 func appendJSONString(b []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < '\'' || c > '~' || c == '\\' || c == '<' || c == '>' {
-			quoted, _ := json.Marshal(s) // a string always marshals
+			quoted, _ := json.Marshal(strings.Clone(s)) // A string always marshals. The copy lets callers keep theirs on the stack.
 			return append(b, quoted...)
 		}
 	}
