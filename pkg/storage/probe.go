@@ -99,7 +99,7 @@ func (m *merger) probeNode(next *Snapshot, reading *sample.Reading) (settled boo
 		// An offset that is new may be a leap that the kubelet has not seen yet.
 		settled = m.source.EstimatesMemory || math.Abs(e.anchor.offset.Value-before.Value) <= agreement*e.anchor.kubeletBytes
 	}
-	if counter, known := m.counterNow(kubelet); known && !(m.node.Windows && kubelet.Source().SlowWindowsCounter) {
+	if counter, known := m.counterNow(kubelet); known && (!m.node.Windows || !kubelet.Source().SlowWindowsCounter) {
 		noise := m.node.Cores * rate.IdleCores
 		if len(reading.Cores) < int(m.node.Cores) {
 			noise = 0 // on an idle node, a core that is left out would pass for one that is offline

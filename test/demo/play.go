@@ -30,7 +30,7 @@ func (d *demo) install(ctx context.Context) (err error) {
 		return err
 	}
 	// The rest is as in the manifests, so the other waits are those of a real cluster.
-	d.holdfast.Args = append(d.bed.ExporterFlags()[:1], "--custom-metrics", "--stale-hold-for-controllers=0s") // only the Windows exporter
+	d.holdfast.Args = []string{d.bed.ExporterFlags()[0], "--custom-metrics", "--stale-hold-for-controllers=0s"} // only the Windows exporter
 	config := rest.CopyConfig(d.bed.Config)
 	config.UserAgent, config.WarningHandler = "kubectl", rest.NoWarnings{}
 	if d.metrics, err = metricsclient.NewForConfig(config); err != nil {

@@ -47,8 +47,8 @@ func (k kubelet) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 	k.replica.awaitResume()
 	from, progress := source.Of(endpoint), transport.ProgressOf(ctx)
 	progress.Reach(sample.StageHeaders)
-	status := func(cause sample.Cause, code int) (*sample.Reading, *sample.Failure) {
-		return nil, &sample.Failure{Cause: cause, Stage: sample.StageBody, Status: code}
+	status := func(cause sample.Cause, code int) *sample.Failure {
+		return &sample.Failure{Cause: cause, Stage: sample.StageBody, Status: code}
 	}
 	// outlasts reports whether the time passed before the request or the fault ended.
 	outlasts := func(d time.Duration, faultEnds <-chan struct{}) bool {
@@ -71,27 +71,27 @@ func (k kubelet) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Re
 		case f == unreachable:
 			return nil, &sample.Failure{Cause: sample.CauseUnreachable, Stage: sample.StageConnect}
 		case f == forbidden:
-			return status(sample.CauseForbidden, 403)
+			return nil, status(sample.CauseForbidden, 403)
 		case f == emptyError:
-			return status(sample.CauseUnexpectedStatus, 500)
+			return nil, status(sample.CauseUnexpectedStatus, 500)
 		case f == swallowed, f == swallowedForLeader && isLeader:
 			<-ctx.Done()
 		case f == lateError:
 			if outlasts(2*time.Minute, faultEnds) {
-				return status(sample.CauseUnexpectedStatus, 504)
+				return nil, status(sample.CauseUnexpectedStatus, 504)
 			}
 		case !from.NeedsRuntime:
 			return reading(endpoint), nil
 		case f == crashed, f == summaryFails && endpoint == sample.Summary:
-			return status(sample.CauseKubeletError, from.RuntimeErrorStatus)
+			return nil, status(sample.CauseKubeletError, from.RuntimeErrorStatus)
 		case f == hung:
 			if outlasts(2*time.Minute, faultEnds) {
-				return status(sample.CauseKubeletError, from.RuntimeErrorStatus)
+				return nil, status(sample.CauseKubeletError, from.RuntimeErrorStatus)
 			}
 		case f == stalledBody:
 			progress.Reach(sample.StageBody)
 			<-ctx.Done()
-			return status(sample.CauseStalled, 200)
+			return nil, status(sample.CauseStalled, 200)
 		case f != slow || outlasts(40*time.Second, faultEnds):
 			return reading(endpoint), nil
 		}

@@ -175,9 +175,10 @@ func drawScene(t *rapid.T, machines int) (s scene) {
 	switch kind := rapid.SampledFrom([]string{"wedge", "wedge", "wedge", "common cause", "fault", "fault", "heal", "refuse", "pause", "restart"}).Draw(t, "kind"); kind {
 	case "wedge", "common cause", "fault":
 		faults, most := []fault{hung, crashed}, 2
-		if kind == "fault" {
+		switch kind {
+		case "fault":
 			faults = []fault{healthy, unreachable, forbidden, summaryFails, slow, emptyError, lateError, stalledBody, swallowed, swallowedForLeader}
-		} else if kind == "common cause" {
+		case "common cause":
 			most = machines
 		}
 		f, which := rapid.SampledFrom(faults).Draw(t, "fault"), rapid.SliceOfN(one, max(most-1, 1), most).Draw(t, "machines")
