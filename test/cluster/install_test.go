@@ -3,13 +3,16 @@
 package cluster
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/pkg/doctor"
 	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
@@ -111,8 +114,14 @@ func (c *cluster) testRoles(t *testing.T) {
 	eventually(t, 45*time.Second, func() error {
 		_, top := c.tryKubectl("top", "pod", "burn", "-n", workloads, "--as", "viewer")
 		_, raw := c.tryKubectl("get", "--raw", diagnosis, "--as", "operator")
-		_, doctor := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor", "--as", "operator")
-		return errors.Join(top, raw, doctor)
+		// The exit status says nothing here, since the HPA is at its maxReplicas on purpose.
+		out, _ := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor", "-o", "json", "--as", "operator")
+		var report doctor.Report
+		must(t, json.Unmarshal([]byte(out), &report))
+		if len(report.Problems) > 0 || slices.ContainsFunc(report.Checks, func(check doctor.Check) bool { return check.Verdict != doctor.Healthy }) {
+			return errors.New("doctor reports " + out)
+		}
+		return errors.Join(top, raw)
 	})
 	if _, err := c.tryKubectl("get", "--raw", diagnosis, "--as", "viewer"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
 		t.Errorf("reading the diagnosis with the view role: got %v, want Forbidden", err)
