@@ -24,7 +24,7 @@ func newServeCommand(subcommands ...*cobra.Command) *cobra.Command {
 			"Other commands, each with a --help of its own:\n" +
 			"  holdfast doctor [NODE]         say what is wrong with a cluster's metrics\n" +
 			"  holdfast top nodes|pods        show usage, with each value's age, source and status\n" +
-			"  holdfast clear-node-condition  remove holdfast's condition from every Node\n" +
+			"  holdfast clear-node-condition  remove holdfast's condition from Nodes\n" +
 			"  holdfast completion SHELL      print a script for shell completion",
 		Version: version,
 		Args:    cobra.NoArgs,
