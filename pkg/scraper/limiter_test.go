@@ -85,7 +85,8 @@ func TestFirstContactGoesAsFastAsHoldfastCan(t *testing.T) {
 		"with dead and hung nodes":               {time.Millisecond, 1, 6 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			f, cpu, connected := &fixture{store: storage.NewStore(testPolicy())}, &processor{perHandshake: test.perHandshake}, &sync.Map{}
+			// Timers of zero that start at once in a bubble crash the race detector, so answers take a moment.
+			f, cpu, connected := &fixture{store: storage.NewStore(testPolicy()), latency: time.Millisecond}, &processor{perHandshake: test.perHandshake}, &sync.Map{}
 			kubelets := map[string]costlyKubelet{}
 			f.scraper = New(Config{GiveUpAfter: time.Minute, Connect: func(n *sample.Node) Kubelet { return kubelets[n.Name] }}, f, f.store, prometheus.NewRegistry())
 			f.scraper.Start(t.Context())

@@ -45,8 +45,8 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 	switch trouble, podCause := s.Trouble(now), s.causeOfWorstPod(now); {
 	case trouble != nil:
 		c.Cause = trouble.Cause
-	case !c.DegradedSince.IsZero() && s.node.baselines[source.Of(s.Status.Primary).Counters].NeedsOnlyTime(s.node.verdict):
-		c.Cause = sample.CauseStarting // the primary is back, and a rate needs a second sample
+	case !c.DegradedSince.IsZero() && s.primaryIsComingBack(now):
+		c.Cause = sample.CauseStarting
 	case !c.DegradedSince.IsZero():
 		c.Cause = sample.CauseIncomplete // the primary answers, but not with the node's usage
 	case podCause != "":
@@ -59,6 +59,12 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 		c.Cause = sample.CauseCapacityOutOfDate
 	}
 	return c
+}
+
+// primaryIsComingBack reports whether the primary has just given a sound sample, and a rate needs only its next one.
+func (s *Snapshot) primaryIsComingBack(now time.Time) bool {
+	baseline := &s.node.baselines[source.Of(s.Status.Primary).Counters]
+	return baseline.NeedsOnlyTime(s.node.verdict) && now.Sub(baseline.Received()) < s.policy.frozenAfter()/2
 }
 
 // causeOfWorstPod returns why a running pod has had no fresh value for a minute, or "" if there is no such pod.
