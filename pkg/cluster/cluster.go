@@ -20,8 +20,8 @@ import (
 type Cluster struct {
 	nodes *index[*sample.Node]
 	pods  *index[*sample.Pod]
-	// slimPod is what is kept of each pod.
-	slimPod func(*corev1.Pod) *sample.Pod
+
+	keepsScaling bool
 }
 
 // Query selects objects. Its zero value selects all.
@@ -39,8 +39,6 @@ func New() *Cluster {
 	return &Cluster{
 		nodes: newIndex(func(*sample.Node) string { return "" }),
 		pods:  newIndex(func(pod *sample.Pod) string { return pod.Node }),
-
-		slimPod: SlimPod,
 	}
 }
 
@@ -51,8 +49,11 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
 	pods := &mirror[corev1.Pod, *corev1.Pod, *sample.Pod]{
-		client: client, resource: "pods", index: c.pods, slim: c.slimPod,
+		client: client, resource: "pods", index: c.pods, slim: SlimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
+	}
+	if c.keepsScaling {
+		pods.slim = slimPodWithScaling
 	}
 	var running sync.WaitGroup
 	running.Go(func() { nodes.run(ctx) })

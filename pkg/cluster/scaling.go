@@ -11,7 +11,7 @@ import (
 )
 
 // KeepScaling gives every pod its Scaling, at about 100 bytes each. Call it before Run.
-func (c *Cluster) KeepScaling() { c.slimPod = slimPodWithScaling }
+func (c *Cluster) KeepScaling() { c.keepsScaling = true }
 
 // slimPodWithScaling counts requests as the HPA does. So they are the spec's, even while a resize in place is pending.
 func slimPodWithScaling(pod *corev1.Pod) *sample.Pod {
