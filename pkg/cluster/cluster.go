@@ -49,11 +49,8 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
 	pods := &mirror[corev1.Pod, *corev1.Pod, *sample.Pod]{
-		client: client, resource: "pods", index: c.pods, slim: SlimPod,
+		client: client, resource: "pods", index: c.pods, slim: c.slimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
-	}
-	if c.keepsScaling {
-		pods.slim = slimPodWithScaling
 	}
 	var running sync.WaitGroup
 	running.Go(func() { nodes.run(ctx) })

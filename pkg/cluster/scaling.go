@@ -13,6 +13,13 @@ import (
 // KeepScaling gives every pod its Scaling, at about 100 bytes each. Call it before Run.
 func (c *Cluster) KeepScaling() { c.keepsScaling = true }
 
+func (c *Cluster) slimPod(pod *corev1.Pod) *sample.Pod {
+	if c.keepsScaling {
+		return slimPodWithScaling(pod)
+	}
+	return SlimPod(pod)
+}
+
 // slimPodWithScaling counts requests as the HPA does. So they are the spec's, even while a resize in place is pending.
 func slimPodWithScaling(pod *corev1.Pod) *sample.Pod {
 	slim := SlimPod(pod)
