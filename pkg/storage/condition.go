@@ -3,7 +3,6 @@ package storage
 import (
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
@@ -63,8 +62,7 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 
 // primaryIsComingBack reports whether the primary has just given a sound sample, and a rate needs only its next one.
 func (s *Snapshot) primaryIsComingBack(now time.Time) bool {
-	baseline := &s.node.baselines[source.Of(s.Status.Primary).Counters]
-	return baseline.NeedsOnlyTime(s.node.verdict) && now.Sub(baseline.Received()) < s.policy.frozenAfter()/2
+	return now.Sub(s.node.awaitsRateSince) < s.policy.frozenAfter()/2
 }
 
 // causeOfWorstPod returns why a running pod has had no fresh value for a minute, or "" if there is no such pod.

@@ -16,6 +16,8 @@ type nodeEntry struct {
 	verdict     verdict.Verdict // on the primary source's last sample
 	lastVerdict verdict.Verdict // on any source's
 	gap         gap
+	// awaitsRateSince is when the primary's last sample first arrived, if that was sound and only too early for a rate.
+	awaitsRateSince time.Time
 }
 
 // mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
@@ -27,7 +29,10 @@ func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry,
 	baseline, v := m.followNode(&entry, point)
 	entry.baselines[m.source.Counters], entry.lastVerdict = baseline, v
 	if !m.fromFallback {
-		entry.verdict = v
+		entry.verdict, entry.awaitsRateSince = v, time.Time{}
+		if baseline.NeedsOnlyTime(v) {
+			entry.awaitsRateSince = baseline.Received()
+		}
 	}
 	switch {
 	case m.comesTooSoonAfterKubelet(&entry.value):
