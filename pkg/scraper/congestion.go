@@ -29,8 +29,9 @@ const (
 // the usual size. That load would keep the answers slow after the cause had gone.
 type congestion struct {
 	// slow is the latency past which an answer counts as slow.
-	slow    time.Duration
-	limiter *rate.Limiter
+	slow time.Duration
+	// Pings have a limit of their own, so that they cost no node its fallback.
+	fallbacks, pings *rate.Limiter
 
 	mu        sync.Mutex
 	slowShare float64
@@ -40,7 +41,7 @@ type congestion struct {
 
 func newCongestion(requestTimeout time.Duration) *congestion {
 	// The first fallback is due at half the timeout, and this must know before then.
-	return &congestion{slow: requestTimeout / 3, limiter: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
+	return &congestion{slow: requestTimeout / 3, fallbacks: rate.NewLimiter(fallbacksPerSecond, fallbackBurst), pings: rate.NewLimiter(fallbacksPerSecond, fallbackBurst)}
 }
 
 // observe takes note of how long a reading took to come. It leaves out the sources that bypass
@@ -80,9 +81,13 @@ func (s *Scraper) Congested(now time.Time) bool {
 }
 
 // allow counts one request against the rate limit, and returns false if that is used up. It never waits.
-// There is no limit without congestion. With it, none is spent on a request that gives no usage.
+// There is no limit without congestion.
 func (c *congestion) allow(endpoint sample.Endpoint, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !now.Before(c.until) || source.Of(endpoint).GivesUsage() && c.limiter.AllowN(now, 1)
+	limiter := c.fallbacks
+	if endpoint == source.Ping {
+		limiter = c.pings
+	}
+	return !now.Before(c.until) || limiter.AllowN(now, 1)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-metrics/holdfast/internal/source"
 	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -146,6 +147,9 @@ func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	expectTurns("slow fallbacks and hung runtimes", 1000)
 	answer(100, sample.Resource, 4*time.Second, nil)
 	expectTurns("slow answers", 50)
+	if allowed := c.allow(source.Ping, now); !allowed {
+		t.Error("the fallbacks have used up the pings' limit")
+	}
 	now = now.Add(2 * time.Second)
 	answer(100, sample.Resource, time.Millisecond, nil)
 	expectTurns("2 s of prompt answers", 10)

@@ -84,6 +84,17 @@ func TestTheConditionFollowsTheRuntime(t *testing.T) {
 		w.set(forbidden, 0)
 		w.expectWrites(toNotice, "0 removed")
 	})
+	story(t, "it stays when kubelets refuse holdfast because kube-apiserver has been away", func(w *world) {
+		w.set(hung, 0)
+		w.expectWrites(toMark, "0 set")
+		w.replicas[0].store.NoteClusterView(time.Now())
+		w.set(forbidden, 0)
+		w.expectWrites(3 * time.Minute)
+		w.replicas[0].store.NoteClusterView(time.Time{})
+		w.expectWrites(round)
+		w.set(hung, 0)
+		w.expectWrites(5 * time.Minute)
+	})
 	story(t, "it goes when the node heals while holdfast is slow", func(w *world) {
 		w.set(hung, 0)
 		w.expectWrites(toMark, "0 set")
@@ -214,6 +225,32 @@ func TestOneNodesTroubleIsItsOwn(t *testing.T) {
 				w.t.Errorf("%d patches were refused, and the nodes %q are remembered", w.refusals, remembered)
 			}
 		}
+	})
+}
+
+func TestANeighbourThatIsNotDownHoldsNoNodeBack(t *testing.T) {
+	three := []string{"windows", "linux", "linux"}
+	t.Run("it has healed, and refuses the removal", func(t *testing.T) {
+		inWorld(t, three, func(w *world) {
+			w.set(hung, 0)
+			w.expectWrites(toMark, "0 set")
+			w.change(func(m *machine) { m.refusesWrites = true }, 0)
+			w.set(healthy, 0)
+			w.set(hung, 1)
+			w.expectWrites(toMark, "1 set")
+		})
+	})
+	t.Run("it is slow now and then", func(t *testing.T) {
+		inWorld(t, three, func(w *world) {
+			w.set(hung, 0)
+			for range 4 {
+				w.set(slow, 1)
+				w.wait(round + timeout + 2*time.Second)
+				w.set(healthy, 1)
+				w.wait(round)
+			}
+			w.expectWrites(0, "0 set")
+		})
 	})
 }
 

@@ -2,6 +2,7 @@ package nodecondition
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -11,7 +12,11 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-const heartbeatInterval = 5 * time.Minute
+const (
+	heartbeatInterval = 5 * time.Minute
+	// slowAnswer is how long a node may seem down, and only be slow. That does not start other nodes' counts again.
+	slowAnswer = 30 * time.Second
+)
 
 // nodeState is what is known of one node.
 type nodeState struct {
@@ -20,8 +25,8 @@ type nodeState struct {
 	watched bool
 	// downSince and downSeen bound the span over which its runtime has been seen to be down. They are zero unless it still is.
 	downSince, downSeen time.Time
-	// seemsDown is also set before that is proven. It is enough to count towards a common cause.
-	seemsDown bool
+	// seemsDownSince is also set before that is proven. It is enough to count towards a common cause.
+	seemsDownSince time.Time
 	// lastStats is when its runtime last gave stats.
 	lastStats time.Time
 	// lockedOut is set if holdfast's own trust, permissions or settings keep it from the kubelet's stats.
@@ -36,12 +41,16 @@ func stateOf(node *sample.Node, snapshot *storage.Snapshot, now time.Time) nodeS
 	}
 	assessment := snapshot.Condition(now)
 	s.downSince, s.downSeen, s.lastStats = assessment.RuntimeDownSince, assessment.RuntimeDownSeen, snapshot.Status.LastStats
-	s.seemsDown = s.isDown() || !snapshot.Status.PingedSince.IsZero() && health.MayBeRuntime(snapshot.Status.Primary, snapshot.Trouble(now))
+	trouble := snapshot.Trouble(now)
+	if s.isDown() || health.MayBeRuntime(snapshot.Status.Primary, trouble) || trouble != nil && trouble.Cause == sample.CauseNoAnswer {
+		s.seemsDownSince = snapshot.Status.PingedSince
+	}
 
 	// A machine that is being replaced can lose its address, or have it given to another. That is no setting of ours.
 	fault, unreachable := causes.Of(assessment.Cause).Fault, assessment.Cause.Reason() == sample.ReasonUnreachable
 	beingRetried := !snapshot.Status.Of(snapshot.Status.Primary).WaitingSince.IsZero()
-	s.lockedOut = (fault == causes.Trust || fault == causes.Permission || fault == causes.Configuration) && !unreachable && !beingRetried
+	kubeletCannotCheck := trouble != nil && trouble.Status == http.StatusInternalServerError // it has lost kube-apiserver
+	s.lockedOut = (fault == causes.Trust || fault == causes.Permission || fault == causes.Configuration) && !unreachable && !beingRetried && !kubeletCannotCheck
 	return s
 }
 
@@ -57,8 +66,10 @@ func (s nodeState) hasBeenDown(span time.Duration, from time.Time) bool {
 type fleet struct {
 	// machines counts the nodes of each operating system, leaving out virtual ones.
 	machines map[string]int
-	// commonCauseAt is when too many were last down at once, and doubtAt when holdfast last could not trust what it saw.
-	// Each node's count starts again from then, because some take longer than others to show that they have healed.
+	// tooManyDown is set while more than a fifth seem down, however briefly.
+	tooManyDown bool
+	// commonCauseAt is when that last held for longer than a slow answer takes, and doubtAt when holdfast last could not
+	// trust what it saw. Each node's count starts again from then, because some take longer than others to show that they have healed.
 	commonCauseAt, doubtAt time.Time
 	recent                 ledger
 }
@@ -69,17 +80,23 @@ func fifthOf(nodes int) int { return max(nodes/5, 1) }
 // updatedBy returns the fleet as it is now.
 func (f fleet) updatedBy(nodes []nodeState, inDoubt bool, now time.Time) fleet {
 	f.machines = map[string]int{}
-	machines, down := 0, 0
+	machines, down, longDown := 0, 0, 0
 	for _, s := range nodes {
 		if !s.node.Virtual {
 			f.machines[s.node.OS()]++
 			machines++
 		}
-		if s.seemsDown || s.isMarked() {
+		// One that keeps its mark is probably being repaired. One that only awaits the removal has healed.
+		seemsDown, staysMarked := !s.seemsDownSince.IsZero(), s.isMarked() && whyRemove(s, true) == ""
+		if seemsDown || staysMarked {
 			down++
 		}
+		if seemsDown && now.Sub(s.seemsDownSince) >= slowAnswer || staysMarked {
+			longDown++
+		}
 	}
-	if down > fifthOf(machines) {
+	f.tooManyDown = down > fifthOf(machines)
+	if longDown > fifthOf(machines) {
 		f.commonCauseAt = now
 	}
 	if inDoubt {
@@ -134,12 +151,12 @@ type decision struct {
 func decide(s nodeState, f fleet, after time.Duration, now time.Time) decision {
 	switch {
 	case s.isMarked():
-		return decideForMarked(s, now)
+		return decideForMarked(s, now.Sub(f.doubtAt) < after, now)
 	case !s.hasBeenDown(after, time.Time{}) && s.node.Condition != nil:
 		return decision{action: remove, reason: "it was not True"}
 	case !s.hasBeenDown(after, time.Time{}):
 		return decision{}
-	case !s.hasBeenDown(after, f.commonCauseAt):
+	case f.tooManyDown || !s.hasBeenDown(after, f.commonCauseAt):
 		return decision{heldBack: manyAtOnce}
 	case !s.hasBeenDown(after, f.doubtAt):
 		return decision{heldBack: inDoubt}
@@ -150,24 +167,33 @@ func decide(s nodeState, f fleet, after time.Duration, now time.Time) decision {
 	return decision{action: mark, condition: &sample.NodeCondition{True: true, Since: now, Heartbeat: now, Message: message + bootNote(s.node)}}
 }
 
-// decideForMarked keeps the condition on a node that has only gone quiet. It is
-// probably being repaired, and a remediator would take the removal for recovery.
-func decideForMarked(s nodeState, now time.Time) decision {
+func decideForMarked(s nodeState, latelyInDoubt bool, now time.Time) decision {
 	has := *s.node.Condition
-	switch {
-	case !s.watched:
-		return decision{action: remove, reason: "holdfast no longer watches the node"}
-	case !strings.HasSuffix(has.Message, bootNote(s.node)):
-		return decision{action: remove, reason: "the node has rebooted"}
-	case !s.isDown() && s.lastStats.After(has.Since):
-		return decision{action: remove, reason: "the kubelet gives stats again"}
-	case !s.isDown() && s.lockedOut:
-		return decision{action: remove, reason: "holdfast's own trust, permissions or settings now keep it from the stats"}
+	switch reason := whyRemove(s, latelyInDoubt); {
+	case reason != "":
+		return decision{action: remove, reason: reason}
 	case now.Sub(has.Heartbeat) >= heartbeatInterval:
 		has.Heartbeat = now
 		return decision{action: renew, condition: &has}
 	default:
 		return decision{}
+	}
+}
+
+// whyRemove returns "" for a marked node that has only gone quiet. It is
+// probably being repaired, and a remediator would take the removal for recovery.
+func whyRemove(s nodeState, latelyInDoubt bool) string {
+	switch {
+	case !s.watched:
+		return "holdfast no longer watches the node"
+	case !strings.HasSuffix(s.node.Condition.Message, bootNote(s.node)):
+		return "the node has rebooted"
+	case !s.isDown() && s.lastStats.After(s.node.Condition.Since):
+		return "the kubelet gives stats again"
+	case !s.isDown() && s.lockedOut && !latelyInDoubt: // every kubelet refuses holdfast while kube-apiserver is away
+		return "holdfast's own trust, permissions or settings now keep it from the stats"
+	default:
+		return ""
 	}
 }
 
