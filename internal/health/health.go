@@ -29,7 +29,7 @@ func (r Requests) Trouble(endpoint sample.Endpoint) *sample.Failure {
 	if !status.Overdue(r.Now, r.Timeout) {
 		return r.LastFailure(endpoint)
 	}
-	waiting := &sample.Failure{Cause: r.causeOfSilence(endpoint), Stage: status.Stage}
+	waiting := &sample.Failure{Cause: r.causeOfSilence(endpoint, status.WaitingSince), Stage: status.Stage}
 	switch {
 	case status.Stage == sample.StageBody:
 		waiting.Cause = sample.CauseStalled
@@ -51,15 +51,15 @@ func (r Requests) LastFailure(endpoint sample.Endpoint) *sample.Failure {
 		return failure
 	}
 	corrected := *failure
-	corrected.Cause = r.causeOfSilence(endpoint)
+	corrected.Cause = r.causeOfSilence(endpoint, r.Of(endpoint).Asked)
 	return &corrected
 }
 
-// causeOfSilence says why a request gets no answer.
-func (r Requests) causeOfSilence(endpoint sample.Endpoint) sample.Cause {
+// causeOfSilence says why a request that was sent at that time gets no answer.
+func (r Requests) causeOfSilence(endpoint sample.Endpoint, asked time.Time) sample.Cause {
 	ping := r.Of(source.Ping)
 	switch {
-	case source.Of(endpoint).NeedsRuntime && !r.PingedSince.IsZero():
+	case source.Of(endpoint).NeedsRuntime && !r.PingedSince.IsZero() && !asked.Before(r.PingFailed):
 		return sample.CauseHung
 	case r.Overloaded:
 		return sample.CauseOverloaded

@@ -24,6 +24,8 @@ type Status struct {
 	// PingedSince is the start of the span in which the kubelet has answered every ping, and
 	// each request for stats has hung or told of a runtime error. It is zero outside such a span.
 	PingedSince time.Time
+	// PingFailed is when a ping last failed. A request from before then may have been lost on the same way.
+	PingFailed time.Time
 }
 
 // Of returns the status of any source.

@@ -122,7 +122,7 @@ func (p *plan) recordPing(failure *sample.Failure, now time.Time) {
 	p.round.results[source.Ping] = answered
 	switch {
 	case failure != nil:
-		p.round.results[source.Ping], p.status.PingedSince = failed, time.Time{}
+		p.round.results[source.Ping], p.status.PingedSince, p.status.PingFailed = failed, time.Time{}, now
 	case p.status.PingedSince.IsZero() && runtimeIsSuspect(p, now):
 		p.status.PingedSince = now
 	}

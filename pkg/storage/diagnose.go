@@ -55,9 +55,9 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		}
 	}
 
-	// The most serious cause wins: the node's own, then a pod's, then one that costs no value.
+	// The most serious cause wins: the node's own or its primary's, then a pod's, then one that costs no value.
 	cause := condition.Cause
-	if podCause != "" && (node.State == sample.StateFresh || d.Virtual) {
+	if podCause != "" && (node.State == sample.StateFresh || d.Virtual) && s.Trouble(now) == nil {
 		cause = podCause
 	}
 	d.Finding = s.explain(cause, s.Status.Primary)

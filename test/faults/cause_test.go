@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -147,19 +148,22 @@ func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
 }
 
 func TestANodeThatIsBackIsNotBlamedWhileItsRatesReturn(t *testing.T) {
-	onBoth(t, "after a proxy's errors", func(r *rig) {
-		r.warmUp()
-		r.spoil(status(http.StatusBadGateway))
-		r.wait(3 * time.Minute)
-		r.Heal()
-		r.expect(3*round, func(r *rig) error {
-			if d := r.diagnose(); d.Cause == sample.CauseIncomplete {
-				return fmt.Errorf("the fix is %q", d.Fix)
-			}
-			return nil
-		})
-		r.expect(round, nodeFresh, diagnosed(""))
-	}, goodExporter)
+	// The sources are asked at once, and which answers first decides what gives the first rate.
+	for _, last := range []sim.Endpoint{sim.Resource, sim.Summary, sim.Cadvisor} {
+		onBoth(t, fmt.Sprintf("after a proxy's errors, when %s answers last", path.Base(last.Path())), func(r *rig) {
+			r.warmUp()
+			r.spoil(status(http.StatusBadGateway))
+			r.wait(3 * time.Minute)
+			r.spoil(sim.ReplyFault{On: []sim.Endpoint{last}, Delay: 100 * time.Millisecond})
+			r.expect(3*round, func(r *rig) error {
+				if d := r.diagnose(); d.Cause == sample.CauseIncomplete {
+					return fmt.Errorf("the fix is %q", d.Fix)
+				}
+				return nil
+			})
+			r.expect(round, nodeFresh, diagnosed(""))
+		}, goodExporter)
+	}
 	onBoth(t, "after a hang", func(r *rig) {
 		r.warmUp()
 		r.hang()
@@ -170,5 +174,33 @@ func TestANodeThatIsBackIsNotBlamedWhileItsRatesReturn(t *testing.T) {
 		if after := len(r.diagnose().Endpoints); during != 4 || after != 3 {
 			r.Errorf("%d endpoints are listed during the hang and %d after, want the ping only during it", during, after)
 		}
+	})
+}
+
+func TestRecoveryDoesNotRewriteAnOutage(t *testing.T) {
+	// Requests from before the recovery stay stuck while pings are answered, and the first answer gives no rate.
+	onBoth(t, "a proxy comes back", func(r *rig) {
+		told := r.watchEvents()
+		r.warmUp()
+		r.spoil(sim.ReplyFault{Delay: time.Hour})
+		r.wait(7 * time.Minute)
+		r.spoil(sim.ReplyFault{On: []sim.Endpoint{sim.Summary}, Status: http.StatusNotFound})
+		r.expect(5*time.Minute, told.noneAdviseAReboot)
+		if outages := r.diagnose().Outages; len(outages) != 1 || outages[0].End.IsZero() || outages[0].Cause != sample.CauseNoAnswer {
+			r.Errorf("the outages are %+v", outages)
+		}
+	})
+}
+
+func TestAPodsTroubleDoesNotHideTheNodes(t *testing.T) {
+	run(t, "cAdvisor stands in, and lacks a pod", func(r *rig) {
+		told := r.watchEvents()
+		r.warmUp()
+		r.hang()
+		r.AddPod(sim.Pod{Name: "a-partial-one", Containers: web().Containers})
+		r.report()
+		r.SetState("default", "a-partial-one", "proxy", sim.Finished) // and its status does not say so
+		r.wait(2 * time.Minute)
+		r.expect(time.Minute, nodeFresh, told.allSay(sample.CauseHung))
 	})
 }

@@ -66,8 +66,10 @@ func (c *Cause) From(s *source.Source) Meaning {
 }
 
 // Corrects reports whether the cause should replace one that was reported before it.
+// One that lies in an answer's figures says nothing of why there was no answer before.
 func (c *Cause) Corrects(earlier *Cause) bool {
-	return earlier.Fault == Unknown && !slices.Contains([]Fault{Unknown, Holdfast, Nobody}, c.Fault)
+	return earlier.Fault == Unknown && !slices.Contains([]Fault{Unknown, Holdfast, Nobody}, c.Fault) &&
+		c.Reason != "Incomplete" && c.Reason != "Frozen"
 }
 
 // Subject has what the placeholders stand for.

@@ -48,7 +48,7 @@ var table = []Cause{
 		Explanation: "Another node's kubelet answers at this node's address, as when a machine has gone and its IP has been given to a new one.",
 		Fix:         "If the machine is gone, delete its Node. Otherwise correct the Node's addresses.",
 	}, Exporter: Meaning{
-		Explanation: "The {program} at the node's address is not known to be this machine's.",
+		Explanation: "It is not known that {program} at the node's address is this machine's.",
 		Fix:         "Check that {portFlag} leads to an exporter on the node's own network, and that no other Node lists the address.",
 	}},
 	{Name: "UntrustedCertificate", Reason: "TLS", Fault: Trust, Kubelet: Meaning{
