@@ -52,7 +52,7 @@ func (a *API) gather(ctx context.Context, l listing) (*reply, *listcodec.List, e
 	if l.limit > 0 {
 		room = min(room, l.limit)
 	}
-	r.items = make([]listcodec.Item, 0, room)
+	r.items, r.ages = make([]listcodec.Item, 0, room), make([]float64, 0, room)
 
 	page := &listcodec.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
 	for c := range l.candidates(r) {

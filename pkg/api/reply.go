@@ -24,7 +24,9 @@ type reply struct {
 	now      time.Time
 	audience audience.Audience
 	items    []listcodec.Item
-	notes    notes
+	// ages are the items', in seconds. They are taken while each value is in the CPU's cache.
+	ages  []float64
+	notes notes
 }
 
 // candidate is a node or a pod that a request selects, which may or may not have a value.
@@ -65,7 +67,7 @@ func (r *reply) add(c *candidate) {
 		// append grows a long slice by quarters, which leaves four times its size in garbage.
 		r.items = slices.Grow(r.items, max(len(r.items), 16))
 	}
-	r.items = append(r.items, c.Item)
+	r.items, r.ages = append(r.items, c.Item), append(r.ages, c.Value.Age(r.now).Seconds())
 }
 
 // finish is for a reply that will be sent.
@@ -75,8 +77,8 @@ func (r *reply) finish(ctx context.Context) {
 		warning.AddWarning(ctx, "", fmt.Sprintf("holdfast's view of the cluster is %s out of date, so newer pods and nodes are missing; see holdfast doctor",
 			duration.HumanDuration(r.now.Sub(since))))
 	}
-	for i := range r.items {
-		r.api.freshness.Observe(r.items[i].Value.Age(r.now).Seconds())
+	for _, age := range r.ages {
+		r.api.freshness.Observe(age)
 	}
 }
 
