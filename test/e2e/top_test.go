@@ -80,7 +80,8 @@ func pickColumns(table string, columns []string) (picked []string) {
 	return picked
 }
 
-const ownedReplicaSet = `
+// ownedControllers stand between pods and their workloads.
+const ownedControllers = `
 apiVersion: apps/v1
 kind: ReplicaSet
 metadata:
@@ -91,6 +92,15 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: app, image: localhost/web}]}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: backup-1
+  ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: backup, uid: "1", controller: true}]
+spec:
+  template:
+    spec: {restartPolicy: Never, containers: [{name: app, image: localhost/backup}]}
 `
 
 func TestTopAnswersEverydayQuestions(t *testing.T) {
@@ -100,14 +110,14 @@ func TestTopAnswersEverydayQuestions(t *testing.T) {
 		_, err := f.bed.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		must(t, err)
 	}
-	f.apply(ownedReplicaSet)
+	f.apply(ownedControllers)
 	linux, win := f.addNode(kubeletsim.Node{Name: "linux"}), f.addNode(kubeletsim.Node{Name: "win", Windows: true})
 	never := f.addNode(kubeletsim.Node{Name: "never", Windows: true, Faults: kubeletsim.Faults{Runtime: kubeletsim.Crashed}})
 	// Each pod's app uses 64Mi, and its sidecar 32Mi.
 	const half = "{requests: {cpu: 300m, memory: 96Mi}, limits: {memory: 128Mi}}"
 	f.addSizedPods(linux,
 		sizedPod{f.id, "web-1", "ReplicaSet/web-abc", half, half},
-		sizedPod{f.id, "tight", "StatefulSet/db", "{requests: {memory: 64Mi}, limits: {memory: 66Mi}}", "{}"},
+		sizedPod{f.id, "tight", "Job/backup-1", "{requests: {memory: 64Mi}, limits: {memory: 66Mi}}", "{}"},
 		sizedPod{other, "greedy", "", "{requests: {cpu: 3, memory: 960Mi}}", "{}"})
 	f.addSizedPods(win, sizedPod{f.id, "web-2", "ReplicaSet/web-abc", half, half})
 	f.addSizedPods(never, sizedPod{f.id, "web-3", "ReplicaSet/web-abc", half, half})
@@ -135,7 +145,7 @@ func TestTopAnswersEverydayQuestions(t *testing.T) {
 	answers("What does each namespace, workload or node use?",
 		f.topShows("pods --group-by=namespace", "NAMESPACE PODS MEMORY(bytes) STATUS", "T 4 288Mi 1 stale, 1 missing", "T-other 1 96Mi Fresh"),
 		f.topShows("pods -A --group-by=workload -o wide", "WORKLOAD PODS MEMORY(bytes) MEMORY-REQUEST MEMORY/REQUEST STATUS",
-			"Deployment/web 3 192Mi 576Mi 50% 1 stale, 1 missing", "StatefulSet/db 1 96Mi 64Mi 150% Fresh", "Pod/greedy 1 96Mi 960Mi 10% Fresh"),
+			"CronJob/backup 1 96Mi 64Mi 150% Fresh", "Deployment/web 3 192Mi 576Mi 50% 1 stale, 1 missing", "Pod/greedy 1 96Mi 960Mi 10% Fresh"),
 		f.topShows("pods --group-by=node --sort-by=memory", "NODE MEMORY(bytes) STATUS", "T-linux 288Mi Fresh", "T-win 96Mi 1 stale", "T-never <unknown> 1 missing"),
 		f.topShows("pods -A --group-by=workload --stale", "WORKLOAD PODS", "Deployment/web 3"))
 	answers("What runs on this node?",
@@ -180,7 +190,7 @@ func (f *fixture) checkTopWithFewPermissions() {
 		f.topShows("pods --namespace=T -o wide --as=T-metrics", "NAME MEMORY(bytes) MEMORY/LIMIT NODE", "tight 96Mi <unknown> T-linux", "web-1 96Mi <unknown> T-linux", "web-2 96Mi <unknown> T-win"),
 		f.topShows("pods --group-by=node --as=T-metrics", "NODE STATUS", "T-linux missing pods not counted", "T-win 1 stale, missing pods not counted"),
 		f.topShows("nodes -o wide --as=T-metrics", "NAME MEMORY(bytes) MEMORY(%) MEMORY-REQUEST", "T-linux 2048Mi <unknown> <unknown>", "T-win 2048Mi <unknown> <unknown>"),
-		f.topShows("pods --namespace=T --group-by=workload --as=T-pods", "WORKLOAD PODS", "ReplicaSet/web-abc 3", "StatefulSet/db 1"))
+		f.topShows("pods --namespace=T --group-by=workload --as=T-pods", "WORKLOAD PODS", "Job/backup-1 1", "ReplicaSet/web-abc 3"))
 	f.mentions(f.top("pods", "-o", "wide", "--as="+onlyMetrics).Stderr, "You lack list on pods in the namespace "+f.id, "Requests and limits are unknown")
 	f.mentions(f.top("pods", "--group-by=workload", "--as="+noOwners).Stderr, "You lack list on replicasets in the API group apps")
 	out, _ := f.bed.Run(f.t.Context(), f.bed.Holdfast(), "top", "pods", "--group-by=node", "--as="+noOwners)
