@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -18,16 +19,31 @@ import (
 )
 
 // startNodeExporter runs the real one at the node's address, if the tests run on the node and are told where it is.
-func (c *cluster) startNodeExporter(t *testing.T) {
-	if program := os.Getenv("NODE_EXPORTER"); program != "" {
-		address := c.kubectl(t, "get", "node", c.node, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
-		exporter := exec.CommandContext(t.Context(), program, "--web.listen-address="+address+":9100")
-		must(t, exporter.Start())
-		t.Cleanup(func() { _ = exporter.Wait() }) // the end of the test kills it
+//
+// It also keeps a spare core busy, until endLoad is called. The exporter's figures are sampled at the kernel's ticks, and can be
+// a tenth of a core over the kubelet's. On a quiet node that is too large a share, and holdfast rightly refuses them.
+func (c *cluster) startNodeExporter(t *testing.T) (endLoad func()) {
+	program := os.Getenv("NODE_EXPORTER")
+	if program == "" {
+		return func() {}
 	}
+	address := c.kubectl(t, "get", "node", c.node, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
+	startProcess(t, program, "--web.listen-address="+address+":9100")
+	return startProcess(t, "nice", "-n", "19", "sh", "-c", "while :; do :; done")
 }
 
-func (c *cluster) testFrozenKubelet(t *testing.T) {
+// startProcess runs a program until the test ends, or kill is called.
+func startProcess(t *testing.T, program string, args ...string) (kill func()) {
+	t.Helper()
+	ctx, kill := context.WithCancel(t.Context())
+	process := exec.CommandContext(ctx, program, args...)
+	must(t, process.Start())
+	t.Cleanup(func() { _ = process.Wait() }) // the error only says that it was killed
+	return kill
+}
+
+func (c *cluster) testFrozenKubelet(t *testing.T, endLoad func()) {
+	defer endLoad()
 	optionalSetting(t, "NODE_EXPORTER", "the path of node_exporter, if the tests run on the node")
 	freeze := optionalSetting(t, "FREEZE_KUBELET", "a command that stops the kubelet with SIGSTOP")
 	thaw := optionalSetting(t, "THAW_KUBELET", "a command that resumes it")
@@ -42,7 +58,7 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
 	})
 
-	t.Run("the exporter stands in", func(t *testing.T) { c.testExporterStandsIn(t, pod) })
+	t.Run("the exporter stands in", func(t *testing.T) { c.testExporterStandsIn(t, pod, endLoad) })
 
 	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
 	eventually(t, 90*time.Second, func() error {
@@ -57,13 +73,11 @@ func (c *cluster) testFrozenKubelet(t *testing.T) {
 	})
 }
 
-func (c *cluster) testExporterStandsIn(t *testing.T, pod string) {
-	calm := c.awaitNode(t, pod, "from the exporter", isFromExporter).Usage.Cpu().MilliValue()
-	burner := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
-	must(t, burner.Start())
-	t.Cleanup(func() { _ = burner.Wait() }) // the end of the test kills it
-	c.awaitNode(t, pod, "busier by most of a core", func(node *metrics.NodeMetrics) bool {
-		return isFromExporter(node) && node.Usage.Cpu().MilliValue() > calm+500
+func (c *cluster) testExporterStandsIn(t *testing.T, pod string, endLoad func()) {
+	busy := c.awaitNode(t, pod, "from the exporter", isFromExporter).Usage.Cpu().MilliValue()
+	endLoad()
+	c.awaitNode(t, pod, "calmer by most of a core", func(node *metrics.NodeMetrics) bool {
+		return isFromExporter(node) && node.Usage.Cpu().MilliValue() < busy-500
 	})
 }
 

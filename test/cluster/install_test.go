@@ -38,7 +38,7 @@ func TestCluster(t *testing.T) {
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
 		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
-		c.startNodeExporter(t)
+		endLoad := c.startNodeExporter(t)
 		c.installChart(t)
 
 		t.Run("rolling upgrade", c.testRollingUpgrade)
@@ -54,7 +54,7 @@ func TestCluster(t *testing.T) {
 		t.Run("hung stats", c.testHungStats)
 		t.Run("failing stats", c.testFailingStats)
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
-		t.Run("frozen kubelet", c.testFrozenKubelet)
+		t.Run("frozen kubelet", func(t *testing.T) { c.testFrozenKubelet(t, endLoad) })
 		t.Run("uninstall", c.testUninstall)
 	})
 	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
