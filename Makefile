@@ -24,9 +24,10 @@ test: test-unit test-e2e ## Run the unit tests and the e2e tests
 test-unit: ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test -race -vet=off ./...
 
+# The stress test checks holdfast's memory, so holdfast must choose its own GOGC.
 test-e2e: build ## Run the e2e tests on a real control plane
 	go test -vet=off -tags e2e -count=1 -parallel 32 -timeout 15m ./test/e2e
-	go test -vet=off -tags e2e -count=1 -short ./test/bench -run TestStress
+	GOGC= go test -vet=off -tags e2e -count=1 -short ./test/bench -run TestStress
 
 lint: ## Run go vet and golangci-lint on all code, tests included, and actionlint on the workflows
 	go vet -tags e2e,cluster,deploy ./...
