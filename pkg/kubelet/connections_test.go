@@ -2,9 +2,11 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -147,6 +149,51 @@ func TestSpareConnections(t *testing.T) {
 			}
 			if dials := len(n.TakeDials()); dials != test.dials {
 				t.Errorf("%d dials, want %d", dials, test.dials)
+			}
+		})
+	}
+}
+
+// lateReader hears of a timeout a second late, as a goroutine does that has to wait for a CPU.
+type lateReader struct{ net.Conn }
+
+func (c lateReader) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		<-time.After(time.Second)
+	}
+	return n, err
+}
+
+// A request takes whichever connection is free first, so the one that was dialled for it may be left unused.
+func TestRequestThatTakesAnUnusedConnectionIsSentOnce(t *testing.T) {
+	const dialTakes, answerTakes = 2 * time.Second, 10 * time.Second
+	for name, unusedFor := range map[string]time.Duration{
+		"before it expires": handshakeTimeout - time.Second/2,
+		"as it expires":     handshakeTimeout + time.Second/2,
+	} {
+		bubble(t, name, func(t *testing.T, n *network) {
+			n.config.REST.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				<-time.After(dialTakes)
+				conn, err := n.Dial(ctx, network, address)
+				return lateReader{conn}, err
+			}
+			var requests atomic.Int64
+			client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
+				requests.Add(1)
+				<-time.After(answerTakes)
+				healthy(w, r)
+			})
+			var reads sync.WaitGroup
+			read := func() { expect(t, client, sample.Resource, "") }
+			reads.Go(read)
+			<-time.After(answerTakes + dialTakes/2)
+			reads.Go(read) // halfway through its dial, the first request's connection becomes free
+			<-time.After(dialTakes + unusedFor)
+			read()
+			reads.Wait()
+			if got := requests.Load(); got != 3 {
+				t.Errorf("the kubelet got %d requests, want 3", got)
 			}
 		})
 	}

@@ -100,8 +100,7 @@ func TestFrozenSamples(t *testing.T) {
 }
 
 func TestSlowKubelet(t *testing.T) {
-	// On virtual time, a multiple of 5 s would send a request at the very instant at which a spare connection's deadline ends it.
-	for _, delay := range []time.Duration{12 * time.Second, 41 * time.Second} {
+	for _, delay := range []time.Duration{12 * time.Second, 40 * time.Second} {
 		onBoth(t, fmt.Sprintf("every answer takes %s", delay), func(r *rig) {
 			r.wait(3 * time.Minute)
 			r.expect(5*time.Minute, nodeRight, podRight, func(r *rig) error {

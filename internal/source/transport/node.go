@@ -2,12 +2,10 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/client-go/util/connrotation"
 
@@ -121,8 +119,7 @@ func (n *Node) routeTo(address string) *route {
 	return r
 }
 
-// dial opens a TCP connection that ends when the node is closed. Its deadline bounds all that
-// happens before a request has it: a proxy's handshake and TLS's. route.send lifts the deadline.
+// dial opens a TCP connection that ends when the node is closed, or when no request claims it in time.
 func (n *Node) dial(_ context.Context, network, address string) (net.Conn, error) {
 	// net/http lets a dial outlive its request, so the request's context would not end it.
 	if err := n.open.Err(); err != nil {
@@ -135,9 +132,9 @@ func (n *Node) dial(_ context.Context, network, address string) (net.Conn, error
 		return nil, err
 	}
 	conn = n.connections.Track(conn)
-	if err := errors.Join(n.open.Err(), conn.SetDeadline(time.Now().Add(handshakeTimeout))); err != nil {
+	if err := n.open.Err(); err != nil {
 		_ = conn.Close() // Close ran during the dial, and could not yet see this connection
 		return nil, err
 	}
-	return conn, nil
+	return timeOutUnlessClaimed(conn), nil
 }

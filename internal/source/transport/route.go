@@ -90,7 +90,7 @@ func (r *route) send(request *http.Request, onConnect func()) (_ *http.Response,
 			if !info.Reused {
 				progress.Connected(time.Since(began))
 			}
-			_ = info.Conn.SetDeadline(time.Time{}) // this fails only on a closed connection, as the request then will
+			claim(info.Conn)
 			onConnect()
 		},
 		GotFirstResponseByte: func() {
