@@ -120,6 +120,9 @@ func (p *play) spoilExporter(faults exportersim.Faults) {
 
 // hasContainerBaselines reports whether the exporter's last answer has given holdfast a sample of every container.
 func (p *play) hasContainerBaselines() bool {
+	if p.exporter.Counts().InFlight > 0 {
+		return false // holdfast may yet discard that answer, and a counter may stick at its figure
+	}
 	d, view := p.diagnose().Exporter, p.podView()
 	return d != nil && d.Ready && d.CheckedAt.After(p.baselinesLostAt) && p.reportAt.IsZero() && view.State == sample.StateFresh && !p.needsBaseline
 }

@@ -135,6 +135,17 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 			r.expect(time.Minute, live)
 		}, windows, goodExporter)
 	}
+	run(t, "a counter that sticks between two samples spoils only one rate", func(r *rig) {
+		live := r.standIn()
+		r.exporter.SetFaults(exportersim.Faults{HungContainers: true}) // it sticks at a figure from an answer that is discarded
+		r.wait(round)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))
+		r.wait(round + staleAfter)
+		r.expect(time.Minute, podHeld, exporterIs(sample.CauseExporterFrozen, ""))
+		r.exporter.SetFaults(exportersim.Faults{})
+		r.wait(2 * round)
+		r.expect(time.Minute, live)
+	}, windows, goodExporter)
 	run(t, "a container that was idle may stand still", func(r *rig) {
 		r.SetLoad("default", "web", "proxy", sim.Load{Memory: 100 * sim.MiB})
 		r.wait(time.Minute)
