@@ -98,6 +98,11 @@ func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
 	if t.excuses(value, age) {
 		from = from.Add(-undetectedLag)
 	}
+	// The summary's times are whole seconds. That costs a rate up to a tenth, and a first one more, since its window is shorter.
+	share := 0.101
+	if value.Exporter() == "" && value.Window >= rate.MinWindow {
+		share = max(share, 1.01/value.Window.Seconds())
+	}
 	for _, usage := range value.Usage {
 		loads := t.between(usage.Name, from, to)
 		least, most := math.Inf(1), 0.0
@@ -110,7 +115,7 @@ func (t *truth) bearsOutAsOf(value *storage.Value, sampled time.Time) error {
 			cpu, coresError, bytesError = nodeCPU, 0.1, 4*sim.MiB
 		}
 		cores := float64(usage.NanoCores) / 1e9
-		if !value.CPUUnreliable && !t.excuses(value, cpu) && (cores < min(0.899*least, least-coresError) || cores > max(1.101*most, most+coresError)) {
+		if !value.CPUUnreliable && !t.excuses(value, cpu) && (cores < min((1-share)*least, least-coresError) || cores > max((1+share)*most, most+coresError)) {
 			return fmt.Errorf("%q did not use %.3f cores, but %v", usage.Name, cores, loads)
 		}
 		isTrue := func(load sim.Load) bool { return math.Abs(load.Memory-float64(usage.MemoryBytes)) <= bytesError }
