@@ -45,7 +45,7 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 func (m *merger) memoryIsUnreliable(pod *sample.Pod, parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
 		if hasNoMemory(c) {
-			return !m.source.NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
+			return !c.baseline.Source().NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
 		}
 		return m.source.StandsIn && m.standIn.containers[keyOf(pod, c.name)].memoryDiffers
 	})

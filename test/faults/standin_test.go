@@ -217,6 +217,16 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 		r.wait(3 * round)
 		r.expect(3*time.Minute, marksMemory)
 	})
+	run(t, "that 0 stays marked when the kubelet only repeats its sample", func(r *rig) {
+		r.warmUp()
+		onCadvisor := []sim.ReplyFault{{On: []sim.Endpoint{sim.Resource, sim.Summary}, RuntimeError: true}, editApp(func(s *sim.Sample) { s.Memory = 0 })}
+		r.spoil(onCadvisor...)
+		r.wait(8 * round)
+		r.SetFaults(sim.Faults{Frozen: true, Replies: onCadvisor})
+		r.wait(round)
+		r.SetFaults(sim.Faults{Frozen: true})
+		r.expect(round, marksMemory)
+	})
 
 	estimated := func(r *rig) error {
 		if value := r.nodeView().Value; !value.MemoryEstimated() {
