@@ -224,7 +224,7 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 		r.wait(8 * round)
 		r.SetFaults(sim.Faults{Frozen: true, Replies: onCadvisor})
 		r.wait(round)
-		r.SetFaults(sim.Faults{Frozen: true})
+		r.SetFaults(sim.Faults{Frozen: true, Replies: []sim.ReplyFault{{On: []sim.Endpoint{sim.Cadvisor}, RuntimeError: true}}})
 		r.expect(round, marksMemory)
 	})
 
