@@ -41,9 +41,9 @@ type exporterState struct {
 	excused []figure
 	// needsBaseline is set if they can be detected only against a container's earlier sample.
 	needsBaseline bool
-	// isSlow, isMistimed and steals describe the faults in force. slowAt, mistimedAt and stoleAt are when that was last so.
-	isSlow, isMistimed, steals  bool
-	slowAt, mistimedAt, stoleAt time.Time
+	// isSlow, isMistimed and addsTime describe the faults in force. The three times are when that was last so.
+	isSlow, isMistimed, addsTime    bool
+	slowAt, mistimedAt, addedTimeAt time.Time
 	// baselinesLostAt is when holdfast last came to have a container that it has no sample of.
 	baselinesLostAt time.Time
 }
@@ -65,7 +65,7 @@ func drawExporterFault(t *rapid.T) scene {
 	faults := catalog[name]
 	return scene{description: "the exporter is " + name, happen: func(p *play) {
 		p.spoilExporter(faults)
-		p.isSlow, p.steals = faults.Delay > 0, faults.DoubleSteal != 0
+		p.isSlow, p.addsTime = faults.Delay > 0, faults.DoubleSteal != 0 || faults.Cache.Behind > 0
 		p.isMistimed = faults.IdleDrift != 0 || faults.DoubleSteal != 0 || faults.Cache != exportersim.Cache{}
 		if faults.Cache != (exportersim.Cache{}) {
 			p.excused = []figure{age}
@@ -115,7 +115,7 @@ func (s stage) drawSeriesFault(t *rapid.T) scene {
 
 func (p *play) spoilExporter(faults exportersim.Faults) {
 	p.exporter.SetFaults(p.stage.Exporter.with(faults))
-	p.excused, p.needsBaseline, p.isSlow, p.isMistimed, p.steals = nil, false, false, false, false
+	p.excused, p.needsBaseline, p.isSlow, p.isMistimed, p.addsTime = nil, false, false, false, false
 }
 
 // hasContainerBaselines reports whether the exporter's last answer has given holdfast a sample of every container.
@@ -153,10 +153,10 @@ func (p *play) excuseTheUndetectable() {
 		excuse(nodeCPU, 3*round)
 		excuse(containerCPU, 3*round)
 	}
-	// Stolen time need not be counted twice, so within one rate it can pass for a mode that is lost.
-	if p.steals {
-		p.stoleAt = now
-	} else if p.isMistimed && now.Sub(p.stoleAt) < round {
+	// Stolen time that is counted twice adds time to a rate, and so does a lag that ends. Either can make up for a mode that is lost.
+	if p.addsTime {
+		p.addedTimeAt = now
+	} else if p.isMistimed && now.Sub(p.addedTimeAt) < round {
 		excuse(nodeCPU, staleAfter)
 	}
 	// Memory that the exporter does not see shows only beside a figure of the kubelet's.
