@@ -39,7 +39,7 @@ func (c clockOffset) updatedBy(reading *sample.Reading, asked, now time.Time) cl
 	ahead := newest.Sub(now)
 	setBackBy := c.ahead - ahead
 	switch {
-	case c.known && setBackBy >= rate.ClockStep:
+	case setBackBy >= rate.ClockStep: // a clock that is first seen far behind ours may have been set back too
 		c.caughtUpAt = now.Add(setBackBy)
 	case c.known && setBackBy > 0:
 		return c

@@ -48,6 +48,22 @@ func TestKubeletClock(t *testing.T) {
 		r.expect(4*round, nodeRight, podRight)
 		r.expect(2*time.Minute, nodeFresh, podFresh)
 	})
+
+	run(t, "set back before holdfast starts, so that an old container looks young", func(r *rig) {
+		r.Restart("default", "web", "app")
+		r.Restart("default", "web", "proxy")
+		r.report()
+		r.wait(2 * time.Minute)
+		r.SetFaults(sim.Faults{ClockOffset: -2 * time.Minute, Replies: []sim.ReplyFault{forbid(sim.Summary)}})
+		r.restartHoldfast(20 * time.Second)
+		r.expect(2*round, func(r *rig) error {
+			if r.podView().Value == nil {
+				return nil
+			}
+			return podRight(r)
+		})
+		r.expect(time.Minute, podFresh)
+	})
 }
 
 func TestOneRoundOfOldSamples(t *testing.T) {
