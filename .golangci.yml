@@ -25,97 +25,70 @@ linters:
         - name: unexported-return
         - name: unused-parameter
         - name: var-naming
-    # Data flows one way: source, scraper, storage, serve. Each rule denies the whole module
-    # to the packages of one job, and then allows what docs/architecture.md lists for them.
+    # Data flows one way: cluster, scraper, storage, health, and then out. Each rule denies the whole
+    # module to the packages of one job, and then allows what docs/architecture.md lists for them.
     depguard:
       rules:
-        cmd:
-          files: ["**/cmd/holdfast/*.go", "!$test"]
+        contract:
+          files: ["**/pkg/apis/**", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/holdfast-metrics/holdfast/, desc: "see the import table in docs/architecture.md"}]
-          allow:
-            - github.com/holdfast-metrics/holdfast/pkg/server
-            - github.com/holdfast-metrics/holdfast/pkg/doctor
-            - github.com/holdfast-metrics/holdfast/internal/cli
-            - github.com/holdfast-metrics/holdfast/internal/health/nodecondition
-            - &sample github.com/holdfast-metrics/holdfast/pkg/sample
-            - &source github.com/holdfast-metrics/holdfast/internal/source$
-        server:
-          files: ["**/pkg/server/*.go", "!$test"]
+        inputs:
+          files: ["**/pkg/source/**", "**/pkg/cluster/**", "**/pkg/self/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/pkg/
-            - github.com/holdfast-metrics/holdfast/internal/
-        serve:
-          files: ["**/pkg/api/*.go", "**/pkg/api/**/*.go", "**/internal/serve/*.go", "**/internal/serve/**/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow:
-            - github.com/holdfast-metrics/holdfast/internal/serve
-            - github.com/holdfast-metrics/holdfast/pkg/storage
-            - github.com/holdfast-metrics/holdfast/pkg/cluster
-            - github.com/holdfast-metrics/holdfast/pkg/api/openapi
-            - *sample
-            - *source
-        health:
-          files: ["**/pkg/monitor/*.go", "**/pkg/checkpoint/*.go", "**/internal/health/events/*.go", "**/internal/health/self/*.go", "**/internal/health/nodecondition/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow:
-            - github.com/holdfast-metrics/holdfast/internal/health
-            - github.com/holdfast-metrics/holdfast/pkg/storage
-            - github.com/holdfast-metrics/holdfast/pkg/cluster
-            - *sample
-            - *source
-        scraper:
-          files: ["**/pkg/scraper/*.go", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow:
-            - github.com/holdfast-metrics/holdfast/pkg/storage
-            - github.com/holdfast-metrics/holdfast/internal/health$
-            - github.com/holdfast-metrics/holdfast/internal/health/causes
-            - github.com/holdfast-metrics/holdfast/internal/source/transport
-            - *sample
-            - *source
+            - &apis github.com/holdfast-metrics/holdfast/pkg/apis
         storage:
-          files: ["**/pkg/storage/*.go", "**/internal/value/*.go", "**/internal/value/**/*.go", "!$test"]
+          files: ["**/pkg/storage/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/value
-            - github.com/holdfast-metrics/holdfast/internal/health$
-            - github.com/holdfast-metrics/holdfast/internal/health/causes
-            - github.com/holdfast-metrics/holdfast/internal/health/history
-            - *sample
-            - *source
-        sources:
-          files: ["**/pkg/kubelet/*.go", "**/internal/source/*/*.go", "!$test"]
+            - *apis
+            - &source github.com/holdfast-metrics/holdfast/pkg/source
+            - &cluster github.com/holdfast-metrics/holdfast/pkg/cluster
+            - &storage github.com/holdfast-metrics/holdfast/pkg/storage
+        scraper:
+          files: ["**/pkg/scraper/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/source/
-            - *sample
+            - *apis
             - *source
-        clients:
-          files: ["**/pkg/doctor/*.go", "**/internal/cli/*.go", "**/internal/cli/**/*.go", "!$test"]
+            - *cluster
+            - &self github.com/holdfast-metrics/holdfast/pkg/self
+            - *storage
+            - github.com/holdfast-metrics/holdfast/pkg/scraper
+        health:
+          files: ["**/pkg/health/**", "**/pkg/checkpoint/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/cli
-            - github.com/holdfast-metrics/holdfast/internal/serve/apigroup
-            - github.com/holdfast-metrics/holdfast/internal/health/causes
-            - *sample
+            - *apis
             - *source
-        leaves:
-          files: ["**/pkg/cluster/*.go", "**/pkg/sample/*.go", "**/internal/health/*.go", "**/internal/health/history/*.go", "**/internal/health/causes/*.go", "!$test"]
+            - *cluster
+            - *self
+            - *storage
+            - github.com/holdfast-metrics/holdfast/pkg/health
+        api:
+          files: ["**/pkg/api/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/holdfast-metrics/holdfast/internal/health/causes
-            - *sample
+            - *apis
             - *source
+            - *cluster
+            - *self
+            - *storage
+            - &health github.com/holdfast-metrics/holdfast/pkg/health$
+            - github.com/holdfast-metrics/holdfast/pkg/api/
+        commands:
+          files: ["**/pkg/cmd/*/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - *apis
+            - github.com/holdfast-metrics/holdfast/pkg/cmd/
 
 formatters:
   enable: [gofmt, goimports]

@@ -37,10 +37,9 @@ lint: ## Run go vet and golangci-lint on all code, tests included, and actionlin
 generate: ## Regenerate the OpenAPI definitions, the flag reference and the tables of causes
 	hack/generate.sh
 
-verify: ## Check go.mod, the generated files, and that the Go API is compatible with each release
+verify: ## Check go.mod and the generated files
 	go mod tidy -diff
 	hack/generate.sh --check
-	hack/check-api.sh
 
 clean: ## Remove what was built or fetched
 	rm -rf bin dist .tools

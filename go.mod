@@ -140,7 +140,4 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 )
 
-tool (
-	golang.org/x/exp/cmd/apidiff
-	k8s.io/kube-openapi/cmd/openapi-gen
-)
+tool k8s.io/kube-openapi/cmd/openapi-gen

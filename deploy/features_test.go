@@ -16,7 +16,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 func TestValuesReachThePod(t *testing.T) {
@@ -75,12 +75,12 @@ func TestCustomMetrics(t *testing.T) {
 		expect(t, values+": the flag", slices.Contains(args, "--custom-metrics"), want)
 	}
 	spec := decode[apiService](t, render(t, "customMetrics: {enabled: true}"), customService).Spec
-	expect(t, "the API", spec.Group+"/"+spec.Version, apigroup.Custom.String())
+	expect(t, "the API", spec.Group+"/"+spec.Version, holdfast.Custom.String())
 	expect(t, "its priority", spec.VersionPriority, 1)
 
 	rule := decode[rbacv1.ClusterRole](t, render(t, ""), "ClusterRole/holdfast-view").Rules[1]
 	expect(t, "what viewers may read", rule.Resources,
-		[]string{"pods/" + apigroup.CPUUsage, "pods/" + apigroup.CPUUtilization, "pods/" + apigroup.MemoryUsage, "pods/" + apigroup.MemoryUtilization})
+		[]string{"pods/" + holdfast.CPUUsage, "pods/" + holdfast.CPUUtilization, "pods/" + holdfast.MemoryUsage, "pods/" + holdfast.MemoryUtilization})
 }
 
 func TestOnlyV1beta1CanBeKept(t *testing.T) {

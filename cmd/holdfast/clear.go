@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/health/nodecondition"
 )
 
 type clearOptions struct {
@@ -49,7 +49,7 @@ func (o *clearOptions) run(command *cobra.Command, names []string) error {
 		fmt.Fprintf(command.OutOrStdout(), "node/%s %s\n", name, outcome)
 	}
 	if err == nil && len(cleared) == 0 {
-		fmt.Fprintf(command.ErrOrStderr(), "No Node has the condition %s.\n", sample.ConditionType)
+		fmt.Fprintf(command.ErrOrStderr(), "No Node has the condition %s.\n", holdfast.ConditionType)
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
-	"github.com/holdfast-metrics/holdfast/internal/cli/client"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 // completionTimeout is how long a shell may hang on a cluster that does not answer.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/holdfast-metrics/holdfast/pkg/doctor"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 )
 
 // doctorExit ends the process with a verdict's exit status. It has no text when

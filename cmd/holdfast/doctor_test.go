@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/pkg/doctor"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 )
 
 // doctorKubeconfig names a cluster with one node, in which the token decides what doctor finds.

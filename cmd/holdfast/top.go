@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-metrics/holdfast/internal/cli/top"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/top"
 )
 
 const (

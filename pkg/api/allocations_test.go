@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 func TestAllocationsOfOneList(t *testing.T) {
@@ -21,18 +21,18 @@ func TestAllocationsOfOneList(t *testing.T) {
 	for i := range nodes {
 		silentFor[fmt.Sprint("node-", i)] = 0
 	}
-	a, codecs := newAPI(silentFor), listcodec.Wrap(serializer.NewCodecFactory(NewScheme()))
+	a, codecs := newAPI(silentFor), encoding.Wrap(serializer.NewCodecFactory(NewScheme()))
 	ctx, _ := asking(a, kubectl, "")
 
 	for _, mediaType := range []string{runtime.ContentTypeProtobuf, runtime.ContentTypeJSON} {
 		info, _ := runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), mediaType)
-		encoder := codecs.EncoderForVersion(info.Serializer, apigroup.Standard)
+		encoder := codecs.EncoderForVersion(info.Serializer, holdfast.Standard)
 		// The race detector makes pools forget, so the best of several is what counts.
 		fewest := math.Inf(1)
 		for range 10 {
 			fewest = min(fewest, testing.AllocsPerRun(1, func() {
 				list, err := (&pods{api: a}).List(ctx, &metainternalversion.ListOptions{})
-				if err != nil || len(list.(*listcodec.List).Items) != 2*nodes || encoder.Encode(list, io.Discard) != nil {
+				if err != nil || len(list.(*encoding.List).Items) != 2*nodes || encoder.Encode(list, io.Discard) != nil {
 					t.Fatalf("the list is not whole: %v", err)
 				}
 			}))

@@ -22,13 +22,12 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/internal/serve/audience"
-	"github.com/holdfast-metrics/holdfast/internal/serve/custom"
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
-	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api/audience"
+	"github.com/holdfast-metrics/holdfast/pkg/api/custom"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -49,7 +48,7 @@ type API struct {
 	turns     *overload.Turns
 	open      atomic.Bool
 	// heldBack is nil unless the Node condition is turned on.
-	heldBack func(node string) *sample.HeldBack
+	heldBack func(node string) *holdfast.HeldBack
 }
 
 // New returns an API that answers 503 until it is opened.
@@ -92,7 +91,7 @@ func NewScheme() *runtime.Scheme {
 
 func withPodFields(scheme *runtime.Scheme, group string) *runtime.Scheme {
 	for _, version := range scheme.PrioritizedVersionsForGroup(group) {
-		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(listcodec.PodKind), podFieldLabel))
+		utilruntime.Must(scheme.AddFieldLabelConversionFunc(version.WithKind(encoding.PodKind), podFieldLabel))
 	}
 	return scheme
 }
@@ -100,8 +99,8 @@ func withPodFields(scheme *runtime.Scheme, group string) *runtime.Scheme {
 // Install adds the group, and holdfast's own copy of it, to a server whose handler chain includes WithAudience.
 // The APIServices decide which of the two gets requests.
 func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
-	own := apigroup.Own.Group
-	return errors.Join(a.install(server, metrics.GroupName, scheme), a.install(server, own, withPodFields(apigroup.OwnScheme(), own)))
+	own := holdfast.Own.Group
+	return errors.Join(a.install(server, metrics.GroupName, scheme), a.install(server, own, withPodFields(holdfast.OwnScheme(), own)))
 }
 
 // InstallCustomMetrics adds custom.metrics.k8s.io to the same server. Call it before the cluster is Run.
@@ -113,7 +112,7 @@ func (a *API) InstallCustomMetrics(server *genericapiserver.GenericAPIServer) er
 
 func (a *API) install(server *genericapiserver.GenericAPIServer, name string, scheme *runtime.Scheme) error {
 	group := genericapiserver.NewDefaultAPIGroupInfo(name, scheme, metav1.ParameterCodec, serializer.NewCodecFactory(scheme))
-	group.NegotiatedSerializer = listcodec.Wrap(group.NegotiatedSerializer)
+	group.NegotiatedSerializer = encoding.Wrap(group.NegotiatedSerializer)
 	for _, version := range group.PrioritizedVersions {
 		group.VersionedResourcesStorageMap[version.Version] = map[string]rest.Storage{
 			"nodes":           &nodes{api: a},

@@ -19,9 +19,10 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -37,22 +38,22 @@ func newAPI(silentFor map[string]time.Duration) *API {
 	store := storage.NewStore(storage.Policy{
 		Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour, ControllerHold: 90 * time.Second,
 	})
-	var allNodes []*sample.Node
-	var allPods []*sample.Pod
+	var allNodes []*cluster.Node
+	var allPods []*cluster.Pod
 	for name, silence := range silentFor {
 		then := time.Now().Add(-silence)
-		point := sample.Point{Time: then, CPUCores: sample.Reported(0.1865), Memory: sample.Reported(2051.9 * (1 << 20))}
-		node, reading := &sample.Node{Meta: sample.Meta{Name: name}}, &sample.Reading{Endpoint: sample.Summary, Node: point}
-		var pods []*sample.Pod
+		point := source.Point{Time: then, CPUCores: source.Reported(0.1865), Memory: source.Reported(2051.9 * (1 << 20))}
+		node, reading := &cluster.Node{Meta: cluster.Meta{Name: name}}, &source.Reading{Endpoint: source.Summary, Node: point}
+		var pods []*cluster.Pod
 		for _, namespace := range []string{"a", "b"} {
-			pods = append(pods, &sample.Pod{Meta: sample.Meta{Namespace: namespace, Name: name}, Node: name})
-			reading.Instances = append(reading.Instances, sample.Instance{Namespace: namespace, Pod: name, Container: "app", Point: point})
+			pods = append(pods, &cluster.Pod{Meta: cluster.Meta{Namespace: namespace, Name: name}, Node: name})
+			reading.Instances = append(reading.Instances, source.Instance{Namespace: namespace, Pod: name, Container: "app", Point: point})
 		}
 		slot := store.Open(node)
-		snapshot, _ := slot.Load().Merge(reading, sample.Status{}, pods, then)
+		snapshot, _ := slot.Load().Merge(reading, source.Status{}, pods, then)
 		if silence < 0 {
-			var status sample.Status
-			status.Endpoints[sample.Resource].Failure = sample.NewFailure(sample.CauseUntrustedCertificate, "the kubelet's own words")
+			var status source.Status
+			status.Endpoints[source.Resource].Failure = source.NewFailure(holdfast.CauseUntrustedCertificate, "the kubelet's own words")
 			snapshot = slot.Load().WithStatus(status)
 		}
 		slot.Update(func(*storage.Snapshot) *storage.Snapshot { return snapshot })
@@ -84,16 +85,16 @@ func asking(a *API, userAgent, namespace string) (ctx context.Context, _ *warnin
 	return warning.WithWarningRecorder(request.WithNamespace(ctx, namespace), recorded), recorded
 }
 
-func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metainternalversion.ListOptions) (names string, _ *listcodec.List) {
+func listed(ctx context.Context, t *testing.T, lister rest.Lister, options metainternalversion.ListOptions) (names string, _ *encoding.List) {
 	t.Helper()
 	object, err := lister.List(ctx, &options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, it := range object.(*listcodec.List).Items {
+	for _, it := range object.(*encoding.List).Items {
 		names += " " + strings.TrimPrefix(it.Meta().Namespace+"/"+it.Meta().Name, "/")
 	}
-	return strings.TrimSpace(names), object.(*listcodec.List)
+	return strings.TrimSpace(names), object.(*encoding.List)
 }
 
 func TestWhoSeesWhat(t *testing.T) {

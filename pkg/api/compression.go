@@ -15,7 +15,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 const (
@@ -43,7 +43,7 @@ func WithCompression(next http.Handler) http.Handler {
 		next.ServeHTTP(w, &plain)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/apis/"+metrics.GroupName+"/") || strings.HasPrefix(r.URL.Path, apigroup.Path(apigroup.Own)) {
+		if strings.HasPrefix(r.URL.Path, "/apis/"+metrics.GroupName+"/") || strings.HasPrefix(r.URL.Path, holdfast.Path(holdfast.Own)) {
 			compressing(w, r)
 		} else {
 			next.ServeHTTP(w, r)

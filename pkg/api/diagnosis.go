@@ -10,7 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // diagnosis is the nodes/diagnosis subresource. It is a Connecter because its
@@ -20,7 +20,7 @@ type diagnosis struct {
 }
 
 // ReportHeldBack has each diagnosis say why its node does not get the Node condition. Call it before Open.
-func (a *API) ReportHeldBack(why func(node string) *sample.HeldBack) { a.heldBack = why }
+func (a *API) ReportHeldBack(why func(node string) *holdfast.HeldBack) { a.heldBack = why }
 
 func (*diagnosis) New() runtime.Object                               { return &metrics.NodeMetrics{} }
 func (*diagnosis) Destroy()                                          {}
@@ -37,10 +37,10 @@ func (d *diagnosis) Connect(_ context.Context, name string, _ runtime.Object, _ 
 	}), nil
 }
 
-func (d *diagnosis) diagnose(name string) (sample.Diagnosis, error) {
+func (d *diagnosis) diagnose(name string) (holdfast.Diagnosis, error) {
 	now, err := d.api.begin()
 	if err != nil {
-		return sample.Diagnosis{}, err
+		return holdfast.Diagnosis{}, err
 	}
 	if snapshot := d.api.store.Get(name); snapshot != nil {
 		diagnosis := snapshot.Diagnose(d.api.cluster.PodsOn(name), now)
@@ -52,5 +52,5 @@ func (d *diagnosis) diagnose(name string) (sample.Diagnosis, error) {
 	if last, ok := d.api.store.Departed(name); ok {
 		return last, nil
 	}
-	return sample.Diagnosis{}, apierrors.NewNotFound(metrics.Resource("nodes"), name)
+	return holdfast.Diagnosis{}, apierrors.NewNotFound(metrics.Resource("nodes"), name)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
-	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 )
 
 // listing is one request for a list.
@@ -19,7 +19,7 @@ type listing struct {
 }
 
 // list gathers a list. One that turns out to be large waits for its turn, and is then gathered anew.
-func (a *API) list(ctx context.Context, l listing) (*listcodec.List, error) {
+func (a *API) list(ctx context.Context, l listing) (*encoding.List, error) {
 	if l.limit <= 0 || l.limit > overload.LargeList {
 		small := l
 		small.limit = overload.LargeList
@@ -42,7 +42,7 @@ func (a *API) list(ctx context.Context, l listing) (*listcodec.List, error) {
 	return page, err
 }
 
-func (a *API) gather(ctx context.Context, l listing) (*reply, *listcodec.List, error) {
+func (a *API) gather(ctx context.Context, l listing) (*reply, *encoding.List, error) {
 	r, err := a.newReply(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -52,9 +52,9 @@ func (a *API) gather(ctx context.Context, l listing) (*reply, *listcodec.List, e
 	if l.limit > 0 {
 		room = min(room, l.limit)
 	}
-	r.items, r.ages = make([]listcodec.Item, 0, room), make([]float64, 0, room)
+	r.items, r.ages = make([]encoding.Item, 0, room), make([]float64, 0, room)
 
-	page := &listcodec.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
+	page := &encoding.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
 	for c := range l.candidates(r) {
 		if l.limit > 0 && int64(len(r.items)) == l.limit && r.audience.Sees(c.view) {
 			page.Continue = encodeToken(l.kind, r.items[l.limit-1].Meta())

@@ -11,7 +11,7 @@ import (
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 )
 
 func TestLargeListsTakeTurns(t *testing.T) {

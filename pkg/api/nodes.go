@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 )
 
 // nodes is the REST storage of NodeMetrics.
@@ -40,11 +40,11 @@ func (n *nodes) Get(ctx context.Context, name string, _ *metav1.GetOptions) (run
 }
 
 func (n *nodes) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
-	selected, err := newSelection(ctx, listcodec.NodeKind, options)
+	selected, err := newSelection(ctx, encoding.NodeKind, options)
 	if err != nil {
 		return nil, err
 	}
-	return n.api.list(ctx, listing{kind: listcodec.NodeKind, limit: options.Limit, candidates: func(r *reply) iter.Seq[candidate] {
+	return n.api.list(ctx, listing{kind: encoding.NodeKind, limit: options.Limit, candidates: func(r *reply) iter.Seq[candidate] {
 		return func(yield func(candidate) bool) {
 			for node := range n.api.cluster.Nodes(selected.query) {
 				if selected.matches(&node.Meta, "") && !yield(r.node(node)) {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 )
 
 // pods is the REST storage of PodMetrics.
@@ -41,12 +41,12 @@ func (p *pods) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 }
 
 func (p *pods) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
-	selected, err := newSelection(ctx, listcodec.PodKind, options)
+	selected, err := newSelection(ctx, encoding.PodKind, options)
 	if err != nil {
 		return nil, err
 	}
 	expected := int64(p.api.cluster.PodCount(selected.query))
-	return p.api.list(ctx, listing{kind: listcodec.PodKind, limit: options.Limit, expected: expected, candidates: func(r *reply) iter.Seq[candidate] {
+	return p.api.list(ctx, listing{kind: encoding.PodKind, limit: options.Limit, expected: expected, candidates: func(r *reply) iter.Seq[candidate] {
 		return func(yield func(candidate) bool) {
 			for pod := range p.api.cluster.Pods(selected.query) {
 				if selected.matches(&pod.Meta, pod.Node) && !yield(r.pod(pod)) {

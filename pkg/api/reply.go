@@ -12,9 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/audience"
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/api/audience"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -23,7 +24,7 @@ type reply struct {
 	api      *API
 	now      time.Time
 	audience audience.Audience
-	items    []listcodec.Item
+	items    []encoding.Item
 	// ages are the items', in seconds. They are taken while each value is in the CPU's cache.
 	ages  []float64
 	notes notes
@@ -32,7 +33,7 @@ type reply struct {
 // candidate is a node or a pod that a request selects, which may or may not have a value.
 // Its Snapshot is nil when the node is not being scraped.
 type candidate struct {
-	listcodec.Item
+	encoding.Item
 	view storage.View
 }
 
@@ -41,14 +42,14 @@ func (a *API) newReply(ctx context.Context) (*reply, error) {
 	return &reply{api: a, now: now, audience: audience.From(ctx)}, err
 }
 
-func (r *reply) node(node *sample.Node) candidate {
+func (r *reply) node(node *cluster.Node) candidate {
 	view, snapshot := audience.NodeView(r.api.store, node, r.now)
-	return candidate{Item: listcodec.Item{Node: node, Snapshot: snapshot}, view: view}
+	return candidate{Item: encoding.Item{Node: node, Snapshot: snapshot}, view: view}
 }
 
-func (r *reply) pod(pod *sample.Pod) candidate {
+func (r *reply) pod(pod *cluster.Pod) candidate {
 	view, snapshot := audience.PodView(r.api.store, pod, r.now)
-	return candidate{Item: listcodec.Item{Pod: pod, Snapshot: snapshot}, view: view}
+	return candidate{Item: encoding.Item{Pod: pod, Snapshot: snapshot}, view: view}
 }
 
 func (r *reply) add(c *candidate) {
@@ -59,8 +60,8 @@ func (r *reply) add(c *candidate) {
 	if !shown {
 		return
 	}
-	c.Value, c.Served, c.Withheld = c.view.Value, r.now, c.view.State == sample.StateWithheld
-	if c.view.State != sample.StateFresh {
+	c.Value, c.Served, c.Withheld = c.view.Value, r.now, c.view.State == holdfast.StateWithheld
+	if c.view.State != holdfast.StateFresh {
 		c.Reason = c.view.Cause.Reason()
 	}
 	if len(r.items) == cap(r.items) {

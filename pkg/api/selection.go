@@ -10,7 +10,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 const (
@@ -60,7 +59,7 @@ func newSelection(ctx context.Context, kind string, options *metainternalversion
 	return s, nil
 }
 
-func (s *selection) matches(meta *sample.Meta, node string) bool {
+func (s *selection) matches(meta *cluster.Meta, node string) bool {
 	for _, field := range s.fields {
 		actual := meta.Name
 		switch field.Field {

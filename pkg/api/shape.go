@@ -11,12 +11,12 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 )
 
 type shapeKey struct{}
 
-// withShape lets listcodec stream a list that is wanted as a table, or as metadata only. The library would
+// withShape lets encoding stream a list that is wanted as a table, or as metadata only. The library would
 // build all of it in memory. So the wish moves from the request's Accept header, where the library would act on it, to its context.
 func withShape(next http.Handler) http.Handler {
 	mediaTypes := serializer.NewCodecFactory(NewScheme()).SupportedMediaTypes()
@@ -28,10 +28,10 @@ func withShape(next http.Handler) http.Handler {
 		}
 		wanted, ok := negotiation.NegotiateMediaTypeOptions(r.Header.Get("Accept"), mediaTypes, allowed)
 		if ok && wanted.Convert != nil {
-			shape := listcodec.Shape{As: *wanted.Convert, Include: metav1.IncludeObjectPolicy(r.URL.Query().Get("includeObject"))}
+			shape := encoding.Shape{As: *wanted.Convert, Include: metav1.IncludeObjectPolicy(r.URL.Query().Get("includeObject"))}
 			// Any other wish is a mistake, which the library puts into words.
-			isTable := shape.As.Kind == listcodec.TableKind && len(validation.ValidateTableOptions(&metav1.TableOptions{IncludeObject: shape.Include})) == 0
-			if isTable || shape.As.Kind == listcodec.MetadataListKind {
+			isTable := shape.As.Kind == encoding.TableKind && len(validation.ValidateTableOptions(&metav1.TableOptions{IncludeObject: shape.Include})) == 0
+			if isTable || shape.As.Kind == encoding.MetadataListKind {
 				r = r.Clone(context.WithValue(r.Context(), shapeKey{}, shape))
 				r.Header.Set("Accept", wanted.Accepted.MediaType)
 				if wanted.Pretty {
@@ -43,7 +43,7 @@ func withShape(next http.Handler) http.Handler {
 	})
 }
 
-func shapeOf(ctx context.Context) listcodec.Shape {
-	shape, _ := ctx.Value(shapeKey{}).(listcodec.Shape)
+func shapeOf(ctx context.Context) encoding.Shape {
+	shape, _ := ctx.Value(shapeKey{}).(encoding.Shape)
 	return shape
 }

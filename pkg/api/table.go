@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/listcodec"
+	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 )
 
 // tables prints both kinds for kubectl get. A list comes here only if withShape has not seen its request.
@@ -15,14 +15,14 @@ type tables struct{}
 
 func (tables) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {
 	switch object := object.(type) {
-	case *listcodec.List:
+	case *encoding.List:
 		return object.Table(), nil
-	case *listcodec.Item:
-		kind := listcodec.PodKind
+	case *encoding.Item:
+		kind := encoding.PodKind
 		if object.Node != nil {
-			kind = listcodec.NodeKind
+			kind = encoding.NodeKind
 		}
-		return (&listcodec.List{ItemKind: kind, Items: []listcodec.Item{*object}}).Table(), nil
+		return (&encoding.List{ItemKind: kind, Items: []encoding.Item{*object}}).Table(), nil
 	default:
 		return nil, fmt.Errorf("no table for %T", object)
 	}

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 const (
@@ -62,15 +62,15 @@ func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 	name, value := c.NodeName(), c.view.Value
 	if !shown {
 		// A pod is often missing for a moment, as it starts or ends. That is not worth a word.
-		if node := c.Snapshot.NodeView(now); node.Value == nil && node.Cause != sample.CauseVirtualNode {
+		if node := c.Snapshot.NodeView(now); node.Value == nil && node.Cause != holdfast.CauseVirtualNode {
 			n[missingNode].add(name, func() string { return string(missingReason(node.Cause)) })
-		} else if c.view.LongMissing || c.view.State == sample.StateWithheld {
+		} else if c.view.LongMissing || c.view.State == holdfast.StateWithheld {
 			n[missingPods].add(name, func() string { return string(c.view.Cause.Reason()) })
 		}
 		return
 	}
 	switch {
-	case c.view.State != sample.StateFresh:
+	case c.view.State != holdfast.StateFresh:
 		n[staleValues].add(name, func() string {
 			return fmt.Sprintf("%s old, %s", duration.HumanDuration(value.Age(now)), c.view.Cause.Reason())
 		})
@@ -88,8 +88,8 @@ func (n *notes) consider(c *candidate, shown bool, now time.Time) {
 }
 
 // missingReason is the stale reason, except that a node not yet asked has given no incomplete answer.
-func missingReason(cause sample.Cause) sample.Reason {
-	if cause == sample.CauseStarting {
+func missingReason(cause holdfast.Cause) holdfast.Reason {
+	if cause == holdfast.CauseStarting {
 		return "starting"
 	}
 	return cause.Reason()

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -42,8 +42,8 @@ type ConfigMaps interface {
 
 // Cluster tells which nodes and pods exist now.
 type Cluster interface {
-	Node(name string) *sample.Node
-	PodsOn(node string) []*sample.Pod
+	Node(name string) *cluster.Node
+	PodsOn(node string) []*cluster.Pod
 }
 
 // Checkpoint moves held values between a store and one ConfigMap.

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 func TestOnlyHeldValuesAreSaved(t *testing.T) {
@@ -46,12 +46,12 @@ func TestOnlyHeldValuesAreSaved(t *testing.T) {
 func TestASuccessorRestoresWhatStillExists(t *testing.T) {
 	for name, test := range map[string]struct {
 		cluster   twoNodes
-		node, pod sample.State
+		node, pod holdfast.State
 	}{
-		"nothing changed":     {twoNodes{}, sample.StateStale, sample.StateWithheld},
-		"the pod re-created":  {twoNodes{podUID: "2"}, sample.StateStale, sample.StateMissing},
-		"the node rebooted":   {twoNodes{bootID: "2"}, sample.StateMissing, sample.StateMissing},
-		"the node re-created": {twoNodes{nodeUID: "2"}, sample.StateMissing, sample.StateMissing},
+		"nothing changed":     {twoNodes{}, holdfast.StateStale, holdfast.StateWithheld},
+		"the pod re-created":  {twoNodes{podUID: "2"}, holdfast.StateStale, holdfast.StateMissing},
+		"the node rebooted":   {twoNodes{bootID: "2"}, holdfast.StateMissing, holdfast.StateMissing},
+		"the node re-created": {twoNodes{nodeUID: "2"}, holdfast.StateMissing, holdfast.StateMissing},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			configMap := &oneConfigMap{}

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 const (
@@ -43,7 +43,7 @@ func decode(configMap *corev1.ConfigMap) (*state, error) {
 	case version > format:
 		return nil, fmt.Errorf("%w, in format %d", errNewerFormat, version)
 	case version != format:
-		return nil, fmt.Errorf("%s is %q, not a format number", formatKey, sample.Printable(stated))
+		return nil, fmt.Errorf("%s is %q, not a format number", formatKey, holdfast.Printable(stated))
 	}
 
 	unzipped, err := gzip.NewReader(bytes.NewReader(packed))
@@ -58,7 +58,7 @@ func decode(configMap *corev1.ConfigMap) (*state, error) {
 		return nil, fmt.Errorf("%s unpacks to over %d MiB", heldKey, maxJSONBytes>>20)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("parsing %s: %s", heldKey, sample.Printable(err.Error()))
+		return nil, fmt.Errorf("parsing %s: %s", heldKey, holdfast.Printable(err.Error()))
 	}
 	if err := held.check(); err != nil {
 		return nil, fmt.Errorf("checking %s: %w", heldKey, err)

@@ -12,8 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -39,12 +38,12 @@ func TestFormat1(t *testing.T) {
 
 		want := storage.Value{
 			Timestamp: saved.Add(-1500 * time.Millisecond), Window: 15042 * time.Millisecond, FirstSeen: saved, StaleAt: saved.Add(25 * time.Second),
-			Source: sample.Resource, CPUUnreliable: true, Usage: []storage.Usage{{NanoCores: 187_000_001, MemoryBytes: 2 << 30, SwapBytes: storage.NoSwap}},
+			Source: source.Resource, CPUUnreliable: true, Usage: []storage.Usage{{NanoCores: 187_000_001, MemoryBytes: 2 << 30, SwapBytes: storage.NoSwap}},
 		}
 		if diff := cmp.Diff(&want, node.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" {
 			t.Errorf("node: %s", diff)
 		}
-		want.Source, want.CPUUnreliable = sample.Summary, false
+		want.Source, want.CPUUnreliable = source.Summary, false
 		want.Usage = []storage.Usage{{Name: "app", NanoCores: 2e8, MemoryBytes: 1 << 20, SwapBytes: 4096}, {Name: "proxy"}}
 		if diff := cmp.Diff(&want, pod.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" {
 			t.Errorf("pod: %s", diff)

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -23,7 +25,7 @@ type savedExporter struct {
 	CPUDiffers   bool   `json:"cpuDiffers,omitempty"`
 }
 
-func saveExporter(node *sample.Node, note storage.ExporterNote) savedExporter {
+func saveExporter(node *cluster.Node, note storage.ExporterNote) savedExporter {
 	saved := savedExporter{
 		Node: node.Name, UID: node.UID, BootID: node.BootID,
 		HostName: note.Machine.HostName, UptimeMillis: note.Machine.Uptime.Milliseconds(), Seen: note.Machine.Seen.UnixMilli(),
@@ -37,11 +39,11 @@ func saveExporter(node *sample.Node, note storage.ExporterNote) savedExporter {
 
 func (e *savedExporter) load() storage.ExporterNote {
 	note := storage.ExporterNote{
-		Machine: sample.Machine{HostName: sample.Printable(e.HostName), Uptime: time.Duration(e.UptimeMillis) * time.Millisecond, Seen: time.UnixMilli(e.Seen)},
+		Machine: source.Machine{HostName: holdfast.Printable(e.HostName), Uptime: time.Duration(e.UptimeMillis) * time.Millisecond, Seen: time.UnixMilli(e.Seen)},
 		Cores:   e.Cores, CPUDiffers: e.CPUDiffers,
 	}
 	if e.MemoryOffset != nil {
-		note.MemoryOffset = sample.Reported(float64(*e.MemoryOffset))
+		note.MemoryOffset = source.Reported(float64(*e.MemoryOffset))
 	}
 	return note
 }

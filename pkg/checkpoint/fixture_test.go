@@ -18,7 +18,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/ktesting"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -70,15 +71,15 @@ type twoNodes struct {
 	nodeUID, bootID, podUID string
 }
 
-func (c twoNodes) Node(name string) *sample.Node {
+func (c twoNodes) Node(name string) *cluster.Node {
 	if name != "a" && name != "b" {
 		return nil
 	}
-	return &sample.Node{Meta: sample.Meta{Name: name, UID: "node-" + name + c.nodeUID}, BootID: "boot" + c.bootID}
+	return &cluster.Node{Meta: cluster.Meta{Name: name, UID: "node-" + name + c.nodeUID}, BootID: "boot" + c.bootID}
 }
 
-func (c twoNodes) PodsOn(node string) []*sample.Pod {
-	return []*sample.Pod{{Meta: sample.Meta{Name: "web", UID: "pod-" + node + c.podUID}, Node: node}}
+func (c twoNodes) PodsOn(node string) []*cluster.Pod {
+	return []*cluster.Pod{{Meta: cluster.Meta{Name: "web", UID: "pod-" + node + c.podUID}, Node: node}}
 }
 
 // replica is one holdfast process.
@@ -109,9 +110,9 @@ func startReplica(t *testing.T, configMap ConfigMaps, cluster twoNodes) *replica
 
 // scrape gives the node and its pod a fresh value.
 func (r *replica) scrape(node string) {
-	point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(0.5), Memory: sample.Reported(1 << 20)}
-	reading := &sample.Reading{Endpoint: sample.Summary, Node: point, Instances: []sample.Instance{{Pod: "web", Container: "app", Point: point}}}
-	next, _ := r.slots[node].Load().Merge(reading, sample.Status{Primary: sample.Summary}, r.cluster.PodsOn(node), time.Now())
+	point := source.Point{Time: time.Now(), CPUCores: source.Reported(0.5), Memory: source.Reported(1 << 20)}
+	reading := &source.Reading{Endpoint: source.Summary, Node: point, Instances: []source.Instance{{Pod: "web", Container: "app", Point: point}}}
+	next, _ := r.slots[node].Load().Merge(reading, source.Status{Primary: source.Summary}, r.cluster.PodsOn(node), time.Now())
 	r.slots[node].Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 }
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -93,7 +93,7 @@ func (v *savedValue) load() *storage.Value {
 		MemoryAdjusted:      v.MemoryAdjusted,
 		MemoryPlusAvailable: v.MemoryPlusAvailable,
 	}
-	for endpoint := range sample.Endpoint(source.Count) {
+	for endpoint := range source.Count {
 		if endpoint.String() == v.Source {
 			value.Source = endpoint
 		}
@@ -112,7 +112,7 @@ func (v *savedValue) load() *storage.Value {
 func (s *state) check() error {
 	for _, node := range s.Nodes {
 		if err := node.check(); err != nil {
-			return fmt.Errorf("node %q: %w", sample.Printable(node.Name), err)
+			return fmt.Errorf("node %q: %w", holdfast.Printable(node.Name), err)
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -37,7 +37,7 @@ func (c *Checkpoint) merge(stored *state, now time.Time) *state {
 			}
 		}
 		// A node with no values is saved too, so that the next process can report its recovery.
-		if entry.Value != nil || len(entry.Pods) > 0 || condition.Cause != sample.CauseStarting {
+		if entry.Value != nil || len(entry.Pods) > 0 || condition.Cause != holdfast.CauseStarting {
 			merged.Nodes = append(merged.Nodes, entry)
 		}
 	}
@@ -56,7 +56,7 @@ func (n *savedNode) podValues() map[string]*savedValue {
 // newest returns the value to store for one node or pod, or nil. A tie goes to
 // the stored one, so that replicas do not rewrite each other.
 func (c *Checkpoint) newest(ours storage.View, theirs *savedValue, now time.Time) *savedValue {
-	if ours.State == sample.StateFresh && !standsIn(ours) {
+	if ours.State == holdfast.StateFresh && !standsIn(ours) {
 		return nil
 	}
 	if theirs != nil && now.Sub(time.UnixMilli(theirs.StaleSince)) >= c.store.Policy().StaleHold {
@@ -70,12 +70,12 @@ func (c *Checkpoint) newest(ours storage.View, theirs *savedValue, now time.Time
 
 // held reports whether a view is of a last good value, which a part of a pod is not.
 func held(view storage.View) bool {
-	return view.Value != nil && view.State != sample.StateFresh && !view.Value.Partial
+	return view.Value != nil && view.State != holdfast.StateFresh && !view.Value.Partial
 }
 
 // standsIn reports whether a view is fresh from an exporter. Such a value is saved too, since the next process may not get one.
 func standsIn(view storage.View) bool {
-	return view.State == sample.StateFresh && view.Value.Exporter() != ""
+	return view.State == holdfast.StateFresh && view.Value.Exporter() != ""
 }
 
 // fingerprint changes when the set of values that we hold, or of nodes in trouble, does. It is 0 when there are none.
@@ -95,7 +95,7 @@ func (c *Checkpoint) fingerprint(now time.Time) (sum uint64) {
 		if condition := snapshot.Condition(now); !condition.Normal() {
 			view := snapshot.NodeView(now)
 			add(snapshot.Node.UID, view)
-			if !held(view) && condition.Cause != sample.CauseStarting {
+			if !held(view) && condition.Cause != holdfast.CauseStarting {
 				sum += maphash.Comparable(c.seed, identity{uid: snapshot.Node.UID})
 			}
 			for _, pod := range c.cluster.PodsOn(snapshot.Node.Name) {

@@ -12,14 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // Cluster is the current set of nodes and pods. It is safe for concurrent use.
 type Cluster struct {
-	nodes *index[*sample.Node]
-	pods  *index[*sample.Pod]
+	nodes *index[*Node]
+	pods  *index[*Pod]
 
 	keepsScaling bool
 }
@@ -31,24 +29,24 @@ type Query struct {
 	Node   string
 	Labels labels.Selector
 	// After, if set, leaves out everything up to and including it in list order.
-	After *sample.Meta
+	After *Meta
 }
 
 // New returns a cluster that is empty until it is Run.
 func New() *Cluster {
 	return &Cluster{
-		nodes: newIndex(func(*sample.Node) string { return "" }),
-		pods:  newIndex(func(pod *sample.Pod) string { return pod.Node }),
+		nodes: newIndex(func(*Node) string { return "" }),
+		pods:  newIndex(func(pod *Pod) string { return pod.Node }),
 	}
 }
 
 // Run keeps the cluster current until ctx ends. The client must be for core/v1.
 func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector string) {
-	nodes := &mirror[corev1.Node, *corev1.Node, *sample.Node]{
+	nodes := &mirror[corev1.Node, *corev1.Node, *Node]{
 		client: client, resource: "nodes", index: c.nodes, slim: SlimNode,
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
-	pods := &mirror[corev1.Pod, *corev1.Pod, *sample.Pod]{
+	pods := &mirror[corev1.Pod, *corev1.Pod, *Pod]{
 		client: client, resource: "pods", index: c.pods, slim: c.slimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
 	}
@@ -59,7 +57,7 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 }
 
 // Load replaces the cluster's contents, for a cluster that is not Run.
-func (c *Cluster) Load(nodes []*sample.Node, pods []*sample.Pod) {
+func (c *Cluster) Load(nodes []*Node, pods []*Pod) {
 	c.pods.replace(slices.Clone(pods))
 	c.nodes.replace(slices.Clone(nodes))
 }
@@ -77,31 +75,31 @@ func (c *Cluster) WaitForSync(ctx context.Context) error {
 }
 
 // Node returns the named node, or nil.
-func (c *Cluster) Node(name string) *sample.Node {
-	return c.nodes.get(&sample.Meta{Name: name})
+func (c *Cluster) Node(name string) *Node {
+	return c.nodes.get(&Meta{Name: name})
 }
 
 // Pod returns the named pod, or nil.
-func (c *Cluster) Pod(namespace, name string) *sample.Pod {
-	return c.pods.get(&sample.Meta{Namespace: namespace, Name: name})
+func (c *Cluster) Pod(namespace, name string) *Pod {
+	return c.pods.get(&Meta{Namespace: namespace, Name: name})
 }
 
 // Nodes yields the nodes that match, in list order.
-func (c *Cluster) Nodes(query Query) iter.Seq[*sample.Node] { return c.nodes.search(query) }
+func (c *Cluster) Nodes(query Query) iter.Seq[*Node] { return c.nodes.search(query) }
 
 // Pods yields the pods that match, in list order.
-func (c *Cluster) Pods(query Query) iter.Seq[*sample.Pod] { return c.pods.search(query) }
+func (c *Cluster) Pods(query Query) iter.Seq[*Pod] { return c.pods.search(query) }
 
 // PodCount returns how many pods match a query that selects by namespace and
 // position alone. For any other it returns 0, since only a search can tell.
 func (c *Cluster) PodCount(query Query) int { return c.pods.count(&query) }
 
 // PodsOn returns the pods bound to a node, in list order.
-func (c *Cluster) PodsOn(node string) []*sample.Pod { return c.pods.on(node) }
+func (c *Cluster) PodsOn(node string) []*Pod { return c.pods.on(node) }
 
 // WatchNodes calls changed for every node now, and from then on for each one
 // that is added or updated, or, with a nil node, deleted. Calls come one at a
 // time, and must not block. There is room for one watcher.
-func (c *Cluster) WatchNodes(changed func(name string, node *sample.Node)) {
+func (c *Cluster) WatchNodes(changed func(name string, node *Node)) {
 	c.nodes.watch(changed)
 }

@@ -3,8 +3,6 @@ package cluster
 import (
 	"slices"
 	"sync"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // index holds the objects of one kind, findable by name, label and node.
@@ -22,21 +20,21 @@ type index[T object] struct {
 	mu  sync.RWMutex
 	all ordered[T]
 	// byKey has a set for each label in use, and for each nodeKey.
-	byKey map[sample.Label]ordered[T]
+	byKey map[Label]ordered[T]
 }
 
 func newIndex[T object](nodeOf func(T) string) *index[T] {
 	synced := make(chan struct{})
 	return &index[T]{
 		nodeOf: nodeOf, synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }),
-		watcher: func(string, T) {}, byKey: map[sample.Label]ordered[T]{},
+		watcher: func(string, T) {}, byKey: map[Label]ordered[T]{},
 	}
 }
 
 // nodeKey files a pod's node as if it were a label. No real label has an empty key.
-func nodeKey(node string) sample.Label { return sample.Label{Value: node} }
+func nodeKey(node string) Label { return Label{Value: node} }
 
-func (x *index[T]) keys(item T) []sample.Label {
+func (x *index[T]) keys(item T) []Label {
 	keys := slices.Clip(item.Metadata().Labels)
 	if node := x.nodeOf(item); node != "" {
 		keys = append(keys, nodeKey(node))
@@ -44,7 +42,7 @@ func (x *index[T]) keys(item T) []sample.Label {
 	return keys
 }
 
-func (x *index[T]) get(key *sample.Meta) (item T) {
+func (x *index[T]) get(key *Meta) (item T) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if i, found := x.all.find(key); found {
@@ -69,12 +67,12 @@ func (x *index[T]) watch(watcher func(name string, item T)) {
 }
 
 // set puts item in the place of key. A nil item deletes.
-func (x *index[T]) set(key *sample.Meta, item T) {
+func (x *index[T]) set(key *Meta, item T) {
 	x.writing.Lock()
 	defer x.writing.Unlock()
 
 	var none T
-	var oldKeys, newKeys []sample.Label
+	var oldKeys, newKeys []Label
 	if old := x.get(key); old != none {
 		oldKeys = x.keys(old)
 	}
@@ -105,7 +103,7 @@ func (x *index[T]) set(key *sample.Meta, item T) {
 // replace swaps in a whole new set, and takes ownership of items.
 func (x *index[T]) replace(items ordered[T]) {
 	slices.SortFunc(items, compare)
-	byKey := map[sample.Label]ordered[T]{}
+	byKey := map[Label]ordered[T]{}
 	for _, item := range items {
 		for _, k := range x.keys(item) {
 			byKey[k] = append(byKey[k], item)

@@ -3,14 +3,12 @@ package cluster
 import (
 	"slices"
 	"sort"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // object is a pointer to a slim node or pod.
 type object interface {
 	comparable
-	Metadata() *sample.Meta
+	Metadata() *Meta
 }
 
 // ordered is a set of objects in list order. An insert moves pointers, about
@@ -19,8 +17,8 @@ type ordered[T object] []T
 
 func compare[T object](a, b T) int { return a.Metadata().Compare(b.Metadata()) }
 
-func (o ordered[T]) find(key *sample.Meta) (int, bool) {
-	return slices.BinarySearchFunc(o, key, func(item T, key *sample.Meta) int { return item.Metadata().Compare(key) })
+func (o ordered[T]) find(key *Meta) (int, bool) {
+	return slices.BinarySearchFunc(o, key, func(item T, key *Meta) int { return item.Metadata().Compare(key) })
 }
 
 func (o ordered[T]) with(item T) ordered[T] {
@@ -32,7 +30,7 @@ func (o ordered[T]) with(item T) ordered[T] {
 	return slices.Insert(o, i, item)
 }
 
-func (o ordered[T]) without(key *sample.Meta) ordered[T] {
+func (o ordered[T]) without(key *Meta) ordered[T] {
 	if i, found := o.find(key); found {
 		return slices.Delete(o, i, i+1)
 	}
@@ -41,19 +39,19 @@ func (o ordered[T]) without(key *sample.Meta) ordered[T] {
 
 // within narrows the set to the part that the query's namespace, name and cursor allow.
 func (o ordered[T]) within(query *Query) ordered[T] {
-	first := func(past func(*sample.Meta) bool) int {
+	first := func(past func(*Meta) bool) int {
 		return sort.Search(len(o), func(i int) bool { return past(o[i].Metadata()) })
 	}
 	if query.Namespace != "" {
-		o = o[first(func(m *sample.Meta) bool { return m.Namespace >= query.Namespace }):]
-		o = o[:first(func(m *sample.Meta) bool { return m.Namespace > query.Namespace })]
+		o = o[first(func(m *Meta) bool { return m.Namespace >= query.Namespace }):]
+		o = o[:first(func(m *Meta) bool { return m.Namespace > query.Namespace })]
 	}
 	if query.Name != "" && len(o) > 0 && o[0].Metadata().Namespace == o[len(o)-1].Metadata().Namespace {
-		o = o[first(func(m *sample.Meta) bool { return m.Name >= query.Name }):]
-		o = o[:first(func(m *sample.Meta) bool { return m.Name > query.Name })]
+		o = o[first(func(m *Meta) bool { return m.Name >= query.Name }):]
+		o = o[:first(func(m *Meta) bool { return m.Name > query.Name })]
 	}
 	if query.After != nil {
-		o = o[first(func(m *sample.Meta) bool { return m.Compare(query.After) > 0 }):]
+		o = o[first(func(m *Meta) bool { return m.Compare(query.After) > 0 }):]
 	}
 	return o
 }

@@ -7,13 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // KeepScaling gives every pod its Scaling, at about 100 bytes each. Call it before Run.
 func (c *Cluster) KeepScaling() { c.keepsScaling = true }
 
-func (c *Cluster) slimPod(pod *corev1.Pod) *sample.Pod {
+func (c *Cluster) slimPod(pod *corev1.Pod) *Pod {
 	if c.keepsScaling {
 		return slimPodWithScaling(pod)
 	}
@@ -21,9 +21,9 @@ func (c *Cluster) slimPod(pod *corev1.Pod) *sample.Pod {
 }
 
 // slimPodWithScaling counts requests as the HPA does. So they are the spec's, even while a resize in place is pending.
-func slimPodWithScaling(pod *corev1.Pod) *sample.Pod {
+func slimPodWithScaling(pod *corev1.Pod) *Pod {
 	slim := SlimPod(pod)
-	scaling := &sample.Scaling{ContainerRequests: make([]sample.Amount, len(slim.Containers))}
+	scaling := &Scaling{ContainerRequests: make([]holdfast.Amount, len(slim.Containers))}
 	slim.Scaling = scaling
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
@@ -57,7 +57,7 @@ func lastingContainers(spec *corev1.PodSpec) []corev1.Container {
 }
 
 // total adds up requests. A resource that any of them lacks has no total, and gives 0.
-func total(requests ...corev1.ResourceList) sample.Amount {
+func total(requests ...corev1.ResourceList) holdfast.Amount {
 	sum := func(name corev1.ResourceName, scale resource.Scale) (sum int64) {
 		for _, list := range requests {
 			quantity, stated := list[name]
@@ -68,5 +68,5 @@ func total(requests ...corev1.ResourceList) sample.Amount {
 		}
 		return sum
 	}
-	return sample.Amount{MilliCores: sum(corev1.ResourceCPU, resource.Milli), MemoryBytes: sum(corev1.ResourceMemory, 0)}
+	return holdfast.Amount{MilliCores: sum(corev1.ResourceCPU, resource.Milli), MemoryBytes: sum(corev1.ResourceMemory, 0)}
 }

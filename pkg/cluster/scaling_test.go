@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // requesting leaves out a quantity that is "".
@@ -52,10 +52,10 @@ func TestRequestsAreCountedAsTheHPACountsThem(t *testing.T) {
 		pod.Spec.Containers[0].Resources = requesting("100m", "1000")
 		test.edit(pod)
 		slim := slimPodWithScaling(pod)
-		if got, want := slim.Scaling.Requests, (sample.Amount{MilliCores: test.milliCores, MemoryBytes: test.bytes}); got != want {
+		if got, want := slim.Scaling.Requests, (holdfast.Amount{MilliCores: test.milliCores, MemoryBytes: test.bytes}); got != want {
 			t.Errorf("%s: the pod requests %+v, want %+v", name, got, want)
 		}
-		if got := slim.Scaling.ContainerRequests[slim.ContainerIndex("main")]; got != (sample.Amount{MilliCores: 100, MemoryBytes: 1000}) {
+		if got := slim.Scaling.ContainerRequests[slim.ContainerIndex("main")]; got != (holdfast.Amount{MilliCores: 100, MemoryBytes: 1000}) {
 			t.Errorf("%s: the container requests %+v", name, got)
 		}
 	}
@@ -68,7 +68,7 @@ func TestScalingIsKeptOnlyIfAskedFor(t *testing.T) {
 		t.Errorf("by default, %+v is kept", got)
 	}
 	c.KeepScaling()
-	want := &sample.Scaling{Ready: true, ReadyChanged: changed.Time, ContainerRequests: make([]sample.Amount, 4)}
+	want := &Scaling{Ready: true, ReadyChanged: changed.Time, ContainerRequests: make([]holdfast.Amount, 4)}
 	if diff := cmp.Diff(want, c.slimPod(pod).Scaling); diff != "" {
 		t.Error(diff)
 	}

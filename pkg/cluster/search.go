@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 // batchSize is how many objects a search copies out per hold of the lock, so
@@ -63,7 +61,7 @@ func (x *index[T]) nextBatch(batch []T, query *Query, requirements labels.Requir
 	consider := func(key string, values ...string) {
 		sets, size := make([]ordered[T], len(values)), 0
 		for i, value := range values {
-			sets[i] = x.byKey[sample.Label{Key: key, Value: value}].within(query)
+			sets[i] = x.byKey[Label{Key: key, Value: value}].within(query)
 			size += len(sets[i])
 		}
 		if size < fewest {

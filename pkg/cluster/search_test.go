@@ -9,8 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 func parse(t testing.TB, selector string) labels.Selector {
@@ -25,11 +23,11 @@ func parse(t testing.TB, selector string) labels.Selector {
 func TestSearchEqualsAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(prefix string, n int) string { return fmt.Sprint(prefix, random.IntN(n)) }
-	c, truth := New(), map[string]*sample.Pod{}
+	c, truth := New(), map[string]*Pod{}
 	for range 6000 {
-		pod := &sample.Pod{Node: pick("node-", 4), Meta: sample.Meta{
+		pod := &Pod{Node: pick("node-", 4), Meta: Meta{
 			Namespace: pick("ns-", 3), Name: pick("pod-", 700),
-			Labels: sample.NewLabels(map[string]string{"app": pick("", 5), pick("key-", 2): ""}),
+			Labels: NewLabels(map[string]string{"app": pick("", 5), pick("key-", 2): ""}),
 		}}
 		if key := pod.Namespace + "/" + pod.Name; random.IntN(4) == 0 {
 			delete(truth, key)
@@ -44,10 +42,10 @@ func TestSearchEqualsAScan(t *testing.T) {
 	for _, selector := range []string{"", "app=1", "app==9", "app in (1,3,1)", "app notin (1)", "app=2,key-0", "key-1=", "!key-0"} {
 		for _, query := range []Query{
 			{}, {Namespace: "ns-1"}, {Namespace: "ns"}, {Node: "node-2"}, {Name: all[5].Name}, {Namespace: all[5].Namespace, Name: all[5].Name},
-			{Namespace: "ns-2", Node: "node-0"}, {After: &all[300].Meta}, {Namespace: "ns-0", After: &sample.Meta{Namespace: "ns-0", Name: "pod-5x"}},
+			{Namespace: "ns-2", Node: "node-0"}, {After: &all[300].Meta}, {Namespace: "ns-0", After: &Meta{Namespace: "ns-0", Name: "pod-5x"}},
 		} {
 			query.Labels = parse(t, selector)
-			var want []*sample.Pod
+			var want []*Pod
 			for _, pod := range all {
 				if (query.Namespace == "" || pod.Namespace == query.Namespace) && (query.Name == "" || pod.Name == query.Name) &&
 					(query.Node == "" || pod.Node == query.Node) && (query.After == nil || pod.Compare(query.After) > 0) && query.Labels.Matches(pod.Labels) {
@@ -76,10 +74,10 @@ func TestSearchEqualsAScan(t *testing.T) {
 }
 
 func TestIndexedQueriesVisitOnlyTheirMatches(t *testing.T) {
-	var pods []*sample.Pod
+	var pods []*Pod
 	for i := range 3000 {
-		pods = append(pods, &sample.Pod{Node: fmt.Sprint("node-", i%100), Meta: sample.Meta{
-			Namespace: "ns", Name: fmt.Sprint("pod-", i), Labels: sample.NewLabels(map[string]string{"app": fmt.Sprint(i / 10), "tier": "web"}),
+		pods = append(pods, &Pod{Node: fmt.Sprint("node-", i%100), Meta: Meta{
+			Namespace: "ns", Name: fmt.Sprint("pod-", i), Labels: NewLabels(map[string]string{"app": fmt.Sprint(i / 10), "tier": "web"}),
 		}})
 	}
 	c := New()
@@ -98,13 +96,13 @@ func TestIndexedQueriesVisitOnlyTheirMatches(t *testing.T) {
 }
 
 func TestWatchNodes(t *testing.T) {
-	node := func(name string) *sample.Node { return &sample.Node{Meta: sample.Meta{Name: name}} }
+	node := func(name string) *Node { return &Node{Meta: Meta{Name: name}} }
 	c := New()
-	c.Load([]*sample.Node{node("a"), node("b")}, nil)
+	c.Load([]*Node{node("a"), node("b")}, nil)
 	var got []string
-	c.WatchNodes(func(name string, node *sample.Node) { got = append(got, fmt.Sprint(name, " ", node != nil)) })
-	c.nodes.set(&sample.Meta{Name: "a"}, nil)
-	c.Load([]*sample.Node{node("c")}, nil)
+	c.WatchNodes(func(name string, node *Node) { got = append(got, fmt.Sprint(name, " ", node != nil)) })
+	c.nodes.set(&Meta{Name: "a"}, nil)
+	c.Load([]*Node{node("c")}, nil)
 	if diff := cmp.Diff([]string{"a true", "b true", "a false", "b false", "c true"}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 const (
@@ -17,12 +17,12 @@ const (
 )
 
 // SlimNode keeps of a node what scraping and serving need.
-func SlimNode(node *corev1.Node) *sample.Node {
+func SlimNode(node *corev1.Node) *Node {
 	os := node.Status.NodeInfo.OperatingSystem
 	if os == "" {
 		os = node.Labels[corev1.LabelOSStable]
 	}
-	slim := &sample.Node{
+	slim := &Node{
 		Meta:         slimMeta(&node.ObjectMeta),
 		BootID:       node.Status.NodeInfo.BootID,
 		Windows:      os == string(corev1.Windows),
@@ -33,11 +33,11 @@ func SlimNode(node *corev1.Node) *sample.Node {
 		ResourcePath: node.Annotations[resourcePathAnnotation],
 	}
 	for _, address := range node.Status.Addresses {
-		slim.Addresses = append(slim.Addresses, sample.Address{Type: string(address.Type), Host: address.Address})
+		slim.Addresses = append(slim.Addresses, Address{Type: string(address.Type), Host: address.Address})
 	}
 	for _, c := range node.Status.Conditions {
-		if c.Type == sample.ConditionType {
-			slim.Condition = &sample.NodeCondition{
+		if c.Type == holdfast.ConditionType {
+			slim.Condition = &NodeCondition{
 				True: c.Status == corev1.ConditionTrue, Since: c.LastTransitionTime.Time, Heartbeat: c.LastHeartbeatTime.Time, Message: c.Message,
 			}
 		}
@@ -46,16 +46,16 @@ func SlimNode(node *corev1.Node) *sample.Node {
 }
 
 // SlimPod keeps of a pod what merging and serving need.
-func SlimPod(pod *corev1.Pod) *sample.Pod {
+func SlimPod(pod *corev1.Pod) *Pod {
 	status := &pod.Status
-	slim := &sample.Pod{
+	slim := &Pod{
 		Meta:            slimMeta(&pod.ObjectMeta),
 		StaticUID:       pod.Annotations[configHashAnnotation],
 		Node:            pod.Spec.NodeName,
 		Created:         pod.CreationTimestamp.Time,
 		Terminating:     pod.DeletionTimestamp != nil,
 		HasRuntimeClass: pod.Spec.RuntimeClassName != nil && *pod.Spec.RuntimeClassName != "",
-		Containers: make([]sample.Container, 0,
+		Containers: make([]Container, 0,
 			len(status.InitContainerStatuses)+len(status.ContainerStatuses)+len(status.EphemeralContainerStatuses)),
 	}
 	if status.StartTime != nil {
@@ -69,14 +69,14 @@ func SlimPod(pod *corev1.Pod) *sample.Pod {
 	add(status.InitContainerStatuses, false)
 	add(status.ContainerStatuses, false)
 	add(status.EphemeralContainerStatuses, true)
-	slices.SortFunc(slim.Containers, func(a, b sample.Container) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(slim.Containers, func(a, b Container) int { return strings.Compare(a.Name, b.Name) })
 	pack(slim)
 	return slim
 }
 
 // pack moves a pod's strings into one allocation. A list of all pods is bound
 // by cache misses, and this makes about ten into two.
-func pack(pod *sample.Pod) {
+func pack(pod *Pod) {
 	texts := []*string{&pod.Namespace, &pod.Name, &pod.UID, &pod.Node}
 	for i := range pod.Labels {
 		texts = append(texts, &pod.Labels[i].Key, &pod.Labels[i].Value)
@@ -94,17 +94,17 @@ func pack(pod *sample.Pod) {
 	}
 }
 
-func slimContainer(status *corev1.ContainerStatus, ephemeral bool) sample.Container {
-	slim := sample.Container{Name: status.Name, IDHash: sample.HashContainerID(status.ContainerID), Ephemeral: ephemeral}
+func slimContainer(status *corev1.ContainerStatus, ephemeral bool) Container {
+	slim := Container{Name: status.Name, IDHash: HashContainerID(status.ContainerID), Ephemeral: ephemeral}
 	switch state := status.State; {
 	case state.Running != nil:
-		slim.State, slim.Since = sample.Running, state.Running.StartedAt.Time
+		slim.State, slim.Since = Running, state.Running.StartedAt.Time
 	case state.Terminated != nil:
-		slim.State, slim.Since = sample.Finished, state.Terminated.FinishedAt.Time
+		slim.State, slim.Since = Finished, state.Terminated.FinishedAt.Time
 	}
 	return slim
 }
 
-func slimMeta(meta *metav1.ObjectMeta) sample.Meta {
-	return sample.Meta{Namespace: meta.Namespace, Name: meta.Name, UID: string(meta.UID), Labels: sample.NewLabels(meta.Labels)}
+func slimMeta(meta *metav1.ObjectMeta) Meta {
+	return Meta{Namespace: meta.Namespace, Name: meta.Name, UID: string(meta.UID), Labels: NewLabels(meta.Labels)}
 }

@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 )
 
 func fullPod(name string) *corev1.Pod {
@@ -36,14 +34,14 @@ func fullPod(name string) *corev1.Pod {
 
 func TestSlimPod(t *testing.T) {
 	second := func(n int64) time.Time { return time.Unix(1_800_000_000+n, 0) }
-	want := &sample.Pod{
-		Meta:      sample.Meta{Namespace: "ns", Name: "pod", UID: "uid", Labels: sample.Labels{{Key: "app", Value: "shop"}, {Key: "tier", Value: "web"}}},
+	want := &Pod{
+		Meta:      Meta{Namespace: "ns", Name: "pod", UID: "uid", Labels: Labels{{Key: "app", Value: "shop"}, {Key: "tier", Value: "web"}}},
 		StaticUID: "hash", Node: "node", Started: second(0), Terminating: true,
-		Containers: []sample.Container{
+		Containers: []Container{
 			{Name: "crashing"},
-			{Name: "debug", State: sample.Running, Since: second(2), Ephemeral: true},
-			{Name: "main", State: sample.Running, Since: second(2)},
-			{Name: "setup", State: sample.Finished, Since: second(1)},
+			{Name: "debug", State: Running, Since: second(2), Ephemeral: true},
+			{Name: "main", State: Running, Since: second(2)},
+			{Name: "setup", State: Finished, Since: second(1)},
 		},
 	}
 	if diff := cmp.Diff(want, SlimPod(fullPod("pod"))); diff != "" {
@@ -64,10 +62,10 @@ func TestSlimNode(t *testing.T) {
 			NodeInfo:        corev1.NodeSystemInfo{BootID: "boot"},
 		},
 	})
-	want := &sample.Node{
-		Meta:   sample.Meta{Name: "node", UID: "uid", Labels: sample.Labels{{Key: corev1.LabelOSStable, Value: "windows"}}},
+	want := &Node{
+		Meta:   Meta{Name: "node", UID: "uid", Labels: Labels{{Key: corev1.LabelOSStable, Value: "windows"}}},
 		BootID: "boot", Windows: true, Cores: 1.5, MemoryBytes: 1 << 30,
-		Addresses: []sample.Address{{Type: "InternalIP", Host: "::1"}}, KubeletPort: 10255, ResourcePath: "/usage",
+		Addresses: []Address{{Type: "InternalIP", Host: "::1"}}, KubeletPort: 10255, ResourcePath: "/usage",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

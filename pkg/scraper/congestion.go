@@ -7,8 +7,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 const (
@@ -46,7 +45,7 @@ func newCongestion(requestTimeout time.Duration) *congestion {
 
 // observe takes note of how long a reading took to come. It leaves out the sources that bypass
 // the runtime. cAdvisor's answers are large, and so always slow.
-func (c *congestion) observe(endpoint sample.Endpoint, status *sample.EndpointStatus) {
+func (c *congestion) observe(endpoint source.ID, status *source.EndpointStatus) {
 	if status.Failure != nil || !source.Of(endpoint).NeedsRuntime {
 		return
 	}
@@ -82,7 +81,7 @@ func (s *Scraper) Congested(now time.Time) bool {
 
 // allow counts one request against the rate limit, and returns false if that is used up. It never waits.
 // There is no limit without congestion.
-func (c *congestion) allow(endpoint sample.Endpoint, now time.Time) bool {
+func (c *congestion) allow(endpoint source.ID, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	limiter := c.fallbacks

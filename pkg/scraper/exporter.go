@@ -4,8 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // This file has the parts of the plan and the rules that are about a node's exporter.
@@ -20,8 +19,8 @@ const (
 
 // addExporter gives the node the exporter for its operating system, if that is turned on.
 // A virtual node, or one with a path of its own, is not a machine that an exporter could describe.
-func (p *plan) addExporter(isOn func(sample.Endpoint) bool) {
-	for endpoint := range sample.Endpoint(source.Count) {
+func (p *plan) addExporter(isOn func(source.ID) bool) {
+	for endpoint := range source.Count {
 		s := source.Of(endpoint)
 		if s.StandsIn && s.IsOn(p.node.Windows) && isOn(endpoint) && !p.node.Virtual && p.node.ResourcePath == "" {
 			p.sources, p.status.HasExporter = append(p.sources, endpoint), true
@@ -30,13 +29,13 @@ func (p *plan) addExporter(isOn func(sample.Endpoint) bool) {
 }
 
 // recordProbe notes that an exporter's reading has made no values, because the kubelet gives them.
-func (p *plan) recordProbe(endpoint sample.Endpoint, leftDoubt bool) {
+func (p *plan) recordProbe(endpoint source.ID, leftDoubt bool) {
 	p.round.results[endpoint] = answered
 	p.recordDoubt(endpoint, leftDoubt)
 }
 
 // recordDoubt notes whether an exporter's answer has failed or fallen short.
-func (p *plan) recordDoubt(endpoint sample.Endpoint, doubt bool) {
+func (p *plan) recordDoubt(endpoint source.ID, doubt bool) {
 	if doubt {
 		p.doubts[endpoint] = min(p.doubts[endpoint]+1, mostDoubts)
 	} else {
@@ -46,12 +45,12 @@ func (p *plan) recordDoubt(endpoint sample.Endpoint, doubt bool) {
 
 // failureMayPass reports whether a failure that is about to be recorded is too new for a back-off. One failure
 // is not a configuration, and nor is one that the retry meets again.
-func (p *plan) failureMayPass(endpoint sample.Endpoint) bool {
+func (p *plan) failureMayPass(endpoint source.ID) bool {
 	return source.Of(endpoint).StandsIn && (p.status.Of(endpoint).Failure == nil || p.doubts[endpoint] < 2)
 }
 
 // probeWait returns how long after the last probe the source calls for the next.
-func (p *plan) probeWait(endpoint sample.Endpoint) time.Duration {
+func (p *plan) probeWait(endpoint source.ID) time.Duration {
 	if p.doubts[endpoint] == 0 {
 		return probeInterval
 	}
@@ -59,7 +58,7 @@ func (p *plan) probeWait(endpoint sample.Endpoint) time.Duration {
 }
 
 // recordStandIn is recordDoubt for an answer that was needed. The first that falls short is tried again before the values go stale.
-func (p *plan) recordStandIn(endpoint sample.Endpoint, fellShort bool, now time.Time) {
+func (p *plan) recordStandIn(endpoint source.ID, fellShort bool, now time.Time) {
 	if fellShort && p.doubts[endpoint] == 0 && exporterIsNeeded(p, now) {
 		p.schedule.retry(now)
 	}
@@ -68,12 +67,12 @@ func (p *plan) recordStandIn(endpoint sample.Endpoint, fellShort bool, now time.
 
 // theExporter is the exporter's source for the node, and once that has answered, its source for
 // pods. Only one request is in flight, because windows_exporter serves one at a time.
-func theExporter(p *plan, endpoint sample.Endpoint) bool {
+func theExporter(p *plan, endpoint source.ID) bool {
 	s := source.Of(endpoint)
-	if !s.StandsIn || p.anyExporterSource(func(e sample.Endpoint) bool { return p.round.results[e] == waiting }) {
+	if !s.StandsIn || p.anyExporterSource(func(e source.ID) bool { return p.round.results[e] == waiting }) {
 		return false
 	}
-	return s.GivesNode || p.anyExporterSource(func(e sample.Endpoint) bool { return source.Of(e).GivesNode && p.hasAnswered(e) })
+	return s.GivesNode || p.anyExporterSource(func(e source.ID) bool { return source.Of(e).GivesNode && p.hasAnswered(e) })
 }
 
 // exporterIsNeeded holds while the kubelet gives no readings, and then until its rates are ready again.
@@ -84,9 +83,9 @@ func exporterIsNeeded(p *plan, now time.Time) bool {
 
 // cadvisorIsDown reports whether the node has no cAdvisor that gives readings.
 func cadvisorIsDown(p *plan, now time.Time) bool {
-	status := p.status.Of(sample.Cadvisor)
+	status := p.status.Of(source.Cadvisor)
 	switch {
-	case !slices.Contains(p.sources, sample.Cadvisor), status.Failure != nil && p.round.results[sample.Cadvisor] != notAsked, p.backedOff(sample.Cadvisor, now):
+	case !slices.Contains(p.sources, source.Cadvisor), status.Failure != nil && p.round.results[source.Cadvisor] != notAsked, p.backedOff(source.Cadvisor, now):
 		return true
 	case status.Ended.After(p.status.LastStats):
 		return status.Overdue(now, p.hangWait()) // it has been standing in
@@ -97,22 +96,22 @@ func cadvisorIsDown(p *plan, now time.Time) bool {
 
 // probeIsDue holds if the kubelet has just answered, and the exporter has not been asked lately or is half-way through a probe.
 func probeIsDue(p *plan, now time.Time) bool {
-	isDue := p.anyExporterSource(func(e sample.Endpoint) bool {
+	isDue := p.anyExporterSource(func(e source.ID) bool {
 		// Every probe begins with the node, whichever source it is for.
-		return !p.backedOff(e, now) && p.anyExporterSource(func(node sample.Endpoint) bool {
+		return !p.backedOff(e, now) && p.anyExporterSource(func(node source.ID) bool {
 			return source.Of(node).GivesNode && now.Sub(p.status.Of(node).Asked) >= p.probeWait(e)
 		})
 	})
-	probeHasBegun := p.anyExporterSource(func(e sample.Endpoint) bool { return p.hasAnswered(e) && !p.onExporter })
+	probeHasBegun := p.anyExporterSource(func(e source.ID) bool { return p.hasAnswered(e) && !p.onExporter })
 	return p.hasAnswered(p.status.Primary) && (isDue || probeHasBegun)
 }
 
 // hasAnswered reports whether the source has given a reading in this round.
-func (p *plan) hasAnswered(endpoint sample.Endpoint) bool {
+func (p *plan) hasAnswered(endpoint source.ID) bool {
 	result := p.round.results[endpoint]
 	return result != notAsked && result != waiting && result != failed
 }
 
-func (p *plan) anyExporterSource(is func(sample.Endpoint) bool) bool {
-	return slices.ContainsFunc(p.sources, func(e sample.Endpoint) bool { return source.Of(e).StandsIn && is(e) })
+func (p *plan) anyExporterSource(is func(source.ID) bool) bool {
+	return slices.ContainsFunc(p.sources, func(e source.ID) bool { return source.Of(e).StandsIn && is(e) })
 }

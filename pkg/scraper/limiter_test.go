@@ -10,8 +10,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-metrics/holdfast/internal/source/transport"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/transport"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -53,8 +55,8 @@ type costlyKubelet struct {
 	name       string
 }
 
-func (k costlyKubelet) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
-	unreachable, began := &sample.Failure{Cause: sample.CauseUnreachable, Stage: sample.StageConnect, TimedOut: true}, time.Now()
+func (k costlyKubelet) Read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
+	unreachable, began := &source.Failure{Cause: holdfast.CauseUnreachable, Stage: source.StageConnect, TimedOut: true}, time.Now()
 	if k.dead {
 		sleep(ctx, 3*time.Second)
 		return nil, unreachable
@@ -88,20 +90,20 @@ func TestFirstContactGoesAsFastAsHoldfastCan(t *testing.T) {
 			// Timers of zero that start at once in a bubble crash the race detector, so answers take a moment.
 			f, cpu, connected := &fixture{store: storage.NewStore(testPolicy()), latency: time.Millisecond}, &processor{perHandshake: test.perHandshake}, &sync.Map{}
 			kubelets := map[string]costlyKubelet{}
-			f.scraper = New(Config{GiveUpAfter: time.Minute, Connect: func(n *sample.Node) Kubelet { return kubelets[n.Name] }}, f, f.store, prometheus.NewRegistry())
+			f.scraper = New(Config{GiveUpAfter: time.Minute, Connect: func(n *cluster.Node) Kubelet { return kubelets[n.Name] }}, f, f.store, prometheus.NewRegistry())
 			f.scraper.Start(t.Context())
 			t.Cleanup(f.scraper.Wait)
 			for i := range nodes {
 				k := costlyKubelet{f, cpu, i%5 < test.dead, 4-i%5 < test.dead, connected, fmt.Sprint(i)}
 				kubelets[k.name] = k
-				f.changed(k.name, &sample.Node{Meta: sample.Meta{Name: k.name}, Windows: true})
+				f.changed(k.name, &cluster.Node{Meta: cluster.Meta{Name: k.name}, Windows: true})
 			}
 
 			time.Sleep(test.within)
 			synctest.Wait()
 			without := 0
 			for name, k := range kubelets {
-				if !k.dead && !k.hung && f.store.Get(name).NodeView(time.Now()).State != sample.StateFresh {
+				if !k.dead && !k.hung && f.store.Get(name).NodeView(time.Now()).State != holdfast.StateFresh {
 					without++
 				}
 			}

@@ -9,9 +9,9 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/source/transport"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/transport"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -22,7 +22,7 @@ import (
 // memory. It takes a step whenever its timer fires or one of its requests ends.
 type loop struct {
 	*Scraper
-	node    *sample.Node
+	node    *cluster.Node
 	kubelet Kubelet
 	stop    context.CancelFunc
 	// settled is set once the node has answered in full or has failed. It then stays set.
@@ -43,9 +43,9 @@ type loop struct {
 
 // answer is how one request ended: with a reading or a failure.
 type answer struct {
-	endpoint sample.Endpoint
-	reading  *sample.Reading
-	failure  *sample.Failure
+	endpoint source.ID
+	reading  *source.Reading
+	failure  *source.Failure
 }
 
 // start has the loop make first contact in its turn, and run until ctx ends or it is stopped.
@@ -111,7 +111,7 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 	}
 	for endpoint, progress := range l.progress {
 		if progress != nil {
-			l.plan.recordStage(sample.Endpoint(endpoint), progress.Stage())
+			l.plan.recordStage(source.ID(endpoint), progress.Stage())
 		}
 	}
 	answeredOrFailed := l.plan.isSettled() // asked before a new round forgets this one's results
@@ -138,7 +138,7 @@ func (l *loop) step(ctx context.Context, ended *answer) {
 }
 
 // send starts a request. Its end is the loop's next step.
-func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time) {
+func (l *loop) send(ctx context.Context, endpoint source.ID, now time.Time) {
 	l.plan.recordStart(endpoint, now)
 	progress, limit := &transport.Progress{}, l.config.GiveUpAfter
 	l.progress[endpoint] = progress
@@ -154,7 +154,7 @@ func (l *loop) send(ctx context.Context, endpoint sample.Endpoint, now time.Time
 }
 
 // read makes one request. An exporter is asked on the host at which the kubelet is.
-func (l *loop) read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+func (l *loop) read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
 	if source.Of(endpoint).Server != source.Kubelet {
 		return l.config.Exporters.Read(ctx, endpoint, l.node.Name, hostOf(l.kubelet.Address()), l.cluster.PodsOn(l.node.Name))
 	}
@@ -207,10 +207,10 @@ func (l *loop) acceptUsage(ctx context.Context, a *answer, now time.Time) {
 }
 
 // checkMachine returns a failure if an exporter's reading is another machine's or old, and otherwise notes the machine.
-func (l *loop) checkMachine(reading *sample.Reading, now time.Time) (failure *sample.Failure) {
+func (l *loop) checkMachine(reading *source.Reading, now time.Time) (failure *source.Failure) {
 	vouched := l.plan.hasAnswered(l.plan.status.Primary) && !l.claims.hostIsShared(l.kubelet.Address())
 	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot {
-		var machine sample.Machine
+		var machine source.Machine
 		machine, failure = checkMachine(s.ExporterNote().Machine, reading, l.node, vouched, now)
 		return s.WithMachine(machine)
 	})
@@ -218,14 +218,14 @@ func (l *loop) checkMachine(reading *sample.Reading, now time.Time) (failure *sa
 }
 
 // probe has storage compare an exporter's reading with the kubelet's, and reports whether that left a doubt.
-func (l *loop) probe(reading *sample.Reading, now time.Time) (leftDoubt bool) {
+func (l *loop) probe(reading *source.Reading, now time.Time) (leftDoubt bool) {
 	status := l.plan.currentStatus(l.kubelet.Address())
 	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status).WithProbe(reading, now) })
 	return l.slot.Load().ProbeLeftDoubt(reading.Endpoint)
 }
 
 // merge replaces the node's snapshot with one that has the reading's values.
-func (l *loop) merge(ctx context.Context, reading *sample.Reading, pods []*sample.Pod, now time.Time) (outcome storage.Outcome) {
+func (l *loop) merge(ctx context.Context, reading *source.Reading, pods []*cluster.Pod, now time.Time) (outcome storage.Outcome) {
 	status := l.plan.currentStatus(l.kubelet.Address())
 	l.slot.Update(func(previous *storage.Snapshot) (next *storage.Snapshot) {
 		next, outcome = previous.Merge(reading, status, pods, now)

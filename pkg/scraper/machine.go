@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // What a node's exporter has said of its machine keeps another machine that has got
@@ -18,13 +20,13 @@ const oldestAnswer = 10 * time.Minute
 
 // checkMachine returns a failure unless the reading is from the node's machine, and current. It also returns what to note
 // from now on. vouched is set if the node's kubelet answers at the same address now, and no other Node has that address.
-func checkMachine(noted sample.Machine, reading *sample.Reading, node *sample.Node, vouched bool, now time.Time) (sample.Machine, *sample.Failure) {
-	fail := func(cause sample.Cause, format string, args ...any) (sample.Machine, *sample.Failure) {
-		return noted, sample.NewFailure(cause, fmt.Sprintf(format, args...))
+func checkMachine(noted source.Machine, reading *source.Reading, node *cluster.Node, vouched bool, now time.Time) (source.Machine, *source.Failure) {
+	fail := func(cause holdfast.Cause, format string, args ...any) (source.Machine, *source.Failure) {
+		return noted, source.NewFailure(cause, fmt.Sprintf(format, args...))
 	}
 	// An answer that lacks the host name or the uptime says nothing against the note.
 	name, uptime := reading.NodeName, reading.Uptime
-	answering := sample.Machine{HostName: cmp.Or(name, noted.HostName), Uptime: uptime, Seen: now}
+	answering := source.Machine{HostName: cmp.Or(name, noted.HostName), Uptime: uptime, Seen: now}
 	elapsed := now.Sub(noted.Seen)
 	// Either reading may have been slow, and a machine's count of its time drifts a little.
 	ahead, tolerance := uptime-noted.Uptime-elapsed, 30*time.Second+elapsed/50
@@ -34,17 +36,17 @@ func checkMachine(noted sample.Machine, reading *sample.Reading, node *sample.No
 	case vouched && uptime != noted.Uptime: // an answer that is repeated is not made new by that
 		return answering, nil
 	case noted.Seen.IsZero() && name == "":
-		return fail(sample.CauseCollectorDisabled, "the answer has no host name, and no probe has shown that it belongs to the node")
+		return fail(holdfast.CauseCollectorDisabled, "the answer has no host name, and no probe has shown that it belongs to the node")
 	case noted.Seen.IsZero() && !isNameOf(node, name):
-		return fail(sample.CauseWrongNode, "its host name %q is not the node's, and no probe has shown that it belongs to the node", name)
+		return fail(holdfast.CauseWrongNode, "its host name %q is not the node's, and no probe has shown that it belongs to the node", name)
 	case noted.Seen.IsZero():
 		return answering, nil
 	case noted.HostName != "" && !strings.EqualFold(answering.HostName, noted.HostName):
-		return fail(sample.CauseWrongNode, "its host name is %q, and the node's exporter gave %q", name, noted.HostName)
+		return fail(holdfast.CauseWrongNode, "its host name is %q, and the node's exporter gave %q", name, noted.HostName)
 	case uptime < noted.Uptime-oldestAnswer, ahead > elapsed+tolerance: // a count that runs fast is for the rates to judge
-		return fail(sample.CauseWrongNode, "it has been up for %s, and the node for %s", uptime.Round(time.Second), (noted.Uptime + elapsed).Round(time.Second))
+		return fail(holdfast.CauseWrongNode, "it has been up for %s, and the node for %s", uptime.Round(time.Second), (noted.Uptime + elapsed).Round(time.Second))
 	case ahead < -tolerance:
-		return fail(sample.CauseExporterFrozen, "its cores' times are %s behind", (-ahead).Round(time.Second))
+		return fail(holdfast.CauseExporterFrozen, "its cores' times are %s behind", (-ahead).Round(time.Second))
 	case uptime <= noted.Uptime, ahead > tolerance:
 		return noted, nil
 	default:
@@ -53,11 +55,11 @@ func checkMachine(noted sample.Machine, reading *sample.Reading, node *sample.No
 }
 
 // isNameOf reports whether a host name is the node's name or its Hostname address. Domains do not count.
-func isNameOf(node *sample.Node, hostName string) bool {
+func isNameOf(node *cluster.Node, hostName string) bool {
 	matches := func(name string) bool {
 		a, _, _ := strings.Cut(name, ".")
 		b, _, _ := strings.Cut(hostName, ".")
 		return strings.EqualFold(a, b)
 	}
-	return matches(node.Name) || slices.ContainsFunc(node.Addresses, func(a sample.Address) bool { return a.Type == "Hostname" && matches(a.Host) })
+	return matches(node.Name) || slices.ContainsFunc(node.Addresses, func(a cluster.Address) bool { return a.Type == "Hostname" && matches(a.Host) })
 }

@@ -6,8 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // metrics counts requests to kubelets. None has a node label: at 5,000 nodes
@@ -49,7 +48,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	}
 }
 
-func (m *metrics) observe(endpoint sample.Endpoint, status *sample.EndpointStatus) {
+func (m *metrics) observe(endpoint source.ID, status *source.EndpointStatus) {
 	result, seconds := "Success", status.Ended.Sub(status.Asked).Seconds()
 	if status.Failure != nil {
 		result = string(status.Failure.Cause.Reason())

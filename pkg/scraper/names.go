@@ -3,17 +3,18 @@ package scraper
 import (
 	"slices"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // nameContainers gives each instance that has only an ID the names of the container whose status has that ID.
 // It drops the others that have no names, such as pause containers and those that Kubernetes does not run.
-func nameContainers(reading *sample.Reading, pods []*sample.Pod) {
-	isNameless := func(instance sample.Instance) bool { return instance.Pod == "" }
-	byID := map[uint64]*sample.Instance{}
+func nameContainers(reading *source.Reading, pods []*cluster.Pod) {
+	isNameless := func(instance source.Instance) bool { return instance.Pod == "" }
+	byID := map[uint64]*source.Instance{}
 	for i, instance := range reading.Instances {
 		if isNameless(instance) {
-			byID[sample.HashContainerID(instance.Container)] = &reading.Instances[i]
+			byID[cluster.HashContainerID(instance.Container)] = &reading.Instances[i]
 		}
 	}
 	for _, pod := range pods {

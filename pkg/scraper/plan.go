@@ -4,26 +4,26 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
-	"github.com/holdfast-metrics/holdfast/internal/health/causes"
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 // plan is the record of one node's scraping, from which the rules decide what to ask.
 // It does no I/O and reads no clock. Only beginRoundIfDue and the record methods change it.
 type plan struct {
-	node     *sample.Node
+	node     *cluster.Node
 	timeout  time.Duration
 	parallel bool
 	// sources are those that this node has, the preferred one first.
 	// runtimeSources are those of them that need the container runtime.
-	sources, runtimeSources []sample.Endpoint
+	sources, runtimeSources []source.ID
 
 	schedule schedule
 	round    round
-	status   sample.Status
+	status   source.Status
 	// addressIsShared is set while another Node leads to the same address, port and path.
 	addressIsShared bool
 	// onExporter is set from an exporter's first values until the kubelet gives its own again.
@@ -59,7 +59,7 @@ func (r result) mayMend() bool { return r == incomplete || r == ratePending }
 func (r *round) hasCompleteAnswer() bool { return r.kubeletHas(complete) }
 
 func (r *round) kubeletHas(wanted result) bool {
-	for endpoint := range sample.Endpoint(source.Count) {
+	for endpoint := range source.Count {
 		if r.results[endpoint] == wanted && !source.Of(endpoint).StandsIn {
 			return true
 		}
@@ -68,12 +68,12 @@ func (r *round) kubeletHas(wanted result) bool {
 }
 
 // newPlan returns a plan whose first round is due at once. phase is any past moment at which a regular round would have begun.
-func newPlan(node *sample.Node, policy storage.Policy, parallel bool, phase time.Time) *plan {
+func newPlan(node *cluster.Node, policy storage.Policy, parallel bool, phase time.Time) *plan {
 	p := &plan{
 		node: node, timeout: policy.RequestTimeout, parallel: parallel, sources: sourcesOf(node),
 		schedule: schedule{resolution: policy.Resolution, phase: phase},
 	}
-	p.runtimeSources = slices.DeleteFunc(slices.Clone(p.sources), func(e sample.Endpoint) bool { return !source.Of(e).NeedsRuntime })
+	p.runtimeSources = slices.DeleteFunc(slices.Clone(p.sources), func(e source.ID) bool { return !source.Of(e).NeedsRuntime })
 	return p
 }
 
@@ -105,20 +105,20 @@ func (p *plan) recordSharing(shared bool) {
 }
 
 // recordStart notes that a request has been sent.
-func (p *plan) recordStart(endpoint sample.Endpoint, now time.Time) {
+func (p *plan) recordStart(endpoint source.ID, now time.Time) {
 	p.round.results[endpoint] = waiting
 	p.status.Of(endpoint).WaitingSince = now
 }
 
 // recordStage notes how far a request in flight has got.
-func (p *plan) recordStage(endpoint sample.Endpoint, stage sample.Stage) {
+func (p *plan) recordStage(endpoint source.ID, stage source.Stage) {
 	p.status.Of(endpoint).Stage = stage
 }
 
 // recordPing notes that a ping has ended. failure is nil if it was answered.
-func (p *plan) recordPing(failure *sample.Failure, now time.Time) {
+func (p *plan) recordPing(failure *source.Failure, now time.Time) {
 	status := p.status.Of(source.Ping)
-	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
+	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
 	p.round.results[source.Ping] = answered
 	switch {
 	case failure != nil:
@@ -129,17 +129,17 @@ func (p *plan) recordPing(failure *sample.Failure, now time.Time) {
 }
 
 // recordFailure notes that a request has ended without a reading.
-func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, now time.Time) {
+func (p *plan) recordFailure(endpoint source.ID, failure *source.Failure, now time.Time) {
 	status := p.status.Of(endpoint)
 	if health.MayBeRuntime(endpoint, failure) && status.Overdue(now, p.timeout) {
 		// The kubelet reports an error when it gives up on its runtime, two minutes into a hang.
 		failure = new(*failure)
-		failure.Cause = sample.CauseHung
+		failure.Cause = holdfast.CauseHung
 	}
 	from, mayPass := source.Of(endpoint), p.failureMayPass(endpoint)
-	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
+	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
 	p.round.results[endpoint] = failed
-	if backOff := causes.Of(failure.Cause).From(from).BackOff; backOff > 0 && !mayPass {
+	if backOff := failure.Cause.Info().From(from.StandsIn).BackOff; backOff > 0 && !mayPass {
 		status.RestingUntil = now.Add(backOff)
 	}
 	if from.NeedsRuntime && !status.Refused() && !health.MayBeRuntime(endpoint, failure) {
@@ -157,16 +157,16 @@ func (p *plan) recordFailure(endpoint sample.Endpoint, failure *sample.Failure, 
 }
 
 // recordReading notes that a request has ended with a reading. recordOutcome or recordProbe must follow.
-func (p *plan) recordReading(endpoint sample.Endpoint, now time.Time) {
+func (p *plan) recordReading(endpoint source.ID, now time.Time) {
 	status := p.status.Of(endpoint)
-	*status = sample.EndpointStatus{Asked: status.WaitingSince, Ended: now}
+	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now}
 	if source.Of(endpoint).NeedsRuntime {
 		p.status.LastStats, p.status.PingedSince = now, time.Time{}
 	}
 }
 
 // recordOutcome notes what storage made of a reading, and arranges a retry if the round still lacks something.
-func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, now time.Time) {
+func (p *plan) recordOutcome(endpoint source.ID, outcome storage.Outcome, now time.Time) {
 	switch {
 	case !outcome.Incomplete:
 		p.round.results[endpoint] = complete
@@ -197,15 +197,15 @@ func (p *plan) recordOutcome(endpoint sample.Endpoint, outcome storage.Outcome, 
 
 // isSettled reports whether the node has answered in full in this round, or has shown that it will not.
 func (p *plan) isSettled() bool {
-	return p.round.hasCompleteAnswer() || p.everyRuntimeSource(func(s *sample.EndpointStatus) bool { return s.Failure != nil })
+	return p.round.hasCompleteAnswer() || p.everyRuntimeSource(func(s *source.EndpointStatus) bool { return s.Failure != nil })
 }
 
-func (p *plan) everyRuntimeSource(is func(*sample.EndpointStatus) bool) bool {
-	return !slices.ContainsFunc(p.runtimeSources, func(endpoint sample.Endpoint) bool { return !is(p.status.Of(endpoint)) })
+func (p *plan) everyRuntimeSource(is func(*source.EndpointStatus) bool) bool {
+	return !slices.ContainsFunc(p.runtimeSources, func(endpoint source.ID) bool { return !is(p.status.Of(endpoint)) })
 }
 
 // currentStatus returns how scraping stands, for the node's snapshot.
-func (p *plan) currentStatus(address string) sample.Status {
+func (p *plan) currentStatus(address string) source.Status {
 	status := p.status
 	status.Address, status.NextRound = address, p.schedule.next
 	return status

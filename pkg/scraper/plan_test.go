@@ -9,8 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -21,19 +22,19 @@ func testPolicy() storage.Policy {
 // reply is how a source answers: after a delay, with a failure or with a reading that storage makes the outcome of.
 type reply struct {
 	after   time.Duration
-	cause   sample.Cause
+	cause   holdfast.Cause
 	outcome storage.Outcome
 }
 
 // replies says how each source answers. One that is not listed answers in full, at once.
-type replies map[sample.Endpoint]reply
+type replies map[source.ID]reply
 
 // play runs a plan for 59 s. Its sources are healthy until second 20, and then give the replies. It
 // returns the requests from then on, as "second source", with a star on those that are rate-limited.
-func play(t *testing.T, node *sample.Node, parallel bool, spoiled replies) (requests []string) {
+func play(t *testing.T, node *cluster.Node, parallel bool, spoiled replies) (requests []string) {
 	start := time.Unix(1_800_000_000, 0)
 	p := newPlan(node, testPolicy(), parallel, start)
-	inFlight := map[sample.Endpoint]reply{}
+	inFlight := map[source.ID]reply{}
 	for second := range 60 {
 		now := start.Add(time.Duration(second) * time.Second)
 		p.beginRoundIfDue(now)
@@ -61,13 +62,13 @@ func play(t *testing.T, node *sample.Node, parallel bool, spoiled replies) (requ
 	return requests
 }
 
-func (r reply) record(p *plan, endpoint sample.Endpoint, now time.Time) {
+func (r reply) record(p *plan, endpoint source.ID, now time.Time) {
 	if endpoint == source.Ping {
 		p.recordPing(nil, now)
 		return
 	}
 	if r.cause != "" {
-		p.recordFailure(endpoint, &sample.Failure{Cause: r.cause}, now)
+		p.recordFailure(endpoint, &source.Failure{Cause: r.cause}, now)
 		return
 	}
 	p.recordReading(endpoint, now)
@@ -75,20 +76,20 @@ func (r reply) record(p *plan, endpoint sample.Endpoint, now time.Time) {
 }
 
 func TestRules(t *testing.T) {
-	const resource, summary, cadvisor = sample.Resource, sample.Summary, sample.Cadvisor
+	const resource, summary, cadvisor = source.Resource, source.Summary, source.Cadvisor
 	var (
-		linux, windows, ownPath = &sample.Node{}, &sample.Node{Windows: true}, &sample.Node{ResourcePath: "/usage"}
+		linux, windows, ownPath = &cluster.Node{}, &cluster.Node{Windows: true}, &cluster.Node{ResourcePath: "/usage"}
 
 		hangs       = reply{after: time.Hour}
-		errs        = reply{cause: sample.CauseKubeletError}
-		forbidden   = reply{cause: sample.CauseForbidden}
-		unreachable = reply{cause: sample.CauseUnreachable}
+		errs        = reply{cause: holdfast.CauseKubeletError}
+		forbidden   = reply{cause: holdfast.CauseForbidden}
+		unreachable = reply{cause: holdfast.CauseUnreachable}
 		lacks       = reply{outcome: storage.Outcome{Incomplete: true}}
 		pending     = reply{outcome: storage.Outcome{Incomplete: true, Pending: true}}
 	)
 	// Regular rounds are at seconds 30 and 45.
 	for name, test := range map[string]struct {
-		node     *sample.Node
+		node     *cluster.Node
 		parallel bool
 		replies  replies
 		want     string
@@ -132,7 +133,7 @@ func TestRules(t *testing.T) {
 		},
 
 		"a virtual node is not pinged": {
-			&sample.Node{Windows: true, Virtual: true}, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*",
+			&cluster.Node{Windows: true, Virtual: true}, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*",
 		},
 
 		"a forbidden primary is backed off and replaced": {linux, false, replies{resource: forbidden}, "30 resource, 30 summary, 45 summary"},
@@ -153,10 +154,10 @@ func TestRules(t *testing.T) {
 func TestASlowFirstContactAsksForTheGauges(t *testing.T) {
 	now := time.Now()
 	for windows, want := range map[bool][]request{
-		false: {{endpoint: sample.Resource}, {endpoint: sample.Summary}},
-		true:  {{endpoint: sample.Summary}},
+		false: {{endpoint: source.Resource}, {endpoint: source.Summary}},
+		true:  {{endpoint: source.Summary}},
 	} {
-		p := newPlan(&sample.Node{Windows: windows}, testPolicy(), false, now)
+		p := newPlan(&cluster.Node{Windows: windows}, testPolicy(), false, now)
 		p.beginRoundIfDue(now)
 		got := p.due(now)
 		p.recordStart(p.status.Primary, now)
@@ -168,9 +169,9 @@ func TestASlowFirstContactAsksForTheGauges(t *testing.T) {
 
 func TestDeadlinesOfAHungRequest(t *testing.T) {
 	start := time.Now()
-	p := newPlan(&sample.Node{}, testPolicy(), false, start)
+	p := newPlan(&cluster.Node{}, testPolicy(), false, start)
 	p.beginRoundIfDue(start)
-	p.recordStart(sample.Resource, start)
+	p.recordStart(source.Resource, start)
 	now := start
 	for _, want := range []time.Duration{500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 15 * time.Second} {
 		if now = p.nextDeadline(now); now.Sub(start) != want {
@@ -181,11 +182,11 @@ func TestDeadlinesOfAHungRequest(t *testing.T) {
 
 func TestALateErrorIsAHang(t *testing.T) {
 	start := time.Now()
-	for after, want := range map[time.Duration]sample.Cause{time.Second: sample.CauseKubeletError, 2 * time.Minute: sample.CauseHung} {
-		p := newPlan(&sample.Node{}, testPolicy(), false, start)
-		p.recordStart(sample.Resource, start)
-		p.recordFailure(sample.Resource, &sample.Failure{Cause: sample.CauseKubeletError, Status: 200, Detail: "the error gauge is 1"}, start.Add(after))
-		if got := p.status.Of(sample.Resource).Failure; got.Cause != want || got.Detail != "the error gauge is 1" {
+	for after, want := range map[time.Duration]holdfast.Cause{time.Second: holdfast.CauseKubeletError, 2 * time.Minute: holdfast.CauseHung} {
+		p := newPlan(&cluster.Node{}, testPolicy(), false, start)
+		p.recordStart(source.Resource, start)
+		p.recordFailure(source.Resource, &source.Failure{Cause: holdfast.CauseKubeletError, Status: 200, Detail: "the error gauge is 1"}, start.Add(after))
+		if got := p.status.Of(source.Resource).Failure; got.Cause != want || got.Detail != "the error gauge is 1" {
 			t.Errorf("an error after %s is %+v, want %s", after, got, want)
 		}
 	}

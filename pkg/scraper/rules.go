@@ -4,15 +4,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // rule says which sources to ask in one situation. Its functions change nothing.
 type rule struct {
 	when func(p *plan, now time.Time) bool
-	ask  func(p *plan, endpoint sample.Endpoint) bool
+	ask  func(p *plan, endpoint source.ID) bool
 	// rateLimited is for a rule that reacts to slowness, which may be holdfast's own. See congestion.
 	rateLimited bool
 }
@@ -38,7 +38,7 @@ var rules = []rule{
 
 // request is a source to ask now.
 type request struct {
-	endpoint    sample.Endpoint
+	endpoint    source.ID
 	rateLimited bool
 }
 
@@ -84,15 +84,15 @@ func (p *plan) hangWait() time.Duration {
 }
 
 // thePrimary is the source that a healthy node is asked for.
-func thePrimary(p *plan, endpoint sample.Endpoint) bool { return endpoint == p.status.Primary }
+func thePrimary(p *plan, endpoint source.ID) bool { return endpoint == p.status.Primary }
 
 // theSecondary is any other source that gets its figures from the container runtime, as the primary does.
-func theSecondary(p *plan, endpoint sample.Endpoint) bool {
+func theSecondary(p *plan, endpoint source.ID) bool {
 	return endpoint != p.status.Primary && source.Of(endpoint).NeedsRuntime
 }
 
-func only(wanted sample.Endpoint) func(*plan, sample.Endpoint) bool {
-	return func(_ *plan, endpoint sample.Endpoint) bool { return endpoint == wanted }
+func only(wanted source.ID) func(*plan, source.ID) bool {
+	return func(_ *plan, endpoint source.ID) bool { return endpoint == wanted }
 }
 
 func always(*plan, time.Time) bool { return true }
@@ -136,7 +136,7 @@ func runtimeHangs(p *plan, now time.Time) bool {
 // a virtual node, and at a shared address the kubelet may be another node's.
 func runtimeIsSuspect(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	silent := primary.Overdue(now, p.hangWait()) && primary.Stage != sample.StageBody
+	silent := primary.Overdue(now, p.hangWait()) && primary.Stage != source.StageBody
 	return !p.node.Virtual && !p.addressIsShared && givesNoStats(p, now) &&
 		(silent || primaryFailed(p, now) && health.MayBeRuntime(p.status.Primary, primary.Failure))
 }
@@ -144,7 +144,7 @@ func runtimeIsSuspect(p *plan, now time.Time) bool {
 // answersStayIncomplete holds if every runtime source has had its turn in this round,
 // and a gap that earlier answers had too is still there.
 func answersStayIncomplete(p *plan, now time.Time) bool {
-	stillToCome := func(endpoint sample.Endpoint) bool {
+	stillToCome := func(endpoint source.ID) bool {
 		result := p.round.results[endpoint]
 		return result == waiting || result == notAsked && !p.backedOff(endpoint, now)
 	}
@@ -173,5 +173,5 @@ func givesNoStats(p *plan, now time.Time) bool {
 func primaryTimesOut(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
 	return primary.Overdue(now, p.hangWait()) ||
-		primary.Failure != nil && (primary.Failure.Cause.Reason() == sample.ReasonTimeout || primary.Failure.Cause == sample.CauseUnreachable)
+		primary.Failure != nil && (primary.Failure.Cause.Reason() == holdfast.ReasonTimeout || primary.Failure.Cause == holdfast.CauseUnreachable)
 }

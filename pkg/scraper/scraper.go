@@ -15,7 +15,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -34,7 +35,7 @@ type Config struct {
 	// Parallel asks the summary and the resource endpoint in every round.
 	Parallel bool
 	// Connect returns a client for the node, without doing any I/O.
-	Connect func(*sample.Node) Kubelet
+	Connect func(*cluster.Node) Kubelet
 	// Exporters is nil if none is turned on.
 	Exporters Exporters
 }
@@ -42,23 +43,23 @@ type Config struct {
 // Exporters reads from the exporters of all nodes.
 type Exporters interface {
 	// Has reports whether the endpoint's exporter is turned on.
-	Has(sample.Endpoint) bool
+	Has(source.ID) bool
 	// Read gives up by itself. Of containers, the reading has only those of the given pods.
-	Read(ctx context.Context, endpoint sample.Endpoint, node, host string, pods []*sample.Pod) (*sample.Reading, *sample.Failure)
+	Read(ctx context.Context, endpoint source.ID, node, host string, pods []*cluster.Pod) (*source.Reading, *source.Failure)
 }
 
 // Kubelet is the connection to one node.
 type Kubelet interface {
-	Read(context.Context, sample.Endpoint) (*sample.Reading, *sample.Failure)
-	Recycle(*sample.Reading)
+	Read(context.Context, source.ID) (*source.Reading, *source.Failure)
+	Recycle(*source.Reading)
 	Address() string
 	Close()
 }
 
 // Cluster tells which nodes there are, and which pods to expect on them.
 type Cluster interface {
-	WatchNodes(changed func(name string, node *sample.Node))
-	PodsOn(node string) []*sample.Pod
+	WatchNodes(changed func(name string, node *cluster.Node))
+	PodsOn(node string) []*cluster.Pod
 }
 
 // Scraper starts and stops the loops as nodes come and go.
@@ -97,7 +98,7 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 // Start scrapes every node until ctx ends. When it returns, each node that the
 // cluster knows has a snapshot in the store.
 func (s *Scraper) Start(ctx context.Context) {
-	s.cluster.WatchNodes(func(name string, node *sample.Node) { s.nodeChanged(ctx, name, node) })
+	s.cluster.WatchNodes(func(name string, node *cluster.Node) { s.nodeChanged(ctx, name, node) })
 
 	s.connectLimiter.acquire(func(release func()) {
 		release()
@@ -127,7 +128,7 @@ func (s *Scraper) Settled() bool {
 	return true
 }
 
-func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Node) {
+func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -152,7 +153,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *sample.Nod
 }
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
-func sameTarget(a, b *sample.Node) bool {
+func sameTarget(a, b *cluster.Node) bool {
 	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows && a.Virtual == b.Virtual &&
 		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes &&
 		a.KubeletPort == b.KubeletPort && a.ResourcePath == b.ResourcePath && slices.Equal(a.Addresses, b.Addresses)

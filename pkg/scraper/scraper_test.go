@@ -10,8 +10,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -19,7 +20,7 @@ import (
 type fixture struct {
 	scraper *Scraper
 	store   *storage.Store
-	changed func(name string, node *sample.Node)
+	changed func(name string, node *cluster.Node)
 
 	latency                 time.Duration
 	connects, closes, reads atomic.Int64
@@ -28,7 +29,7 @@ type fixture struct {
 // newFixture must be called in a synctest bubble, which fails the test if a goroutine outlives the scraper.
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{store: storage.NewStore(testPolicy())}
-	connect := func(*sample.Node) Kubelet {
+	connect := func(*cluster.Node) Kubelet {
 		f.connects.Add(1)
 		return f
 	}
@@ -38,40 +39,40 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) WatchNodes(changed func(string, *sample.Node)) { f.changed = changed }
-func (f *fixture) PodsOn(string) []*sample.Pod                   { return nil }
-func (f *fixture) Recycle(*sample.Reading)                       {}
-func (f *fixture) Address() string                               { return "127.0.0.1:10250" }
-func (f *fixture) Close()                                        { f.closes.Add(1) }
+func (f *fixture) WatchNodes(changed func(string, *cluster.Node)) { f.changed = changed }
+func (f *fixture) PodsOn(string) []*cluster.Pod                   { return nil }
+func (f *fixture) Recycle(*source.Reading)                        {}
+func (f *fixture) Address() string                                { return "127.0.0.1:10250" }
+func (f *fixture) Close()                                         { f.closes.Add(1) }
 
-func (f *fixture) Read(ctx context.Context, endpoint sample.Endpoint) (*sample.Reading, *sample.Failure) {
+func (f *fixture) Read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
 	f.reads.Add(1)
 	select {
 	case <-time.After(f.latency):
 	case <-ctx.Done():
 	}
-	return &sample.Reading{Endpoint: endpoint, Node: sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}}, nil
+	return &source.Reading{Endpoint: endpoint, Node: source.Point{Time: time.Now(), CPUCores: source.Reported(1), Memory: source.Reported(1)}}, nil
 }
 
-func (f *fixture) set(node *sample.Node) {
+func (f *fixture) set(node *cluster.Node) {
 	f.changed(node.Name, node)
 	synctest.Wait()
 }
 
 func TestOnlyAChangeOfTargetRestartsALoop(t *testing.T) {
 	for name, test := range map[string]struct {
-		change   func(*sample.Node)
+		change   func(*cluster.Node)
 		restarts int64
 	}{
-		"a heartbeat":  {func(*sample.Node) {}, 0},
-		"a label":      {func(n *sample.Node) { n.Labels = sample.Labels{{Key: "a"}} }, 0},
-		"an address":   {func(n *sample.Node) { n.Addresses = []sample.Address{{Host: "::1"}} }, 1},
-		"a port":       {func(n *sample.Node) { n.KubeletPort = 1 }, 1},
-		"a reboot":     {func(n *sample.Node) { n.BootID = "other" }, 1},
-		"its capacity": {func(n *sample.Node) { n.Cores = 8 }, 1},
+		"a heartbeat":  {func(*cluster.Node) {}, 0},
+		"a label":      {func(n *cluster.Node) { n.Labels = cluster.Labels{{Key: "a"}} }, 0},
+		"an address":   {func(n *cluster.Node) { n.Addresses = []cluster.Address{{Host: "::1"}} }, 1},
+		"a port":       {func(n *cluster.Node) { n.KubeletPort = 1 }, 1},
+		"a reboot":     {func(n *cluster.Node) { n.BootID = "other" }, 1},
+		"its capacity": {func(n *cluster.Node) { n.Cores = 8 }, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			f, node := newFixture(t), sample.Node{Meta: sample.Meta{Name: "node"}}
+			f, node := newFixture(t), cluster.Node{Meta: cluster.Meta{Name: "node"}}
 			f.set(new(node))
 			test.change(&node)
 			f.set(&node)
@@ -85,11 +86,11 @@ func TestOnlyAChangeOfTargetRestartsALoop(t *testing.T) {
 func TestANodeIsScrapedUntilItIsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		f.set(&sample.Node{Meta: sample.Meta{Name: "node"}})
+		f.set(&cluster.Node{Meta: cluster.Meta{Name: "node"}})
 		time.Sleep(time.Minute)
 		synctest.Wait()
 		snapshot := f.store.Get("node")
-		if state, status := snapshot.NodeView(time.Now()).State, snapshot.Status; state != sample.StateFresh ||
+		if state, status := snapshot.NodeView(time.Now()).State, snapshot.Status; state != holdfast.StateFresh ||
 			status.Address != f.Address() || !status.NextRound.After(time.Now()) {
 			t.Errorf("the node is %s with status %+v", state, status)
 		}
@@ -108,7 +109,7 @@ func TestFirstContactFollowsThePaceOfTheAnswers(t *testing.T) {
 			f := newFixture(t)
 			f.latency = latency
 			for i := range 2000 {
-				f.changed(fmt.Sprint(i), &sample.Node{Meta: sample.Meta{Name: fmt.Sprint(i)}})
+				f.changed(fmt.Sprint(i), &cluster.Node{Meta: cluster.Meta{Name: fmt.Sprint(i)}})
 			}
 			time.Sleep(time.Second - time.Millisecond)
 			var contacted int64
@@ -126,15 +127,15 @@ func TestFirstContactFollowsThePaceOfTheAnswers(t *testing.T) {
 
 func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	c, now := newCongestion(10*time.Second), time.Now()
-	answer := func(count int, endpoint sample.Endpoint, latency time.Duration, failure *sample.Failure) {
+	answer := func(count int, endpoint source.ID, latency time.Duration, failure *source.Failure) {
 		for range count {
-			c.observe(endpoint, &sample.EndpointStatus{Asked: now.Add(-latency), Ended: now, Failure: failure})
+			c.observe(endpoint, &source.EndpointStatus{Asked: now.Add(-latency), Ended: now, Failure: failure})
 		}
 	}
 	expectTurns := func(after string, want int) {
 		t.Helper()
 		turns := 0
-		for turns < 1000 && c.allow(sample.Cadvisor, now) {
+		for turns < 1000 && c.allow(source.Cadvisor, now) {
 			turns++
 		}
 		if turns != want {
@@ -142,16 +143,16 @@ func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 		}
 	}
 
-	answer(100, sample.Cadvisor, time.Minute, nil)
-	answer(100, sample.Resource, time.Minute, &sample.Failure{Cause: sample.CauseHung})
+	answer(100, source.Cadvisor, time.Minute, nil)
+	answer(100, source.Resource, time.Minute, &source.Failure{Cause: holdfast.CauseHung})
 	expectTurns("slow fallbacks and hung runtimes", 1000)
-	answer(100, sample.Resource, 4*time.Second, nil)
+	answer(100, source.Resource, 4*time.Second, nil)
 	expectTurns("slow answers", 50)
 	if allowed := c.allow(source.Ping, now); !allowed {
 		t.Error("the fallbacks have used up the pings' limit")
 	}
 	now = now.Add(2 * time.Second)
-	answer(100, sample.Resource, time.Millisecond, nil)
+	answer(100, source.Resource, time.Millisecond, nil)
 	expectTurns("2 s of prompt answers", 10)
 	now = now.Add(28 * time.Second)
 	expectTurns("30 s of them", 1000)

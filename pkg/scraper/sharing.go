@@ -5,7 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // An address is not an identity. When a machine dies, its Node can linger while its IP goes to a new
@@ -26,11 +28,11 @@ type place struct {
 }
 
 // change counts a node's places in, given 1, or out, given -1.
-func (c *claims) change(node *sample.Node, by int) {
+func (c *claims) change(node *cluster.Node, by int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, address := range node.Addresses {
-		if slices.ContainsFunc(node.Addresses[:i], func(a sample.Address) bool { return a.Host == address.Host }) {
+		if slices.ContainsFunc(node.Addresses[:i], func(a cluster.Address) bool { return a.Host == address.Host }) {
 			continue // a node that lists a host under two types does not share it with itself
 		}
 		p := place{address.Host, node.ResourcePath, node.KubeletPort}
@@ -46,7 +48,7 @@ func (c *claims) change(node *sample.Node, by int) {
 }
 
 // isShared reports whether another Node leads to the host and port at which this one is asked.
-func (c *claims) isShared(node *sample.Node, address string) bool {
+func (c *claims) isShared(node *cluster.Node, address string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.counts[place{hostOf(address), node.ResourcePath, node.KubeletPort}] > 1
@@ -73,7 +75,7 @@ type identity struct {
 
 // check returns a failure if the reading is another node's. The name in the summary decides, also for the
 // sources that give none. Without the summary, the sign is an answer with none of the node's pods in it.
-func (id *identity) check(reading *sample.Reading, node *sample.Node, pods []*sample.Pod) *sample.Failure {
+func (id *identity) check(reading *source.Reading, node *cluster.Node, pods []*cluster.Pod) *source.Failure {
 	if reading.NodeName != "" {
 		id.lastName = reading.NodeName
 	}
@@ -81,18 +83,18 @@ func (id *identity) check(reading *sample.Reading, node *sample.Node, pods []*sa
 	case id.lastName == node.Name:
 		return nil
 	case id.lastName != "":
-		return sample.NewFailure(sample.CauseWrongNode, "the kubelet says that it is node "+id.lastName)
+		return source.NewFailure(holdfast.CauseWrongNode, "the kubelet says that it is node "+id.lastName)
 	case len(reading.Instances) > 0 && !listsAnyOf(reading, pods):
-		return sample.NewFailure(sample.CauseWrongNode, "another Node has the same address, and the kubelet lists none of this node's pods")
+		return source.NewFailure(holdfast.CauseWrongNode, "another Node has the same address, and the kubelet lists none of this node's pods")
 	default:
 		return nil
 	}
 }
 
 // listsAnyOf takes the pods in list order.
-func listsAnyOf(reading *sample.Reading, pods []*sample.Pod) bool {
-	return slices.ContainsFunc(reading.Instances, func(instance sample.Instance) bool {
-		_, found := slices.BinarySearchFunc(pods, &sample.Meta{Namespace: instance.Namespace, Name: instance.Pod}, (*sample.Pod).Compare)
+func listsAnyOf(reading *source.Reading, pods []*cluster.Pod) bool {
+	return slices.ContainsFunc(reading.Instances, func(instance source.Instance) bool {
+		_, found := slices.BinarySearchFunc(pods, &cluster.Meta{Namespace: instance.Namespace, Name: instance.Pod}, (*cluster.Pod).Compare)
 		return found
 	})
 }

@@ -17,10 +17,10 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // newAPIServer returns a server for the metrics API that is listening but not yet serving.
@@ -60,7 +60,7 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		return nil, fmt.Errorf("setting up delegated authorization: %w", err)
 	}
 
-	namer := openapinamer.NewDefinitionNamer(scheme, apigroup.OwnScheme())
+	namer := openapinamer.NewDefinitionNamer(scheme, holdfast.OwnScheme())
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "holdfast", version

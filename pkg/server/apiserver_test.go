@@ -16,8 +16,8 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 )
 
 func TestOneUserGetsHalfOfTheRequestsInFlight(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/source/token"
-	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/token"
 )
 
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -37,7 +37,7 @@ func (o *Options) restConfig(version string) (*rest.Config, error) {
 }
 
 // kubeletConnector reaches kubelets with the credentials and trust of base, except where flags say otherwise.
-func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOwn func(*x509.Certificate) bool) (*kubelet.Connector, error) {
+func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOwn func(*x509.Certificate) bool) (*client.Connector, error) {
 	k, config := &o.kubelet, o.kubelet.credentials(base, tokens)
 	if k.insecureTLS || k.caFile != "" {
 		config.Insecure, config.CAFile, config.CAData = k.insecureTLS, k.caFile, nil
@@ -53,7 +53,7 @@ func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOw
 		}
 	}
 
-	connector, err := kubelet.NewConnector(kubelet.Config{
+	connector, err := client.NewConnector(client.Config{
 		REST:              config,
 		PlainHTTP:         k.plainHTTP,
 		AddressTypes:      k.addressTypes,

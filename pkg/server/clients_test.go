@@ -13,8 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/source/token"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/token"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/memnet"
 	"github.com/holdfast-metrics/holdfast/test/pki"
 )
@@ -59,9 +60,9 @@ func TestKubeletsGetHoldfastsOwnCredentialsOnlyIfAskedTo(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			client := connector.Connect(&sample.Node{Meta: sample.Meta{Name: "node"}, Addresses: []sample.Address{{Type: "InternalIP", Host: "127.0.0.1"}}})
+			client := connector.Connect(&cluster.Node{Meta: cluster.Meta{Name: "node"}, Addresses: []cluster.Address{{Type: "InternalIP", Host: "127.0.0.1"}}})
 			defer client.Close()
-			_, _ = client.Read(t.Context(), sample.Resource)
+			_, _ = client.Read(t.Context(), source.Resource)
 			if got != test.want {
 				t.Errorf("%s, the kubelet gets %s, want %s", name, got, test.want)
 			}

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/source/exporter"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/exporter"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 type exporterOptions struct {

@@ -10,12 +10,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
-	"github.com/holdfast-metrics/holdfast/internal/health/self"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
-	"github.com/holdfast-metrics/holdfast/pkg/monitor"
+	"github.com/holdfast-metrics/holdfast/pkg/health/nodecondition"
+	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -27,7 +27,7 @@ func registered() (metrics []string) {
 	checkpoint.New(nil, "", nil, store, registry)
 	nodecondition.New(nodecondition.Config{}, registry)
 	self.New(store, nil, nil, registry)
-	registry.MustRegister(monitor.NewGauges(store, nil))
+	registry.MustRegister(report.NewGauges(store, nil))
 
 	descriptions := make(chan *prometheus.Desc, 100)
 	registry.Describe(descriptions)

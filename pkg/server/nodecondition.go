@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/events"
-	"github.com/holdfast-metrics/holdfast/internal/health/nodecondition"
+	"github.com/holdfast-metrics/holdfast/pkg/health/nodecondition"
+	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 )
 
 type nodeConditionOptions struct {
@@ -51,7 +51,7 @@ func (n *nodeConditionOptions) writer(s *server, config *rest.Config) (func(cont
 	namespace, name := qualify(n.lease)
 	controller := nodecondition.New(nodecondition.Config{
 		After: n.after, Store: s.store, Node: s.cluster.Node, Congested: s.scraper.Congested,
-		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: events.WriteTo(core.Events(metav1.NamespaceDefault)),
+		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: report.WriteTo(core.Events(metav1.NamespaceDefault)),
 	}, legacyregistry.Registerer())
 	s.api.ReportHeldBack(controller.HeldBack)
 	return controller.Run, nil

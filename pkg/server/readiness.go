@@ -11,8 +11,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -54,7 +53,7 @@ func (r *readiness) Check(*http.Request) error {
 
 func (r *readiness) withInstance(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if path := request.URL.Path; path == apigroup.Path(apigroup.Standard) || path == apigroup.Path(apigroup.Own) {
+		if path := request.URL.Path; path == holdfast.Path(holdfast.Standard) || path == holdfast.Path(holdfast.Own) {
 			w.Header().Set(instanceHeader, r.instance)
 		}
 		next.ServeHTTP(w, request)
@@ -105,11 +104,11 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 }
 
 // nothingFresh says why no node has a fresh value, or returns "" if one has.
-func nothingFresh(store *storage.Store, now time.Time) (problem string, cause sample.Cause) {
+func nothingFresh(store *storage.Store, now time.Time) (problem string, cause holdfast.Cause) {
 	var first *storage.Snapshot
 	for _, snapshot := range store.All() {
 		// An exporter takes no credentials, so its values say nothing of whether ours are right.
-		if view := snapshot.NodeView(now); view.State == sample.StateFresh && view.Value.Exporter() == "" {
+		if view := snapshot.NodeView(now); view.State == holdfast.StateFresh && view.Value.Exporter() == "" {
 			return "", ""
 		}
 		if first == nil || snapshot.Node.Name < first.Node.Name {
@@ -138,9 +137,9 @@ func (r *readiness) findOtherServer(client *http.Client, urlOf func(path string)
 	return func(ctx context.Context) presence {
 		ctx, cancel := context.WithTimeout(ctx, discoveryPoll)
 		defer cancel()
-		status, instance := discover(ctx, client, urlOf(apigroup.Path(apigroup.Own)))
+		status, instance := discover(ctx, client, urlOf(holdfast.Path(holdfast.Own)))
 		if status == http.StatusNotFound {
-			status, instance = discover(ctx, client, urlOf(apigroup.Path(apigroup.Standard)))
+			status, instance = discover(ctx, client, urlOf(holdfast.Path(holdfast.Standard)))
 		}
 		switch {
 		case status == 0 || status == http.StatusTooManyRequests:

@@ -9,8 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -28,13 +29,13 @@ func TestReadiness(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began, r := time.Now(), newReadiness()
 			store := storage.NewStore(storage.Policy{Resolution: time.Minute})
-			slot := store.Open(&sample.Node{Meta: sample.Meta{Name: "node-1"}})
-			var status sample.Status
-			status.Endpoints[status.Primary].Failure = &sample.Failure{Cause: sample.CauseUntrustedCertificate}
+			slot := store.Open(&cluster.Node{Meta: cluster.Meta{Name: "node-1"}})
+			var status source.Status
+			status.Endpoints[status.Primary].Failure = &source.Failure{Cause: holdfast.CauseUntrustedCertificate}
 			slot.Update(func(*storage.Snapshot) *storage.Snapshot { return slot.Load().WithStatus(status) })
 			defer time.AfterFunc(test.fresh, func() {
-				point := sample.Point{Time: time.Now(), CPUCores: sample.Reported(1), Memory: sample.Reported(1)}
-				next, _ := slot.Load().Merge(&sample.Reading{Node: point}, sample.Status{}, nil, time.Now())
+				point := source.Point{Time: time.Now(), CPUCores: source.Reported(1), Memory: source.Reported(1)}
+				next, _ := slot.Load().Merge(&source.Reading{Node: point}, source.Status{}, nil, time.Now())
 				slot.Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 			}).Stop()
 
@@ -60,8 +61,8 @@ func TestReadiness(t *testing.T) {
 
 func serving(standard, own http.Handler) http.Handler {
 	groups := http.NewServeMux()
-	groups.Handle(apigroup.Path(apigroup.Standard), standard)
-	groups.Handle(apigroup.Path(apigroup.Own), own)
+	groups.Handle(holdfast.Path(holdfast.Standard), standard)
+	groups.Handle(holdfast.Path(holdfast.Own), own)
 	return groups
 }
 

@@ -15,14 +15,12 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/events"
-	"github.com/holdfast-metrics/holdfast/internal/health/self"
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/monitor"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -85,7 +83,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	s.scraper = scraper.New(scraper.Config{
 		GiveUpAfter: o.kubelet.giveUpAfter,
 		Parallel:    o.scrapeMode == modeParallel,
-		Connect:     func(node *sample.Node) scraper.Kubelet { return connector.Connect(node) },
+		Connect:     func(node *cluster.Node) scraper.Kubelet { return connector.Connect(node) },
 		Exporters:   exporters,
 	}, s.cluster, s.store, registry)
 	if o.stateConfigMap != "" {
@@ -95,7 +93,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if s.writeConditions, err = o.nodeCondition.writer(s, config); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	registry.MustRegister(monitor.NewGauges(s.store, s.cluster))
+	registry.MustRegister(report.NewGauges(s.store, s.cluster))
 
 	// Scraping outlives ctx: values must stay fresh while the server drains.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -152,9 +150,9 @@ func (s *server) collect(ctx, serving context.Context) {
 
 // reportAndSave writes Events, log lines, the state ConfigMap and Node conditions until ctx ends.
 func (s *server) reportAndSave(ctx context.Context) {
-	onNodes := events.NewEvents(events.WriteTo(s.core.Events(metav1.NamespaceDefault)))
+	onNodes := report.NewEvents(report.WriteTo(s.core.Events(metav1.NamespaceDefault)))
 	var running sync.WaitGroup
-	running.Go(func() { events.NewWatcher(s.store, events.NewLog(), onNodes).Run(ctx) })
+	running.Go(func() { report.NewWatcher(s.store, report.NewLog(), onNodes).Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
 	}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // sameMemory is the share of a node's working set within which an exporter's figure is served as it is.
@@ -14,7 +14,7 @@ const sameMemory = 0.02
 // move together, but at a distance: on Linux that may be nothing or a third (kubernetes#118916).
 type memoryAnchor struct {
 	// offset is the kubelet's figure less the exporter's level, in bytes.
-	offset sample.Number
+	offset source.Number
 	// kubeletBytes is the kubelet's figure that went into the offset, or 0 if that is not known. of is its timestamp.
 	kubeletBytes float64
 	of           time.Time
@@ -22,9 +22,9 @@ type memoryAnchor struct {
 
 // levelOf returns the figure in an exporter's reading that moves as the node's working set does.
 // windows_exporter has nothing like a working set, but what the node takes up goes out of its available memory.
-func levelOf(reading *sample.Reading) sample.Number {
+func levelOf(reading *source.Reading) source.Number {
 	if reading.AvailableMemory.Reported {
-		return sample.Reported(-reading.AvailableMemory.Value)
+		return source.Reported(-reading.AvailableMemory.Value)
 	}
 	return reading.Node.Memory
 }
@@ -34,17 +34,17 @@ func anchorOf(kubeletBytes float64, of time.Time, level float64) memoryAnchor {
 	if math.Abs(offset) <= sameMemory*kubeletBytes {
 		offset = 0
 	}
-	return memoryAnchor{offset: sample.Reported(offset), kubeletBytes: kubeletBytes, of: of}
+	return memoryAnchor{offset: source.Reported(offset), kubeletBytes: kubeletBytes, of: of}
 }
 
 // anchorFor returns the anchor with which to take a reading that stands in. The first one after
 // a value of the kubelet's is paired with that value, if it comes soon enough, so that there is no step.
-func (m *merger) anchorFor(reading *sample.Reading, current *Value) memoryAnchor {
+func (m *merger) anchorFor(reading *source.Reading, current *Value) memoryAnchor {
 	a, level := m.standIn.anchor, levelOf(reading)
 	isRestored := current.confirmed.IsZero()
 	switch {
 	case !a.offset.Reported && current.MemoryPlusAvailable > 0:
-		return memoryAnchor{offset: sample.Reported(float64(current.MemoryPlusAvailable))} // which an earlier release has saved
+		return memoryAnchor{offset: source.Reported(float64(current.MemoryPlusAvailable))} // which an earlier release has saved
 	case !level.Reported, current.orNil() == nil, current.Exporter() != "", current.Timestamp.Equal(a.of),
 		isRestored && a.offset.Reported, m.now.Sub(current.StaleAt) > m.policy.Resolution:
 		return a
@@ -61,16 +61,16 @@ func (m *merger) anchorFor(reading *sample.Reading, current *Value) memoryAnchor
 }
 
 // workingSet returns the node's memory, or no figure if there is nothing to start from.
-func (a memoryAnchor) workingSet(reading *sample.Reading) sample.Number {
+func (a memoryAnchor) workingSet(reading *source.Reading) source.Number {
 	level := levelOf(reading)
 	if !level.Reported || !a.offset.Reported {
 		return reading.Node.Memory
 	}
-	return sample.Reported(level.Value + a.offset.Value)
+	return source.Reported(level.Value + a.offset.Value)
 }
 
 // mark notes in a node's value whether its memory is an estimate.
-func (a memoryAnchor) mark(value *Value, reading *sample.Reading) {
+func (a memoryAnchor) mark(value *Value, reading *source.Reading) {
 	if reading.AvailableMemory.Reported {
 		value.MemoryPlusAvailable = int64(a.offset.Value)
 	} else {

@@ -4,9 +4,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // assemble makes a pod's value out of its containers, and returns with it those that it lacks.
@@ -14,7 +15,7 @@ import (
 //
 // The HPA adds up whichever containers it is given. So a value with a container
 // missing is never fresh, and the last whole value is held in preference to it.
-func (m *merger) assemble(pod *sample.Pod, containers []container, previous *Value, memorySuspectedAt time.Time) (value Value, lacking []*container, _ verdict.Verdict) {
+func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Value, memorySuspectedAt time.Time) (value Value, lacking []*container, _ verdict.Verdict) {
 	parts := make([]*container, 0, len(containers))
 	for i := range containers {
 		switch c := &containers[i]; m.roleOf(c, pod) {
@@ -60,7 +61,7 @@ const (
 )
 
 // roleOf decides a container's role from its status and its verdict.
-func (m *merger) roleOf(c *container, pod *sample.Pod) role {
+func (m *merger) roleOf(c *container, pod *cluster.Pod) role {
 	status, listed := statusOf(pod, c.name)
 	optional := listed && !required(status) // waiting, finished or ephemeral
 	switch {
@@ -83,7 +84,7 @@ func (m *merger) roleOf(c *container, pod *sample.Pod) role {
 }
 
 // canBeHeld reports whether a pod's last value, which may be nil, still says something about the pod.
-func (m *merger) canBeHeld(previous *Value, pod *sample.Pod) bool {
+func (m *merger) canBeHeld(previous *Value, pod *cluster.Pod) bool {
 	return previous != nil && !previous.expired(m.policy, m.now) && !pod.Terminating && !previous.lacksContainerOf(pod)
 }
 
@@ -109,7 +110,7 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		Timestamp: timestamp,
 		Window:    windowOf(parts, timestamp),
 		Usage:     usage,
-		Source:    sample.Endpoint(oldest.Source().ID),
+		Source:    source.ID(oldest.Source().ID),
 		FirstSeen: firstSeen,
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,

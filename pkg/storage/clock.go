@@ -3,8 +3,8 @@ package storage
 import (
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 )
 
 const (
@@ -24,7 +24,7 @@ type clockOffset struct {
 }
 
 // updatedBy learns from an answer that came promptly.
-func (c clockOffset) updatedBy(reading *sample.Reading, asked, now time.Time) clockOffset {
+func (c clockOffset) updatedBy(reading *source.Reading, asked, now time.Time) clockOffset {
 	newest := reading.Node.Time
 	for i := range reading.Instances {
 		if t := reading.Instances[i].Time; t.After(newest) {

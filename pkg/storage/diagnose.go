@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/causes"
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // Diagnose describes the node and the given pods on it, for an operator.
-func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis {
+func (s *Snapshot) Diagnose(pods []*cluster.Pod, now time.Time) holdfast.Diagnosis {
 	node, condition := s.NodeView(now), s.Condition(now)
-	d := sample.Diagnosis{
+	d := holdfast.Diagnosis{
 		Node:          s.Node.Name,
 		OS:            s.Node.OS(),
 		Address:       s.Status.Address,
@@ -24,7 +24,7 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 		DegradedSince: condition.DegradedSince,
 		Virtual:       condition.Virtual,
 		Exporter:      s.DiagnoseExporter(),
-		Capacity:      sample.Amount{MilliCores: int64(math.Round(s.Node.Cores * 1000)), MemoryBytes: int64(s.Node.MemoryBytes)},
+		Capacity:      holdfast.Amount{MilliCores: int64(math.Round(s.Node.Cores * 1000)), MemoryBytes: int64(s.Node.MemoryBytes)},
 		LargestPods:   s.largestPods(),
 
 		ClusterViewLostSince: s.self.clusterViewLostSince(),
@@ -35,17 +35,17 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 	if !d.Virtual {
 		d.StaleSince, d.Reason = node.marks()
 	}
-	for endpoint := range sample.Endpoint(source.Count) {
+	for endpoint := range source.Count {
 		if s.isWorthListing(endpoint) {
 			d.Endpoints = append(d.Endpoints, s.diagnoseEndpoint(endpoint, now))
 		}
 	}
 	d.History, d.Outages = s.record.Unpack()
 
-	var podCause sample.Cause
+	var podCause holdfast.Cause
 	for _, pod := range pods {
 		view := s.PodView(pod, now)
-		if view.State == sample.StateFresh {
+		if view.State == holdfast.StateFresh {
 			d.FreshPods++
 			continue
 		}
@@ -57,21 +57,21 @@ func (s *Snapshot) Diagnose(pods []*sample.Pod, now time.Time) sample.Diagnosis 
 
 	// The most serious cause wins: the node's own or its primary's, then a pod's, then one that costs no value.
 	cause := condition.Cause
-	if podCause != "" && (node.State == sample.StateFresh || d.Virtual) && s.Trouble(now) == nil {
+	if podCause != "" && (node.State == holdfast.StateFresh || d.Virtual) && s.Trouble(now) == nil {
 		cause = podCause
 	}
 	d.Finding = s.explain(cause, s.Status.Primary)
 	if trouble := s.Trouble(now); trouble != nil && trouble.Cause == cause {
 		d.Detail = trouble.Detail
-	} else if cause == sample.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != "" {
+	} else if cause == holdfast.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != "" {
 		d.Detail = "the node: " + string(s.node.verdict)
 	}
 	return d
 }
 
 // diagnosePod says why a pod is not fresh.
-func (s *Snapshot) diagnosePod(pod *sample.Pod, view View) sample.PodDiagnosis {
-	d := sample.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, LongMissing: view.LongMissing}
+func (s *Snapshot) diagnosePod(pod *cluster.Pod, view View) holdfast.PodDiagnosis {
+	d := holdfast.PodDiagnosis{Namespace: pod.Namespace, Name: pod.Name, State: view.State, LongMissing: view.LongMissing}
 	d.StaleSince, d.Reason = view.marks()
 	entry := s.entry(pod)
 	d.MissingContainers, d.Detail = describeLacking(entry.lacking)
@@ -88,12 +88,12 @@ func describeLacking(lacking []*container) (names []string, detail string) {
 		names = append(names, c.name)
 		reasons = append(reasons, c.name+": "+string(c.verdict))
 	}
-	return names, sample.Printable(strings.Join(reasons, "; "))
+	return names, holdfast.Printable(strings.Join(reasons, "; "))
 }
 
 // marks returns since when and why a view is not fresh.
-func (v View) marks() (since time.Time, reason sample.Reason) {
-	if v.State == sample.StateFresh {
+func (v View) marks() (since time.Time, reason holdfast.Reason) {
+	if v.State == holdfast.StateFresh {
 		return time.Time{}, ""
 	}
 	if v.Value != nil {
@@ -102,9 +102,9 @@ func (v View) marks() (since time.Time, reason sample.Reason) {
 	return since, v.Cause.Reason()
 }
 
-func (s *Snapshot) diagnoseEndpoint(endpoint sample.Endpoint, now time.Time) sample.EndpointDiagnosis {
+func (s *Snapshot) diagnoseEndpoint(endpoint source.ID, now time.Time) holdfast.EndpointDiagnosis {
 	status := s.Status.Of(endpoint)
-	d := sample.EndpointDiagnosis{
+	d := holdfast.EndpointDiagnosis{
 		Name:           endpoint.String(),
 		Path:           s.path(endpoint),
 		LastAttempt:    status.Asked,
@@ -120,9 +120,9 @@ func (s *Snapshot) diagnoseEndpoint(endpoint sample.Endpoint, now time.Time) sam
 	return d
 }
 
-func (s *Snapshot) path(endpoint sample.Endpoint) string {
-	if endpoint == sample.Resource && s.Node.ResourcePath != "" {
-		return sample.Printable(s.Node.ResourcePath)
+func (s *Snapshot) path(endpoint source.ID) string {
+	if endpoint == source.Resource && s.Node.ResourcePath != "" {
+		return holdfast.Printable(s.Node.ResourcePath)
 	}
 	if e := source.Of(endpoint); e.StandsIn {
 		return e.Path + "?" + e.Query // an exporter's sources differ only in their queries
@@ -131,7 +131,7 @@ func (s *Snapshot) path(endpoint sample.Endpoint) string {
 }
 
 // isWorthListing holds for the kubelet's sources of usage, for an exporter's that are turned on, and for any other since the last stats.
-func (s *Snapshot) isWorthListing(endpoint sample.Endpoint) bool {
+func (s *Snapshot) isWorthListing(endpoint source.ID) bool {
 	e := source.Of(endpoint)
 	if e.StandsIn {
 		return s.Status.HasExporter && e.IsOn(s.Node.Windows)
@@ -141,21 +141,21 @@ func (s *Snapshot) isWorthListing(endpoint sample.Endpoint) bool {
 }
 
 // DiagnoseExporter says whether the node's exporter can stand in for its kubelet. It returns nil if there is none.
-func (s *Snapshot) DiagnoseExporter() (d *sample.ExporterDiagnosis) {
-	for endpoint := range sample.Endpoint(source.Count) {
+func (s *Snapshot) DiagnoseExporter() (d *holdfast.ExporterDiagnosis) {
+	for endpoint := range source.Count {
 		e, status := source.Of(endpoint), s.Status.Of(endpoint)
 		if !e.StandsIn || !s.isWorthListing(endpoint) {
 			continue
 		}
-		d = &sample.ExporterDiagnosis{Name: string(e.Server), CheckedAt: status.Ended}
+		d = &holdfast.ExporterDiagnosis{Name: string(e.Server), CheckedAt: status.Ended}
 		switch trouble := s.troubleOfExporter(endpoint); {
 		case trouble != nil:
 			d.Finding = s.explain(trouble.Cause, endpoint)
 			d.Detail = trouble.Detail
 		case status.Ended.IsZero():
-			d.Finding = s.explain(sample.CauseStarting, endpoint)
+			d.Finding = s.explain(holdfast.CauseStarting, endpoint)
 		case e.EstimatesMemory && !s.ExporterNote().MemoryOffset.Reported:
-			d.Finding = s.explain(sample.CauseIncomplete, endpoint)
+			d.Finding = s.explain(holdfast.CauseIncomplete, endpoint)
 		default:
 			d.Ready = true
 			continue
@@ -166,15 +166,15 @@ func (s *Snapshot) DiagnoseExporter() (d *sample.ExporterDiagnosis) {
 }
 
 // explain puts the cause of a source's trouble into words, with its fix.
-func (s *Snapshot) explain(cause sample.Cause, endpoint sample.Endpoint) sample.Finding {
+func (s *Snapshot) explain(cause holdfast.Cause, endpoint source.ID) holdfast.Finding {
 	var refused []string
-	for e := range sample.Endpoint(source.Count) {
-		if f := s.Status.Of(e).Failure; f != nil && f.Cause == sample.CauseForbidden && e.Permission() != "" && !slices.Contains(refused, e.Permission()) {
+	for e := range source.Count {
+		if f := s.Status.Of(e).Failure; f != nil && f.Cause == holdfast.CauseForbidden && e.Permission() != "" && !slices.Contains(refused, e.Permission()) {
 			refused = append(refused, e.Permission())
 		}
 	}
-	finding, e := sample.Finding{Cause: cause}, source.Of(endpoint)
-	finding.Explanation, finding.Fix = causes.Of(cause).From(e).For(causes.Subject{
+	finding, e := holdfast.Finding{Cause: cause}, source.Of(endpoint)
+	finding.Explanation, finding.Fix = cause.Info().From(e.StandsIn).For(holdfast.Subject{
 		Windows: s.Node.Windows, Path: s.path(endpoint), Permissions: strings.Join(refused, " and "), Setup: e.Setup,
 	})
 	return finding

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // An exporter's samples pass the same steps as a kubelet's. This file has what differs, probe.go
@@ -15,7 +15,7 @@ import (
 
 // standIn is what is known of a node's exporter. It is immutable once shared.
 type standIn struct {
-	machine sample.Machine
+	machine source.Machine
 	anchor  memoryAnchor
 	// cores is how many the exporter listed when its CPU last agreed with the kubelet's, or 0.
 	cores      int
@@ -23,7 +23,7 @@ type standIn struct {
 	containers map[instanceKey]comparison
 
 	// findings say what was wrong with the figures in each source's last reading.
-	findings [source.Count]*sample.Failure
+	findings [source.Count]*source.Failure
 	// unsettled marks the sources whose last probe left a doubt that another may clear.
 	unsettled [source.Count]bool
 }
@@ -38,9 +38,9 @@ func (s *Snapshot) copyOfStandIn() *standIn {
 
 // ExporterNote is what has been learnt of a node's exporter while the kubelet answered. During an outage it cannot be learnt again.
 type ExporterNote struct {
-	Machine sample.Machine
+	Machine source.Machine
 	// MemoryOffset, in bytes, turns the exporter's figure into the kubelet's.
-	MemoryOffset sample.Number
+	MemoryOffset source.Number
 	// Cores is how many the exporter listed when its CPU last agreed with the kubelet's, or 0.
 	Cores int
 	// CPUDiffers is set if it last did not agree.
@@ -64,7 +64,7 @@ func (s *Snapshot) withExporterNote(note ExporterNote) *Snapshot {
 }
 
 // WithMachine returns a snapshot that takes this for the node's machine.
-func (s *Snapshot) WithMachine(machine sample.Machine) *Snapshot {
+func (s *Snapshot) WithMachine(machine source.Machine) *Snapshot {
 	next := *s
 	next.standIn = s.copyOfStandIn()
 	next.standIn.machine = machine
@@ -98,7 +98,7 @@ func (m *merger) wasIdle(s *rate.Sample, name string, current *Value) bool {
 }
 
 // findingIn returns what is wrong with the figures of the exporter's reading that has just made this snapshot, or nil.
-func (s *Snapshot) findingIn(reading *sample.Reading) *sample.Failure {
+func (s *Snapshot) findingIn(reading *source.Reading) *source.Failure {
 	from := source.Of(reading.Endpoint)
 	if from.GivesNode {
 		return cmp.Or(reading.Trouble, findingOf("the node", s.node.lastVerdict))
@@ -113,20 +113,20 @@ func (s *Snapshot) findingIn(reading *sample.Reading) *sample.Failure {
 	return nil
 }
 
-func findingOf(subject string, v verdict.Verdict) *sample.Failure {
+func findingOf(subject string, v verdict.Verdict) *source.Failure {
 	switch v {
 	case verdict.AnswerRepeated, verdict.StoodStill:
-		return sample.NewFailure(sample.CauseExporterFrozen, subject+": "+string(v))
+		return source.NewFailure(holdfast.CauseExporterFrozen, subject+": "+string(v))
 	case verdict.OutOfStep, verdict.StillOutOfStep, verdict.CoresMissing, verdict.DiffersFromKubelet, verdict.FallbackDisagrees,
 		verdict.NotANumber, verdict.OutOfRange:
-		return sample.NewFailure(sample.CauseExporterUnreliable, subject+": "+string(v))
+		return source.NewFailure(holdfast.CauseExporterUnreliable, subject+": "+string(v))
 	default:
 		return nil
 	}
 }
 
 // troubleOfExporter returns why a source's last request failed, or else what was wrong with its figures, or nil.
-func (s *Snapshot) troubleOfExporter(endpoint sample.Endpoint) *sample.Failure {
+func (s *Snapshot) troubleOfExporter(endpoint source.ID) *source.Failure {
 	if failure := s.Status.Of(endpoint).Failure; failure != nil || s.standIn == nil {
 		return failure
 	}
@@ -136,12 +136,12 @@ func (s *Snapshot) troubleOfExporter(endpoint sample.Endpoint) *sample.Failure {
 // frozenExporterExplains reports whether the value is from an exporter that now repeats old figures.
 // Pods are asked for only after the node, so they also share the failure of its request.
 func (s *Snapshot) frozenExporterExplains(value *Value) bool {
-	isFrozen := func(f *sample.Failure) bool { return f != nil && f.Cause == sample.CauseExporterFrozen }
+	isFrozen := func(f *source.Failure) bool { return f != nil && f.Cause == holdfast.CauseExporterFrozen }
 	from := source.Of(value.Source)
 	if !from.StandsIn || s.Status.LastStats.After(value.StaleAt) {
 		return false
 	}
-	for endpoint := range sample.Endpoint(source.Count) {
+	for endpoint := range source.Count {
 		if e := source.Of(endpoint); e.Server == from.Server && e.GivesNode && isFrozen(s.Status.Of(endpoint).Failure) {
 			return true
 		}

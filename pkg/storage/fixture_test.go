@@ -3,7 +3,8 @@ package storage
 import (
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // at returns a moment, in seconds from an arbitrary whole one.
@@ -15,39 +16,39 @@ func testPolicy() Policy {
 	return Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour, ControllerHold: 90 * time.Second}
 }
 
-func testNode() *sample.Node {
-	return &sample.Node{Meta: sample.Meta{Name: "node", UID: "node-uid"}, BootID: "boot", Cores: 4, MemoryBytes: 16 << 30}
+func testNode() *cluster.Node {
+	return &cluster.Node{Meta: cluster.Meta{Name: "node", UID: "node-uid"}, BootID: "boot", Cores: 4, MemoryBytes: 16 << 30}
 }
 
 // testPod returns a pod that started at second 0, with running containers of these sorted names.
-func testPod(containers ...string) *sample.Pod {
-	pod := &sample.Pod{Meta: sample.Meta{Namespace: "ns", Name: "pod", UID: "pod-uid"}, Node: "node", Started: at(0)}
+func testPod(containers ...string) *cluster.Pod {
+	pod := &cluster.Pod{Meta: cluster.Meta{Namespace: "ns", Name: "pod", UID: "pod-uid"}, Node: "node", Started: at(0)}
 	for _, name := range containers {
-		pod.Containers = append(pod.Containers, sample.Container{Name: name, State: sample.Running, Since: at(0)})
+		pod.Containers = append(pod.Containers, cluster.Container{Name: name, State: cluster.Running, Since: at(0)})
 	}
 	return pod
 }
 
 // counter returns the point of something that started at second 0.
-func counter(second, cpuSeconds float64) sample.Point {
-	return sample.Point{Time: at(second), Start: at(0), CPUSeconds: sample.Reported(cpuSeconds), Memory: sample.Reported(1 << 20)}
+func counter(second, cpuSeconds float64) source.Point {
+	return source.Point{Time: at(second), Start: at(0), CPUSeconds: source.Reported(cpuSeconds), Memory: source.Reported(1 << 20)}
 }
 
-func withGauge(p sample.Point, cores float64) sample.Point {
-	p.CPUCores = sample.Reported(cores)
+func withGauge(p source.Point, cores float64) source.Point {
+	p.CPUCores = source.Reported(cores)
 	return p
 }
 
-func instance(container string, point sample.Point) sample.Instance {
-	return sample.Instance{Namespace: "ns", Pod: "pod", Container: container, Point: point}
+func instance(container string, point source.Point) source.Instance {
+	return source.Instance{Namespace: "ns", Pod: "pod", Container: container, Point: point}
 }
 
 // answer merges a reading that was asked for and received at the given seconds.
-func answer(s *Snapshot, reading sample.Reading, asked, received float64, pods ...*sample.Pod) *Snapshot {
+func answer(s *Snapshot, reading source.Reading, asked, received float64, pods ...*cluster.Pod) *Snapshot {
 	status := s.Status
-	status.Endpoints[reading.Endpoint] = sample.EndpointStatus{Asked: at(asked), Ended: at(received)}
+	status.Endpoints[reading.Endpoint] = source.EndpointStatus{Asked: at(asked), Ended: at(received)}
 	next, _ := s.Merge(&reading, status, pods, at(received))
 	return next
 }
 
-func emptySnapshot(node *sample.Node) *Snapshot { return NewStore(testPolicy()).Open(node).Load() }
+func emptySnapshot(node *cluster.Node) *Snapshot { return NewStore(testPolicy()).Open(node).Load() }

@@ -4,14 +4,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // identify picks the sample of one container's live instance: the newest that belongs to the pod.
 // The candidates are all that the answer lists under its name, newest first. There is a sample only if the verdict is ThisPod.
-func (m *merger) identify(candidates instances, pod *sample.Pod, status sample.Container, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
+func (m *merger) identify(candidates instances, pod *cluster.Pod, status cluster.Container, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
 	notOurs := verdict.NotReported
 	// newest gathers the pod's newest instance, and any that cannot be told from it.
 	newest, ours := make([]rate.Sample, 0, 1), 0
@@ -64,10 +65,10 @@ func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (
 }
 
 // whoseIs checks one instance against what the API says of the pod and the container.
-func whoseIs(instance *sample.Instance, pod *sample.Pod, status sample.Container) verdict.Verdict {
+func whoseIs(instance *source.Instance, pod *cluster.Pod, status cluster.Container) verdict.Verdict {
 	hasUID := instance.PodUID != ""
 	switch {
-	case status.State == sample.Finished && !startedAfterFinish(instance, status):
+	case status.State == cluster.Finished && !startedAfterFinish(instance, status):
 		return verdict.FinishedRun
 	case hasUID && instance.PodUID != pod.UID && instance.PodUID != pod.StaticUID:
 		return verdict.OtherPod
@@ -80,18 +81,18 @@ func whoseIs(instance *sample.Instance, pod *sample.Pod, status sample.Container
 
 // startedAfterFinish reports whether the instance began after the run that the status shows
 // as finished. A status lags behind a restart, so such an instance is alive.
-func startedAfterFinish(instance *sample.Instance, status sample.Container) bool {
+func startedAfterFinish(instance *source.Instance, status cluster.Container) bool {
 	return rate.IsStartTime(instance.Start) && !status.Since.IsZero() && instance.Start.Sub(status.Since) > time.Second
 }
 
 // startedBeforePod reports whether the instance is older than both the pod and the running container.
 // Neither is enough alone: a static pod's start time is reset when the kubelet restarts,
 // and a container can start long after it was created.
-func startedBeforePod(instance *sample.Instance, pod *sample.Pod, status sample.Container) bool {
+func startedBeforePod(instance *source.Instance, pod *cluster.Pod, status cluster.Container) bool {
 	if rate.SameInstant(instance.Start, pod.Created) {
 		return false // virtual nodes give the pod's creation as each container's start
 	}
 	clearlyBefore := func(t time.Time) bool { return t.Sub(instance.Start) > rate.StatusSlack }
 	return rate.IsStartTime(instance.Start) && clearlyBefore(pod.Started) &&
-		(status.State != sample.Running || clearlyBefore(status.Since))
+		(status.State != cluster.Running || clearlyBefore(status.Since))
 }

@@ -5,20 +5,21 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // instances are the containers that one answer lists, sorted by namespace, pod and container, and then newest first.
-type instances []*sample.Instance
+type instances []*source.Instance
 
-func sortInstances(unsorted []sample.Instance, l limits) instances {
+func sortInstances(unsorted []source.Instance, l limits) instances {
 	sorted := make(instances, len(unsorted))
 	for i := range unsorted {
 		sorted[i] = &unsorted[i]
 	}
-	slices.SortFunc(sorted, func(a, b *sample.Instance) int {
+	slices.SortFunc(sorted, func(a, b *source.Instance) int {
 		if order := comparePod(a, b.Namespace, b.Pod); order != 0 {
 			return order
 		}
@@ -30,7 +31,7 @@ func sortInstances(unsorted []sample.Instance, l limits) instances {
 	return sorted
 }
 
-func comparePod(instance *sample.Instance, namespace, name string) int {
+func comparePod(instance *source.Instance, namespace, name string) int {
 	if order := strings.Compare(instance.Namespace, namespace); order != 0 {
 		return order
 	}
@@ -39,7 +40,7 @@ func comparePod(instance *sample.Instance, namespace, name string) int {
 
 // newestFirst orders two instances of one container. The one that started later comes first even
 // if it has no valid figures, because the other is dead (kubernetes#47853). Without start times, valid figures decide.
-func newestFirst(a, b *sample.Point, l limits) int {
+func newestFirst(a, b *source.Point, l limits) int {
 	if rate.IsStartTime(a.Start) && rate.IsStartTime(b.Start) && !a.Start.Equal(b.Start) {
 		return b.Start.Compare(a.Start)
 	}
@@ -55,17 +56,17 @@ func newestFirst(a, b *sample.Point, l limits) int {
 }
 
 // ofPod returns the instances that carry the pod's namespace and name.
-func (all instances) ofPod(pod *sample.Pod) instances {
-	return all.matching(func(instance *sample.Instance) int { return comparePod(instance, pod.Namespace, pod.Name) })
+func (all instances) ofPod(pod *cluster.Pod) instances {
+	return all.matching(func(instance *source.Instance) int { return comparePod(instance, pod.Namespace, pod.Name) })
 }
 
 // ofContainer returns, out of one pod's instances, those of the named container.
 func (all instances) ofContainer(name string) instances {
-	return all.matching(func(instance *sample.Instance) int { return strings.Compare(instance.Container, name) })
+	return all.matching(func(instance *source.Instance) int { return strings.Compare(instance.Container, name) })
 }
 
 // matching returns the run of instances for which compare gives 0. It must agree with the sort order.
-func (all instances) matching(compare func(*sample.Instance) int) instances {
+func (all instances) matching(compare func(*source.Instance) int) instances {
 	first := sort.Search(len(all), func(i int) bool { return compare(all[i]) >= 0 })
 	end := first
 	for end < len(all) && compare(all[end]) == 0 {

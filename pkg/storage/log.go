@@ -3,14 +3,13 @@ package storage
 import (
 	"k8s.io/klog/v2"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // LogMerge logs each sample that was discarded, and each value that changed
 // its source, when a reading of the endpoint made this snapshot out of previous.
-func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sample.Endpoint) {
+func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint source.ID) {
 	from := source.Of(endpoint)
 	logger = logger.WithValues("node", s.Node.Name, "source", from.Name)
 	logSource := func(logger klog.Logger, before, after *Value) {

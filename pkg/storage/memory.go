@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // One container can have a working set of 0. When all of a node's containers have,
@@ -42,7 +42,7 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 // until every container has been sampled again, so that it also covers the last zeros of a fault that has ended.
 //
 // A 0 from a source that bypasses the runtime is always a placeholder, as windows_exporter's is for a HostProcess container with several processes.
-func (m *merger) memoryIsUnreliable(pod *sample.Pod, parts []*container, suspectedAt time.Time) bool {
+func (m *merger) memoryIsUnreliable(pod *cluster.Pod, parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
 		if hasNoMemory(c) {
 			return !c.baseline.Source().NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()

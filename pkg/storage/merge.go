@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // Outcome tells the scraper what an answer left open.
@@ -31,7 +31,7 @@ func (o Outcome) plus(other Outcome) Outcome {
 // The status must already record the request that gave the reading. The pods
 // are those bound to the node, in list order, and the snapshot keeps the slice.
 // Of the reading it keeps only strings, and an exporter's cores.
-func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*sample.Pod, now time.Time) (*Snapshot, Outcome) {
+func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*cluster.Pod, now time.Time) (*Snapshot, Outcome) {
 	next := s.WithStatus(status)
 	if source.Of(reading.Endpoint).StandsIn {
 		next.standIn = s.copyOfStandIn()
@@ -63,7 +63,7 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 	if m.source.GivesPods {
 		next.answered = now
 		reported := sortInstances(reading.Instances, m.limits)
-		m.givesNoTimes = !slices.ContainsFunc(reported, func(i *sample.Instance) bool { return !i.Time.IsZero() })
+		m.givesNoTimes = !slices.ContainsFunc(reported, func(i *source.Instance) bool { return !i.Time.IsZero() })
 		m.listsSeveral, m.allMemoryIsZero = len(reported) > 1, m.memoryIsAllZeros(reported, s.podSummary.memoryUnreliable)
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
@@ -79,7 +79,7 @@ func (s *Snapshot) Merge(reading *sample.Reading, status sample.Status, pods []*
 }
 
 // mergerOf is for a snapshot whose status records the request that gave the reading.
-func (s *Snapshot) mergerOf(reading *sample.Reading, now time.Time) merger {
+func (s *Snapshot) mergerOf(reading *source.Reading, now time.Time) merger {
 	asked := cmp.Or(s.Status.Of(reading.Endpoint).Asked, now)
 	m := merger{
 		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now), standIn: s.standIn,
@@ -94,8 +94,8 @@ func (s *Snapshot) mergerOf(reading *sample.Reading, now time.Time) merger {
 // merger is what one call of Merge knows of the node, the request and the answer as a whole. The steps only read it.
 type merger struct {
 	policy *Policy
-	node   *sample.Node
-	status *sample.Status
+	node   *cluster.Node
+	status *source.Status
 	limits limits
 	clock  clockOffset
 	// standIn is not nil if the source stands in. ownClock is not nil if the answer shows its machine's time.
@@ -118,7 +118,7 @@ func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *
 		return *baseline, v
 	}
 	if !m.gaugeIsTrusted(&s) {
-		s.CPUCores = sample.Number{}
+		s.CPUCores = source.Number{}
 	}
 	limits := m.rateLimits()
 	if current.orNil() != nil && source.Of(current.Source).Counters != m.source.Counters {
@@ -130,7 +130,7 @@ func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *
 }
 
 // sampleOf adds to a point what is known of its request. If untimed is set, the point gets the request's time.
-func (m *merger) sampleOf(point sample.Point, untimed bool) rate.Sample {
+func (m *merger) sampleOf(point source.Point, untimed bool) rate.Sample {
 	s := rate.Sample{Point: point, Source: m.source, FromFallback: m.fromFallback, Asked: m.asked, Received: m.now}
 	if untimed {
 		s.Time, s.Untimed, s.Age, s.Clock = m.asked.Round(0), true, m.now.Sub(m.asked), m.ownClock
@@ -142,7 +142,7 @@ func (m *merger) sampleOf(point sample.Point, untimed bool) rate.Sample {
 
 // containerSample is sampleOf for a container. Timestamps are optional, but one
 // container with no time among others that have one is a container with no stats.
-func (m *merger) containerSample(instance *sample.Instance, pod *sample.Pod, status sample.Container) rate.Sample {
+func (m *merger) containerSample(instance *source.Instance, pod *cluster.Pod, status cluster.Container) rate.Sample {
 	s := m.sampleOf(instance.Point, m.givesNoTimes)
 	s.StatusSince, s.MayBeSandboxed = status.Since, pod.HasRuntimeClass
 	s.ClockWasSetBack = m.now.Before(m.clock.caughtUpAt.Add(m.policy.Resolution))

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // healthyNode has 30 pods, every other one with a sidecar. round merges its next answer, and returns how one pod then stands.
-func healthyNode() (round func() sample.State) {
-	var pods []*sample.Pod
-	var reading sample.Reading
+func healthyNode() (round func() holdfast.State) {
+	var pods []*cluster.Pod
+	var reading source.Reading
 	for i := range 30 {
 		pod := testPod([]string{"app", "sidecar"}[:1+i%2]...)
 		pod.Name = fmt.Sprintf("web-5d8f7c9b64-%05d", i)
@@ -19,13 +21,13 @@ func healthyNode() (round func() sample.State) {
 	for _, container := range []string{"app", "sidecar"} { // the kubelet's order
 		for _, pod := range pods {
 			if _, listed := statusOf(pod, container); listed {
-				reading.Instances = append(reading.Instances, sample.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: container})
+				reading.Instances = append(reading.Instances, source.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: container})
 			}
 		}
 	}
 
 	snapshot, now := emptySnapshot(testNode()), 100.0
-	return func() sample.State {
+	return func() holdfast.State {
 		now += 15
 		reading.Node = counter(now, now/10)
 		for i := range reading.Instances {
@@ -46,8 +48,8 @@ func BenchmarkMerge(b *testing.B) {
 
 func TestAllocationsOfOneMerge(t *testing.T) {
 	const most = 3*30 + 10 // for each pod its containers, their names and their usage
-	round, state := healthyNode(), sample.StateMissing
-	if got := testing.AllocsPerRun(20, func() { state = round() }); got > most || state != sample.StateFresh {
+	round, state := healthyNode(), holdfast.StateMissing
+	if got := testing.AllocsPerRun(20, func() { state = round() }); got > most || state != holdfast.StateFresh {
 		t.Errorf("a merge allocates %.0f times and leaves the pod %s, want at most %d", got, state, most)
 	}
 }

@@ -3,10 +3,9 @@ package storage
 import (
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // nodeEntry is the node's own part of a snapshot.
@@ -21,7 +20,7 @@ type nodeEntry struct {
 }
 
 // mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
-func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry, Outcome) {
+func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry, Outcome) {
 	point := reading.Node
 	if m.source.StandsIn {
 		point.Memory = m.standIn.anchor.workingSet(reading)
@@ -53,7 +52,7 @@ func (m *merger) mergeNode(entry nodeEntry, reading *sample.Reading) (nodeEntry,
 }
 
 // followNode returns the node's next baseline, and the verdict on its point.
-func (m *merger) followNode(entry *nodeEntry, point sample.Point) (rate.Baseline, verdict.Verdict) {
+func (m *merger) followNode(entry *nodeEntry, point source.Point) (rate.Baseline, verdict.Verdict) {
 	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
 	point.Start = time.Time{}
 	baseline, s := &entry.baselines[m.source.Counters], m.sampleOf(point, point.Time.IsZero())

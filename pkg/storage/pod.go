@@ -8,10 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // maxUnlistedContainers is how many containers a kubelet may give a pod that has no container statuses.
@@ -47,7 +47,7 @@ type container struct {
 }
 
 // mergePod returns the pod's next entry, given the instances that the answer lists under its name.
-func (m *merger) mergePod(previous *podEntry, pod *sample.Pod, reported instances) (podEntry, Outcome) {
+func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instances) (podEntry, Outcome) {
 	before := previous.containers[m.source.Counters]
 	names := m.containerNames(pod, reported, before)
 	containers := make([]container, len(names))
@@ -88,7 +88,7 @@ func awaitsSecondSample(c container) bool { return c.baseline.AwaitsSecondSample
 
 // containerNames returns, sorted, the containers to keep track of. The API says which exist: a pod has
 // only those in its status. Of them, one that neither runs nor is listed nor has a baseline is left out.
-func (m *merger) containerNames(pod *sample.Pod, reported instances, before []container) []string {
+func (m *merger) containerNames(pod *cluster.Pod, reported instances, before []container) []string {
 	if len(pod.Containers) == 0 {
 		return m.namesFromKubelet(reported, before)
 	}
@@ -127,7 +127,7 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 func isContainerName(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 // followContainer takes one container through the identify, validate, classify and apply steps.
-func (m *merger) followContainer(c container, pod *sample.Pod, candidates instances, current *Value) container {
+func (m *merger) followContainer(c container, pod *cluster.Pod, candidates instances, current *Value) container {
 	status, _ := statusOf(pod, c.name)
 	s, whose := m.identify(candidates, pod, status, &c.baseline)
 	if whose == verdict.ThisPod && m.source.StandsIn {
@@ -164,17 +164,17 @@ func containerNamed(sorted []container, name string) container {
 }
 
 // statusOf returns a container's status, and whether the pod lists one.
-func statusOf(pod *sample.Pod, name string) (sample.Container, bool) {
-	i, listed := slices.BinarySearchFunc(pod.Containers, name, func(c sample.Container, name string) int {
+func statusOf(pod *cluster.Pod, name string) (cluster.Container, bool) {
+	i, listed := slices.BinarySearchFunc(pod.Containers, name, func(c cluster.Container, name string) int {
 		return strings.Compare(c.Name, name)
 	})
 	if !listed {
-		return sample.Container{}, false
+		return cluster.Container{}, false
 	}
 	return pod.Containers[i], true
 }
 
 // required reports whether a pod's value is incomplete without this container.
-func required(status sample.Container) bool {
-	return status.State == sample.Running && !status.Ephemeral
+func required(status cluster.Container) bool {
+	return status.State == cluster.Running && !status.Ephemeral
 }

@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 func describe(view View) string {
@@ -24,42 +26,42 @@ func describe(view View) string {
 func TestWhichContainersMakeThePod(t *testing.T) {
 	live := withGauge(counter(100, 50), 0.1)
 	noRate, zeros := counter(100, 50), counter(100, 0)
-	startedAt := func(second float64) sample.Point {
+	startedAt := func(second float64) source.Point {
 		p := live
 		p.Start = at(second)
 		return p
 	}
-	status := func(state sample.ContainerState, since float64, ephemeral bool) *sample.Container {
-		return &sample.Container{Name: "b", State: state, Since: at(since), Ephemeral: ephemeral}
+	status := func(state cluster.ContainerState, since float64, ephemeral bool) *cluster.Container {
+		return &cluster.Container{Name: "b", State: state, Since: at(since), Ephemeral: ephemeral}
 	}
 
 	// Container "a" runs and is reported throughout. Each case says how "b" stands.
 	for name, test := range map[string]struct {
-		status   *sample.Container
-		reported *sample.Point
+		status   *cluster.Container
+		reported *source.Point
 		podUID   string
 		want     string
 	}{
-		"running":                            {status(sample.Running, 0, false), &live, "", "Fresh a b"},
-		"running and left out":               {status(sample.Running, 0, false), nil, "", "Missing"},
-		"waiting and left out":               {status(sample.Waiting, 0, false), nil, "", "Fresh a"},
-		"waiting with zeros":                 {status(sample.Waiting, 0, false), &zeros, "", "Fresh a"},
-		"waiting with a sample":              {status(sample.Waiting, 0, false), &live, "", "Fresh a b"},
-		"waiting, alive, with no rate yet":   {status(sample.Waiting, 0, false), &noRate, "", "Missing"},
-		"ephemeral with a sample":            {status(sample.Running, 0, true), &live, "", "Fresh a b"},
-		"ephemeral with no rate yet":         {status(sample.Running, 0, true), &noRate, "", "Fresh a"},
-		"ephemeral and left out":             {status(sample.Running, 0, true), nil, "", "Fresh a"},
-		"finished":                           {status(sample.Finished, 50, false), &live, "", "Fresh a"},
-		"finished in the second it began":    {status(sample.Finished, 50, false), new(startedAt(50.7)), "", "Fresh a"},
-		"finished, with a newer instance":    {status(sample.Finished, 50, false), new(startedAt(60)), "", "Fresh a b"},
+		"running":                            {status(cluster.Running, 0, false), &live, "", "Fresh a b"},
+		"running and left out":               {status(cluster.Running, 0, false), nil, "", "Missing"},
+		"waiting and left out":               {status(cluster.Waiting, 0, false), nil, "", "Fresh a"},
+		"waiting with zeros":                 {status(cluster.Waiting, 0, false), &zeros, "", "Fresh a"},
+		"waiting with a sample":              {status(cluster.Waiting, 0, false), &live, "", "Fresh a b"},
+		"waiting, alive, with no rate yet":   {status(cluster.Waiting, 0, false), &noRate, "", "Missing"},
+		"ephemeral with a sample":            {status(cluster.Running, 0, true), &live, "", "Fresh a b"},
+		"ephemeral with no rate yet":         {status(cluster.Running, 0, true), &noRate, "", "Fresh a"},
+		"ephemeral and left out":             {status(cluster.Running, 0, true), nil, "", "Fresh a"},
+		"finished":                           {status(cluster.Finished, 50, false), &live, "", "Fresh a"},
+		"finished in the second it began":    {status(cluster.Finished, 50, false), new(startedAt(50.7)), "", "Fresh a"},
+		"finished, with a newer instance":    {status(cluster.Finished, 50, false), new(startedAt(60)), "", "Fresh a b"},
 		"not in the statuses":                {nil, &live, "", "Fresh a"},
-		"of another pod UID":                 {status(sample.Running, 0, false), &live, "other", "Missing"},
-		"of the static pod's UID":            {status(sample.Running, 0, false), &live, "config-hash", "Fresh a b"},
-		"older than the pod and its status":  {status(sample.Running, 0, false), new(startedAt(-60)), "", "Missing"},
-		"older than the pod only":            {status(sample.Running, -60, false), new(startedAt(-60)), "", "Fresh a b"},
-		"older than its status only":         {status(sample.Running, 60, false), &live, "", "Fresh a b"},
-		"older than both by mere rounding":   {status(sample.Running, 0, false), new(startedAt(-1.5)), "", "Fresh a b"},
-		"older than both, with the pod's ID": {status(sample.Running, 0, false), new(startedAt(-60)), "pod-uid", "Fresh a b"},
+		"of another pod UID":                 {status(cluster.Running, 0, false), &live, "other", "Missing"},
+		"of the static pod's UID":            {status(cluster.Running, 0, false), &live, "config-hash", "Fresh a b"},
+		"older than the pod and its status":  {status(cluster.Running, 0, false), new(startedAt(-60)), "", "Missing"},
+		"older than the pod only":            {status(cluster.Running, -60, false), new(startedAt(-60)), "", "Fresh a b"},
+		"older than its status only":         {status(cluster.Running, 60, false), &live, "", "Fresh a b"},
+		"older than both by mere rounding":   {status(cluster.Running, 0, false), new(startedAt(-1.5)), "", "Fresh a b"},
+		"older than both, with the pod's ID": {status(cluster.Running, 0, false), new(startedAt(-60)), "pod-uid", "Fresh a b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := testPod("a")
@@ -67,7 +69,7 @@ func TestWhichContainersMakeThePod(t *testing.T) {
 			if test.status != nil {
 				pod.Containers = append(pod.Containers, *test.status)
 			}
-			reading := sample.Reading{Endpoint: sample.Summary, Instances: []sample.Instance{instance("a", live)}}
+			reading := source.Reading{Endpoint: source.Summary, Instances: []source.Instance{instance("a", live)}}
 			if test.reported != nil {
 				b := instance("b", *test.reported)
 				b.PodUID = test.podUID
@@ -81,9 +83,9 @@ func TestWhichContainersMakeThePod(t *testing.T) {
 	}
 }
 
-func readingOf(second float64, containers ...string) sample.Reading {
+func readingOf(second float64, containers ...string) source.Reading {
 	point := withGauge(counter(second, second/10), 0.1)
-	reading := sample.Reading{Endpoint: sample.Summary, Node: point}
+	reading := source.Reading{Endpoint: source.Summary, Node: point}
 	for _, name := range containers {
 		reading.Instances = append(reading.Instances, instance(name, point))
 	}
@@ -110,17 +112,17 @@ func TestEndingPodsAreNotHeld(t *testing.T) {
 	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, testPod("a"))
 	for _, test := range []struct {
 		terminating bool
-		state       sample.ContainerState
+		state       cluster.ContainerState
 		now         float64
 		want        string
 	}{
-		{false, sample.Running, 130, "Stale a"},
-		{true, sample.Running, 110, "Fresh a"},
-		{true, sample.Running, 130, "Missing"},
-		{true, sample.Finished, 110, "Missing"},
-		{false, sample.Finished, 110, "Fresh a"}, // it may be about to restart
-		{false, sample.Finished, 130, "Missing"},
-		{false, sample.Waiting, 130, "Missing"},
+		{false, cluster.Running, 130, "Stale a"},
+		{true, cluster.Running, 110, "Fresh a"},
+		{true, cluster.Running, 130, "Missing"},
+		{true, cluster.Finished, 110, "Missing"},
+		{false, cluster.Finished, 110, "Fresh a"}, // it may be about to restart
+		{false, cluster.Finished, 130, "Missing"},
+		{false, cluster.Waiting, 130, "Missing"},
 	} {
 		t.Run(fmt.Sprintf("%+v", test), func(t *testing.T) {
 			pod := testPod("a")
@@ -134,7 +136,7 @@ func TestEndingPodsAreNotHeld(t *testing.T) {
 
 func TestACrashedPodLosesItsValue(t *testing.T) {
 	pod, crashed := testPod("a"), testPod("a")
-	crashed.Containers[0].State = sample.Waiting
+	crashed.Containers[0].State = cluster.Waiting
 	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, pod)
 	snapshot = answer(snapshot, readingOf(115), 115, 115, crashed)
 	if got := describe(snapshot.PodView(pod, at(115))); got != "Missing" {
@@ -144,12 +146,12 @@ func TestACrashedPodLosesItsValue(t *testing.T) {
 
 func TestALingeringWaitingContainerDoesNotFreezeItsPod(t *testing.T) {
 	snapshot, pod := emptySnapshot(testNode()), testPod("a", "b")
-	pod.Containers[1].State = sample.Waiting
+	pod.Containers[1].State = cluster.Waiting
 	for now := 100.0; now <= 175; now += 14.99 {
 		reading := readingOf(now, "a")
 		reading.Instances = append(reading.Instances, readingOf(100, "b").Instances...)
 		snapshot = answer(snapshot, reading, now, now, pod)
-		if view := snapshot.PodView(pod, at(now+14)); view.State != sample.StateFresh {
+		if view := snapshot.PodView(pod, at(now+14)); view.State != holdfast.StateFresh {
 			t.Errorf("at %v the pod is %s", now+14, view.State)
 		}
 	}
@@ -160,7 +162,7 @@ func TestALingeringWaitingContainerDoesNotFreezeItsPod(t *testing.T) {
 
 func TestAValueLackingAContainerThatHasSinceStartedIsNotServed(t *testing.T) {
 	crashing, running := testPod("a", "b"), testPod("a", "b")
-	crashing.Containers[1].State = sample.Waiting
+	crashing.Containers[1].State = cluster.Waiting
 	snapshot := answer(emptySnapshot(testNode()), readingOf(100, "a"), 100, 100, crashing)
 	before := describe(snapshot.PodView(running, at(101)))
 	snapshot = answer(snapshot, readingOf(115, "a"), 115, 115, running)
@@ -170,24 +172,24 @@ func TestAValueLackingAContainerThatHasSinceStartedIsNotServed(t *testing.T) {
 }
 
 func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
-	for want, spoil := range map[verdict.Verdict]func(*sample.Instance){
-		verdict.NotReported:   func(i *sample.Instance) { i.Pod = "other" },
-		verdict.OtherPod:      func(i *sample.Instance) { i.PodUID = "other" },
-		verdict.EarlierPod:    func(i *sample.Instance) { i.Start = at(-60) },
-		verdict.NoTime:        func(i *sample.Instance) { i.Time = time.Time{} },
-		verdict.Placeholder:   func(i *sample.Instance) { i.CPUSeconds.Value = 0 },
-		verdict.ZeroCounter:   func(i *sample.Instance) { i.CPUSeconds.Value, i.CPUCores = 0, sample.Reported(1) },
-		verdict.FigureMissing: func(i *sample.Instance) { i.Memory = sample.Number{} },
-		verdict.NotANumber:    func(i *sample.Instance) { i.CPUSeconds.Value = math.NaN() },
-		verdict.OutOfRange:    func(i *sample.Instance) { i.Memory.Value = 257 << 30 },
-		verdict.PastCapacity:  func(i *sample.Instance) { i.Memory.Value = 33 << 30 },
-		verdict.First:         func(*sample.Instance) {},
+	for want, spoil := range map[verdict.Verdict]func(*source.Instance){
+		verdict.NotReported:   func(i *source.Instance) { i.Pod = "other" },
+		verdict.OtherPod:      func(i *source.Instance) { i.PodUID = "other" },
+		verdict.EarlierPod:    func(i *source.Instance) { i.Start = at(-60) },
+		verdict.NoTime:        func(i *source.Instance) { i.Time = time.Time{} },
+		verdict.Placeholder:   func(i *source.Instance) { i.CPUSeconds.Value = 0 },
+		verdict.ZeroCounter:   func(i *source.Instance) { i.CPUSeconds.Value, i.CPUCores = 0, source.Reported(1) },
+		verdict.FigureMissing: func(i *source.Instance) { i.Memory = source.Number{} },
+		verdict.NotANumber:    func(i *source.Instance) { i.CPUSeconds.Value = math.NaN() },
+		verdict.OutOfRange:    func(i *source.Instance) { i.Memory.Value = 257 << 30 },
+		verdict.PastCapacity:  func(i *source.Instance) { i.Memory.Value = 33 << 30 },
+		verdict.First:         func(*source.Instance) {},
 	} {
 		pod, reported := testPod("a"), instance("a", counter(100, 50))
 		spoil(&reported)
 		stranger := instance("stranger", counter(100, 50)) // shows that this kubelet does give times
-		snapshot := answer(emptySnapshot(testNode()), sample.Reading{Instances: []sample.Instance{reported, stranger}}, 100, 100, pod)
-		if pods := snapshot.Diagnose([]*sample.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+string(want) {
+		snapshot := answer(emptySnapshot(testNode()), source.Reading{Instances: []source.Instance{reported, stranger}}, 100, 100, pod)
+		if pods := snapshot.Diagnose([]*cluster.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+string(want) {
 			t.Errorf("the diagnosis has %+v, want %q", pods, want)
 		}
 	}
@@ -195,7 +197,7 @@ func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
 
 func TestContainersThatAPodDoesNotHaveAreNotKept(t *testing.T) {
 	for name, test := range map[string]struct {
-		pod  *sample.Pod
+		pod  *cluster.Pod
 		want string
 	}{"with statuses": {testPod("a"), "Fresh a"}, "with none": {testPod(), "Missing"}} {
 		snapshot := emptySnapshot(testNode())
@@ -211,7 +213,7 @@ func TestContainersThatAPodDoesNotHaveAreNotKept(t *testing.T) {
 }
 
 // readingWithStrangers lists the container "a", and many whose names no earlier reading had.
-func readingWithStrangers(second float64, strangers int) sample.Reading {
+func readingWithStrangers(second float64, strangers int) source.Reading {
 	names := []string{"a"}
 	for i := range strangers {
 		names = append(names, fmt.Sprint("stranger-", second, "-", i))

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // A fallback must agree with what it replaces. A probe is the moment to compare the two.
@@ -37,7 +37,7 @@ type instanceKey struct {
 	since             int64
 }
 
-func keyOf(pod *sample.Pod, name string) instanceKey {
+func keyOf(pod *cluster.Pod, name string) instanceKey {
 	status, _ := statusOf(pod, name)
 	return instanceKey{pod.UID, name, status.Since.Unix()}
 }
@@ -69,7 +69,7 @@ func (c comparison) withCounters(kubelet, exporter, noise float64, now time.Time
 
 // WithProbe returns the snapshot that follows s once an exporter has answered while the kubelet does too. Its status
 // must already record the request. No value changes: the reading is compared with the kubelet's, and gives baselines.
-func (s *Snapshot) WithProbe(reading *sample.Reading, now time.Time) *Snapshot {
+func (s *Snapshot) WithProbe(reading *source.Reading, now time.Time) *Snapshot {
 	next := *s
 	next.standIn = s.copyOfStandIn()
 	m := next.mergerOf(reading, now)
@@ -85,12 +85,12 @@ func (s *Snapshot) WithProbe(reading *sample.Reading, now time.Time) *Snapshot {
 }
 
 // ProbeLeftDoubt reports whether the source's last probe should soon be followed by another.
-func (s *Snapshot) ProbeLeftDoubt(endpoint sample.Endpoint) bool {
+func (s *Snapshot) ProbeLeftDoubt(endpoint source.ID) bool {
 	return s.standIn != nil && s.standIn.unsettled[endpoint]
 }
 
 // probeNode changes next, which is not shared yet. It reports whether the comparison is settled.
-func (m *merger) probeNode(next *Snapshot, reading *sample.Reading) (settled bool) {
+func (m *merger) probeNode(next *Snapshot, reading *source.Reading) (settled bool) {
 	e, kubelet := next.standIn, &next.node.baselines[source.KubeletCounters]
 	settled = m.isCurrent(kubelet)
 	if level := levelOf(reading); settled && level.Reported {
@@ -117,7 +117,7 @@ func (m *merger) probeNode(next *Snapshot, reading *sample.Reading) (settled boo
 }
 
 // probePods is probeNode for the containers.
-func (m *merger) probePods(next *Snapshot, reading *sample.Reading) (settled bool) {
+func (m *merger) probePods(next *Snapshot, reading *source.Reading) (settled bool) {
 	reported, earlier := sortInstances(reading.Instances, m.limits), next.standIn.containers
 	m.givesNoTimes, settled = true, true
 	next.standIn.containers, next.entries = map[instanceKey]comparison{}, slices.Clone(next.entries)

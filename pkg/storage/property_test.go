@@ -11,8 +11,10 @@ import (
 	"github.com/davecgh/go-spew/spew"
 	"pgregory.net/rapid"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 
@@ -24,7 +26,7 @@ func TestMain(m *testing.M) {
 // world is a node with one pod of two containers, and what has been served for them.
 type world struct {
 	snapshot *Snapshot
-	pod      *sample.Pod
+	pod      *cluster.Pod
 	// now is our clock, and offset how far the kubelet's is ahead, in seconds.
 	now, offset float64
 	// started has each container's start on our clock, and startedOn on the kubelet's.
@@ -56,26 +58,26 @@ func (w *world) recreatePod() {
 
 func (w *world) restart(name string) {
 	pod := *w.pod
-	pod.Containers = []sample.Container{w.pod.Containers[0], w.pod.Containers[1]}
+	pod.Containers = []cluster.Container{w.pod.Containers[0], w.pod.Containers[1]}
 	pod.Containers[name[0]-'a'].Since = at(w.now + w.offset)
 	w.pod, w.started[name], w.startedOn[name] = &pod, w.now, w.now+w.offset
 }
 
 // truth is what a healthy kubelet would say now.
-func (w *world) truth(endpoint sample.Endpoint) sample.Reading {
-	point := func(started, startedOn float64) sample.Point {
+func (w *world) truth(endpoint source.ID) source.Reading {
+	point := func(started, startedOn float64) source.Point {
 		p := counter(w.now+w.offset, worldCores*(w.now-started))
-		p.Start, p.Memory = at(startedOn), sample.Reported(float64(w.generation))
-		if endpoint == sample.Summary {
+		p.Start, p.Memory = at(startedOn), source.Reported(float64(w.generation))
+		if endpoint == source.Summary {
 			p = withGauge(p, worldCores)
 			p.Time, p.Start = p.Time.Truncate(time.Second), p.Start.Truncate(time.Second)
 		}
 		return p
 	}
-	reading := sample.Reading{Endpoint: endpoint, Node: point(0, 0)}
+	reading := source.Reading{Endpoint: endpoint, Node: point(0, 0)}
 	for _, name := range []string{"a", "b"} {
 		container := instance(name, point(w.started[name], w.startedOn[name]))
-		if endpoint != sample.Resource {
+		if endpoint != source.Resource {
 			container.PodUID = w.pod.UID
 		}
 		reading.Instances = append(reading.Instances, container)
@@ -83,11 +85,11 @@ func (w *world) truth(endpoint sample.Endpoint) sample.Reading {
 	return reading
 }
 
-func spoil(t *rapid.T, p *sample.Point) {
-	bad := sample.Reported(rapid.SampledFrom([]float64{0, -1, math.NaN(), math.Inf(1), math.Inf(-1), 5.2e18}).Draw(t, "figure"))
+func spoil(t *rapid.T, p *source.Point) {
+	bad := source.Reported(rapid.SampledFrom([]float64{0, -1, math.NaN(), math.Inf(1), math.Inf(-1), 5.2e18}).Draw(t, "figure"))
 	switch rapid.IntRange(0, 7).Draw(t, "fault") {
 	case 0:
-		p.CPUSeconds, p.CPUCores = bad, sample.Number{}
+		p.CPUSeconds, p.CPUCores = bad, source.Number{}
 	case 1:
 		p.CPUSeconds.Value += 518_400
 	case 2:
@@ -103,11 +105,11 @@ func spoil(t *rapid.T, p *sample.Point) {
 	case 6:
 		p.Start = time.Time{}
 	case 7:
-		*p = sample.Point{Time: p.Time}
+		*p = source.Point{Time: p.Time}
 	}
 }
 
-func (w *world) merge(t *rapid.T, reading sample.Reading) {
+func (w *world) merge(t *rapid.T, reading source.Reading) {
 	w.reported[cmp.Or(reading.Node.Time, at(w.now))] = true // a sample with no time has its request's
 	for _, container := range reading.Instances {
 		w.reported[cmp.Or(container.Time, at(w.now))] = true
@@ -123,7 +125,7 @@ func (w *world) merge(t *rapid.T, reading sample.Reading) {
 }
 
 // dump prints all that a merge is given, following every pointer. Unlike a copy, the text shares no memory with it.
-func dump(snapshot *Snapshot, reading sample.Reading, pod *sample.Pod) string {
+func dump(snapshot *Snapshot, reading source.Reading, pod *cluster.Pod) string {
 	return (&spew.ConfigState{DisableMethods: true}).Sprintf("%v %v %v", snapshot, reading, pod)
 }
 
@@ -140,7 +142,7 @@ func (w *world) check(t *rapid.T) {
 		if view.Value.Window < rate.MinWindow {
 			t.Fatalf("the window is too short: %+v", view.Value)
 		}
-		if view.State == sample.StateFresh && at(w.now).Sub(view.Value.FirstSeen) > time.Minute {
+		if view.State == holdfast.StateFresh && at(w.now).Sub(view.Value.FirstSeen) > time.Minute {
 			t.Fatalf("an old sample passes as fresh: %+v", view.Value)
 		}
 		for _, usage := range view.Value.Usage {
@@ -152,7 +154,7 @@ func (w *world) check(t *rapid.T) {
 	if pod.Value == nil {
 		return
 	}
-	if pod.State != sample.StateWithheld && len(pod.Value.Usage) != 2 {
+	if pod.State != holdfast.StateWithheld && len(pod.Value.Usage) != 2 {
 		t.Fatalf("a controller is served part of a pod: %+v", pod.Value)
 	}
 	for _, usage := range pod.Value.Usage {
@@ -165,17 +167,17 @@ func (w *world) check(t *rapid.T) {
 func TestMergeProperties(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(rapid.Bool().Draw(t, "windows"))
-		next := func(t *rapid.T) sample.Reading {
+		next := func(t *rapid.T) source.Reading {
 			w.now += rapid.SampledFrom([]float64{0.01, 0.7, 5, 15, 15, 15.4, 40}).Draw(t, "interval")
-			return w.truth(sample.Endpoint(rapid.IntRange(0, 2).Draw(t, "endpoint")))
+			return w.truth(source.ID(rapid.IntRange(0, 2).Draw(t, "endpoint")))
 		}
-		last := w.truth(sample.Summary)
+		last := w.truth(source.Summary)
 		t.Repeat(map[string]func(*rapid.T){
 			"":     w.check,
 			"good": func(t *rapid.T) { last = next(t); w.merge(t, last) },
 			"bad": func(t *rapid.T) {
 				reading := next(t)
-				for _, p := range []*sample.Point{&reading.Node, &reading.Instances[0].Point, &reading.Instances[1].Point} {
+				for _, p := range []*source.Point{&reading.Node, &reading.Instances[0].Point, &reading.Instances[1].Point} {
 					if rapid.Bool().Draw(t, "spoiled") {
 						spoil(t, p)
 					}
@@ -189,7 +191,7 @@ func TestMergeProperties(t *testing.T) {
 			},
 			"replay": func(t *rapid.T) {
 				// Without UIDs, a predecessor can be told only by times, which a clock step can defeat.
-				if w.now += 15; last.Endpoint != sample.Resource {
+				if w.now += 15; last.Endpoint != source.Resource {
 					w.merge(t, last)
 				}
 			},
@@ -199,11 +201,11 @@ func TestMergeProperties(t *testing.T) {
 			"clock step": func(t *rapid.T) { w.offset += rapid.SampledFrom([]float64{-1200, -30, 30, 1200}).Draw(t, "step") },
 		})
 
-		endpoint := sample.Summary
+		endpoint := source.Summary
 		if !w.snapshot.Node.Windows && rapid.Bool().Draw(t, "recovers on the resource endpoint") {
-			endpoint = sample.Resource
+			endpoint = source.Resource
 		}
-		w.snapshot = w.snapshot.WithStatus(sample.Status{Primary: endpoint})
+		w.snapshot = w.snapshot.WithStatus(source.Status{Primary: endpoint})
 		// The worst case is a restart hidden by a step back: out of order, repeated, reset, returned, and then a rate.
 		for range 5 {
 			w.now += 15
@@ -211,7 +213,7 @@ func TestMergeProperties(t *testing.T) {
 			w.check(t)
 		}
 		for _, view := range []View{w.snapshot.NodeView(at(w.now)), w.snapshot.PodView(w.pod, at(w.now))} {
-			if view.State != sample.StateFresh {
+			if view.State != holdfast.StateFresh {
 				t.Fatalf("after five good rounds: %+v", view)
 			}
 			for _, usage := range view.Value.Usage {

@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 func TestRates(t *testing.T) {
 	// step is one answer about one container, and what must then be served for it.
 	type step struct {
-		endpoint        sample.Endpoint
+		endpoint        source.ID
 		asked, received float64
-		point           sample.Point
+		point           source.Point
 		want            string
 	}
-	resource := func(now float64, p sample.Point, want string) step { return step{sample.Resource, now, now, p, want} }
-	summary := func(now float64, p sample.Point, want string) step { return step{sample.Summary, now, now, p, want} }
-	started := func(second float64, p sample.Point) sample.Point {
+	resource := func(now float64, p source.Point, want string) step { return step{source.Resource, now, now, p, want} }
+	summary := func(now float64, p source.Point, want string) step { return step{source.Summary, now, now, p, want} }
+	started := func(second float64, p source.Point) source.Point {
 		p.Start = at(second)
 		return p
 	}
@@ -50,7 +50,7 @@ func TestRates(t *testing.T) {
 		"a repeat keeps its rate":                 {first, second, resource(130, counter(115, 53), second.want)},
 		"a baseline outlasts failed rounds":       {first, resource(400, counter(400, 80), "100m over 5m0s at 400")},
 		"but not five minutes":                    {first, resource(401, counter(401, 80), "nothing")},
-		"one baseline serves all endpoints":       {first, {sample.Cadvisor, 115, 115, started(2, counter(115, 53)), second.want}},
+		"one baseline serves all endpoints":       {first, {source.Cadvisor, 115, 115, started(2, counter(115, 53)), second.want}},
 		"a lower counter starts a new series":     {first, second, resource(130, counter(130, 1), second.want), resource(145, counter(145, 7), "400m over 15s at 145")},
 		"a restart counts from its start":         {first, second, resource(130, started(120, counter(130, 9)), "900m over 10s at 130")},
 		"a new start alone does not divide a lifetime's counter": {
@@ -78,12 +78,12 @@ func TestRates(t *testing.T) {
 		},
 		"overtaken answers are no clock step": {
 			first, second,
-			{sample.Summary, 20, 116, withGauge(counter(20, 10), 3), second.want},
-			{sample.Cadvisor, 25, 117, counter(25, 11), second.want},
+			{source.Summary, 20, 116, withGauge(counter(20, 10), 3), second.want},
+			{source.Cadvisor, 25, 117, counter(25, 11), second.want},
 			resource(130, counter(130, 59), "400m over 15s at 130"),
 		},
 		"a late answer is no clock step": {
-			{sample.Resource, 100, 270, counter(100, 50), "nothing"}, resource(271, counter(270, 67), "100m over 2m50s at 270"),
+			{source.Resource, 100, 270, counter(100, 50), "nothing"}, resource(271, counter(270, 67), "100m over 2m50s at 270"),
 		},
 		"a rate of twice capacity is accepted": {first, resource(110, counter(110, 130), "8000m over 10s at 110")},
 		"one above it is not":                  {first, resource(110, counter(110, 131), "nothing")},
@@ -91,7 +91,7 @@ func TestRates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			snapshot, pod := emptySnapshot(testNode()), testPod("app")
 			for i, step := range steps {
-				reading := sample.Reading{Endpoint: step.endpoint, Instances: []sample.Instance{instance("app", step.point)}}
+				reading := source.Reading{Endpoint: step.endpoint, Instances: []source.Instance{instance("app", step.point)}}
 				snapshot = answer(snapshot, reading, step.asked, step.received, pod)
 				got := "nothing"
 				if v := snapshot.PodView(pod, at(step.received)).Value; v != nil {

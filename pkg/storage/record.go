@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/causes"
-	"github.com/holdfast-metrics/holdfast/internal/health/history"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/health/history"
 )
 
 // TrackOutage opens, corrects or ends an outage in the record of the snapshot's node, if the condition calls for that.
@@ -33,8 +32,8 @@ func (s *Snapshot) withOutageTracked(c Condition, now time.Time) *Snapshot {
 		record = s.record.WithEnd(now)
 	case s.record.NeedsCorrection(c.Cause):
 		record = s.record.WithCause(c.Cause)
-	case !ongoing && !c.Normal() && causes.Of(c.Cause).Fault != causes.Holdfast:
-		record = s.record.WithOutage(sample.Outage{
+	case !ongoing && !c.Normal() && c.Cause.Info().Fault != holdfast.FaultHoldfast:
+		record = s.record.WithOutage(holdfast.Outage{
 			Start: cmp.Or(c.DegradedSince, s.node.value.StaleAt, now), Cause: c.Cause, Usage: amountOf(&s.node.value), LargestPods: s.largestPods(),
 		})
 	default:
@@ -46,7 +45,7 @@ func (s *Snapshot) withOutageTracked(c Condition, now time.Time) *Snapshot {
 }
 
 // FirstCause returns the cause with which the node's present trouble began, or "" if it has none.
-func (s *Snapshot) FirstCause(c Condition) sample.Cause {
+func (s *Snapshot) FirstCause(c Condition) holdfast.Cause {
 	if c.Normal() || s.record.NeedsCorrection(c.Cause) {
 		return c.Cause
 	}
@@ -54,25 +53,25 @@ func (s *Snapshot) FirstCause(c Condition) sample.Cause {
 }
 
 // largestPods ranks the pods by their share of the node's CPU or of its memory, whichever is larger.
-func (s *Snapshot) largestPods() (pods []sample.PodAmount) {
+func (s *Snapshot) largestPods() (pods []holdfast.PodAmount) {
 	for i, pod := range s.pods {
 		if value := s.entries[i].value.orNil(); value != nil {
-			pods = append(pods, sample.PodAmount{Namespace: pod.Namespace, Name: pod.Name, Amount: amountOf(value)})
+			pods = append(pods, holdfast.PodAmount{Namespace: pod.Namespace, Name: pod.Name, Amount: amountOf(value)})
 		}
 	}
 	node := amountOf(&s.node.value)
-	share := func(pod sample.PodAmount) float64 {
+	share := func(pod holdfast.PodAmount) float64 {
 		return max(float64(pod.MilliCores)/float64(max(node.MilliCores, 1)), float64(pod.MemoryBytes)/float64(max(node.MemoryBytes, 1)))
 	}
-	slices.SortStableFunc(pods, func(a, b sample.PodAmount) int { return cmp.Compare(share(b), share(a)) })
+	slices.SortStableFunc(pods, func(a, b holdfast.PodAmount) int { return cmp.Compare(share(b), share(a)) })
 	return slices.Clone(pods[:min(len(pods), history.PodsKept)])
 }
 
-func amountOf(value *Value) sample.Amount {
+func amountOf(value *Value) holdfast.Amount {
 	var nanoCores, bytes int64
 	for _, usage := range value.Usage {
 		nanoCores += usage.NanoCores
 		bytes += usage.MemoryBytes
 	}
-	return sample.Amount{MilliCores: int64(math.Round(float64(nanoCores) / 1e6)), MemoryBytes: bytes}
+	return holdfast.Amount{MilliCores: int64(math.Round(float64(nanoCores) / 1e6)), MemoryBytes: bytes}
 }

@@ -6,15 +6,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/history"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health/history"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // recorded is a node with seven pods, of which pod-N uses N GiB, and a clock.
 type recorded struct {
 	store *Store
-	node  *sample.Node
-	pods  []*sample.Pod
+	node  *cluster.Node
+	pods  []*cluster.Pod
 	slot  *Slot
 	now   time.Time
 }
@@ -22,10 +24,10 @@ type recorded struct {
 func newRecorded(resolution time.Duration) *recorded {
 	r := &recorded{
 		store: NewStore(Policy{Resolution: resolution, RequestTimeout: 10 * time.Second, StaleHold: 24 * time.Hour}),
-		node:  &sample.Node{Meta: sample.Meta{Name: "node", UID: "uid"}, BootID: "first", Cores: 4, MemoryBytes: 32 << 30}, now: time.Unix(1_800_000_000, 0),
+		node:  &cluster.Node{Meta: cluster.Meta{Name: "node", UID: "uid"}, BootID: "first", Cores: 4, MemoryBytes: 32 << 30}, now: time.Unix(1_800_000_000, 0),
 	}
 	for i := range 7 {
-		r.pods = append(r.pods, &sample.Pod{Meta: sample.Meta{Namespace: "default", Name: fmt.Sprint("web-749d4fc845-pod-", i+1)}})
+		r.pods = append(r.pods, &cluster.Pod{Meta: cluster.Meta{Namespace: "default", Name: fmt.Sprint("web-749d4fc845-pod-", i+1)}})
 	}
 	r.slot = r.store.Open(r.node)
 	return r
@@ -34,16 +36,16 @@ func newRecorded(resolution time.Duration) *recorded {
 // run has the node use so many cores for a while. With none, it does not answer.
 func (r *recorded) run(span time.Duration, cores float64) {
 	for end := r.now.Add(span); r.now.Before(end); r.now = r.now.Add(r.store.policy.Resolution) {
-		point := func(cores float64, gibibytes int) sample.Point {
-			return sample.Point{Time: r.now, CPUCores: sample.Reported(cores), Memory: sample.Reported(float64(gibibytes << 30))}
+		point := func(cores float64, gibibytes int) source.Point {
+			return source.Point{Time: r.now, CPUCores: source.Reported(cores), Memory: source.Reported(float64(gibibytes << 30))}
 		}
-		reading := &sample.Reading{Node: point(cores, 30)}
+		reading := &source.Reading{Node: point(cores, 30)}
 		for i, pod := range r.pods {
-			reading.Instances = append(reading.Instances, sample.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: "app", Point: point(0.01, i+1)})
+			reading.Instances = append(reading.Instances, source.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: "app", Point: point(0.01, i+1)})
 		}
 		if cores > 0 {
 			r.slot.Update(func(s *Snapshot) *Snapshot {
-				next, _ := s.Merge(reading, sample.Status{}, r.pods, r.now)
+				next, _ := s.Merge(reading, source.Status{}, r.pods, r.now)
 				return next
 			})
 		}
@@ -51,7 +53,7 @@ func (r *recorded) run(span time.Duration, cores float64) {
 	}
 }
 
-func (r *recorded) diagnose() sample.Diagnosis { return r.slot.Load().Diagnose(r.pods, r.now) }
+func (r *recorded) diagnose() holdfast.Diagnosis { return r.slot.Load().Diagnose(r.pods, r.now) }
 
 func TestHistoryIsTheLastQuarterHourOfGoodSamples(t *testing.T) {
 	for _, resolution := range []time.Duration{time.Second, 15 * time.Second, time.Minute} {
@@ -62,7 +64,7 @@ func TestHistoryIsTheLastQuarterHourOfGoodSamples(t *testing.T) {
 		history := r.diagnose().History
 		first, last := history[0], history[len(history)-1]
 		if span := last.Time.Sub(first.Time); len(history) > 60 || span < 13*time.Minute || span > 15*time.Minute ||
-			first.MilliCores != 1000 || last.Amount != (sample.Amount{MilliCores: 3880, MemoryBytes: 30 << 30}) {
+			first.MilliCores != 1000 || last.Amount != (holdfast.Amount{MilliCores: 3880, MemoryBytes: 30 << 30}) {
 			t.Errorf("at %s the history has %d points, from %+v to %+v", resolution, len(history), first, last)
 		}
 	}
@@ -84,7 +86,7 @@ func TestOutagesOutlastRecoveryAndAReboot(t *testing.T) {
 
 	outages := r.diagnose().Outages
 	last := outages[len(outages)-1]
-	if len(outages) != 5 || outages[0].Usage.MilliCores != 1500 || last.Usage.MilliCores != 3500 || last.Cause != sample.CauseNoAnswer ||
+	if len(outages) != 5 || outages[0].Usage.MilliCores != 1500 || last.Usage.MilliCores != 3500 || last.Cause != holdfast.CauseNoAnswer ||
 		last.End.Sub(last.Start) != 10*time.Minute-10*time.Second || len(last.LargestPods) != 5 || last.LargestPods[0].MemoryBytes != 7<<30 {
 		t.Errorf("the outages are %+v", outages)
 	}

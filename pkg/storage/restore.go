@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 )
 
 // Restore hands the store values that another process held. They fill in for
 // whatever has no value, now or when the node is opened. The node's value may be
 // nil. The pods are those bound to the node, in list order, and podValues is keyed by UID.
-func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod, podValues map[string]*Value, now time.Time) {
+func (s *Store) Restore(node *cluster.Node, nodeValue *Value, pods []*cluster.Pod, podValues map[string]*Value, now time.Time) {
 	fillIn := func(previous *Snapshot) *Snapshot {
 		next := *previous
 		next.WasInTrouble = true
@@ -35,12 +35,12 @@ func (s *Store) Restore(node *sample.Node, nodeValue *Value, pods []*sample.Pod,
 }
 
 // RestoreExporterNote hands the store what another process had learnt of the node's exporter.
-func (s *Store) RestoreExporterNote(node *sample.Node, note ExporterNote, now time.Time) {
+func (s *Store) RestoreExporterNote(node *cluster.Node, note ExporterNote, now time.Time) {
 	s.restoreWith(node, func(previous *Snapshot) *Snapshot { return previous.withExporterNote(note) }, now)
 }
 
 // restoreWith changes the node's snapshot if the node is in trouble, or the one that it will be opened with.
-func (s *Store) restoreWith(node *sample.Node, fillIn func(*Snapshot) *Snapshot, now time.Time) {
+func (s *Store) restoreWith(node *cluster.Node, fillIn func(*Snapshot) *Snapshot, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slot := s.slots[node.Name]

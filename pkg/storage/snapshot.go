@@ -5,16 +5,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/health"
-	"github.com/holdfast-metrics/holdfast/internal/health/history"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
+	"github.com/holdfast-metrics/holdfast/pkg/health/history"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // Snapshot is all that is known of one node at one moment. It is immutable.
 // Staleness is worked out when it is read, so a stuck writer cannot look fresh.
 type Snapshot struct {
-	Node   *sample.Node
-	Status sample.Status
+	Node   *cluster.Node
+	Status source.Status
 	// WasInTrouble is set if the process before this one saved the node as stale, missing or on a fallback.
 	WasInTrouble bool
 
@@ -32,7 +34,7 @@ type Snapshot struct {
 	record history.Record
 	node   nodeEntry
 	// pods is in list order, and entries is parallel to it.
-	pods       []*sample.Pod
+	pods       []*cluster.Pod
 	entries    []podEntry
 	podSummary podSummary
 }
@@ -41,15 +43,15 @@ type Snapshot struct {
 type View struct {
 	// Value is nil exactly when State is Missing.
 	Value *Value
-	State sample.State
+	State holdfast.State
 	// Cause says why the state is not Fresh.
-	Cause sample.Cause
+	Cause holdfast.Cause
 	// LongMissing marks a Missing pod that runs, and has had no fresh value for a minute.
 	LongMissing bool
 }
 
 // WithStatus returns a snapshot with the same values and another status.
-func (s *Snapshot) WithStatus(status sample.Status) *Snapshot {
+func (s *Snapshot) WithStatus(status source.Status) *Snapshot {
 	next := *s
 	next.Status = status
 	return &next
@@ -59,20 +61,20 @@ func (s *Snapshot) WithStatus(status sample.Status) *Snapshot {
 func (s *Snapshot) NodeView(now time.Time) View {
 	value := s.node.value.orNil()
 	if value == nil && s.Node.Virtual && now.Sub(s.answered) < s.policy.staleAfter() {
-		return View{State: sample.StateMissing, Cause: sample.CauseVirtualNode}
+		return View{State: holdfast.StateMissing, Cause: holdfast.CauseVirtualNode}
 	}
 	return s.view(value, now)
 }
 
 // PodView returns the value of a pod bound to this node. The pod is the
 // cluster's current one, which may have changed since the node last answered.
-func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
+func (s *Snapshot) PodView(pod *cluster.Pod, now time.Time) View {
 	entry, unchanged := s.lookUp(pod)
 	view := s.viewOfPod(entry.value.orNil(), pod, unchanged, now)
-	if view.Cause == sample.CauseIncomplete && !s.self.clusterViewLostSince().IsZero() {
-		view.Cause = sample.CauseViewOutOfDate // the kubelet may be right to leave it out
+	if view.Cause == holdfast.CauseIncomplete && !s.self.clusterViewLostSince().IsZero() {
+		view.Cause = holdfast.CauseViewOutOfDate // the kubelet may be right to leave it out
 	}
-	if view.State == sample.StateMissing && shouldHaveValue(pod) {
+	if view.State == holdfast.StateMissing && shouldHaveValue(pod) {
 		// A pod that no answer has covered yet is taken to have waited since the node's last.
 		since := cmp.Or(entry.notFreshFrom(), s.answered, s.firstAnswered)
 		view.LongMissing = !since.IsZero() && now.Sub(since) >= longMissing
@@ -81,44 +83,44 @@ func (s *Snapshot) PodView(pod *sample.Pod, now time.Time) View {
 }
 
 // viewOfPod is view, with the rules that only pods have. No value is kept that lacks a container of an unchanged pod.
-func (s *Snapshot) viewOfPod(value *Value, pod *sample.Pod, unchanged bool, now time.Time) View {
-	incomplete := View{State: sample.StateMissing, Cause: sample.CauseIncomplete}
+func (s *Snapshot) viewOfPod(value *Value, pod *cluster.Pod, unchanged bool, now time.Time) View {
+	incomplete := View{State: holdfast.StateMissing, Cause: holdfast.CauseIncomplete}
 	if value != nil && !unchanged && value.lacksContainerOf(pod) {
 		return incomplete
 	}
 
 	view := s.view(value, now)
 	switch view.State {
-	case sample.StateFresh:
+	case holdfast.StateFresh:
 		// A pod that has stopped may be about to restart, unless it is being deleted.
 		if pod.Terminating && pod.Stopped() {
 			return incomplete
 		}
-	case sample.StateStale:
+	case holdfast.StateStale:
 		// An old value is worth serving only if the pod still runs as it did.
 		if pod.Terminating || pod.Stopped() {
 			return incomplete
 		}
 		if value.Partial || now.Sub(value.StaleAt) >= s.policy.ControllerHold {
-			view.State = sample.StateWithheld
+			view.State = holdfast.StateWithheld
 		}
 	}
 	return view
 }
 
 // entry returns what is kept for the pod. That is nothing if its name belonged to another pod at the last answer.
-func (s *Snapshot) entry(pod *sample.Pod) *podEntry {
+func (s *Snapshot) entry(pod *cluster.Pod) *podEntry {
 	entry, _ := s.lookUp(pod)
 	return entry
 }
 
 // lookUp is entry, and also reports whether the pod is just as it was at the last answer.
-func (s *Snapshot) lookUp(pod *sample.Pod) (_ *podEntry, unchanged bool) {
+func (s *Snapshot) lookUp(pod *cluster.Pod) (_ *podEntry, unchanged bool) {
 	// Most pods have not changed, and comparing pointers spares a long list many cache misses.
 	if i := slices.Index(s.pods, pod); i >= 0 {
 		return &s.entries[i], true
 	}
-	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *sample.Pod) int { return a.Compare(&b.Meta) })
+	i, found := slices.BinarySearchFunc(s.pods, pod, func(a, b *cluster.Pod) int { return a.Compare(&b.Meta) })
 	if !found || s.pods[i].UID != pod.UID {
 		return &podEntry{}, false
 	}
@@ -129,33 +131,33 @@ func (s *Snapshot) lookUp(pod *sample.Pod) (_ *podEntry, unchanged bool) {
 func (s *Snapshot) view(value *Value, now time.Time) View {
 	switch {
 	case value != nil && !value.Partial && now.Before(value.StaleAt):
-		return View{Value: value, State: sample.StateFresh}
+		return View{Value: value, State: holdfast.StateFresh}
 	case value != nil && !now.Before(value.StaleAt) && !value.expired(s.policy, now):
-		return View{Value: value, State: sample.StateStale, Cause: s.whyNotFresh(value, now)}
+		return View{Value: value, State: holdfast.StateStale, Cause: s.whyNotFresh(value, now)}
 	default:
 		// There is no value, or it is past its hold, or it is a partial one that is not shown yet.
-		return View{State: sample.StateMissing, Cause: s.whyNotFresh(value, now)}
+		return View{State: holdfast.StateMissing, Cause: s.whyNotFresh(value, now)}
 	}
 }
 
 // whyNotFresh names the cause of a value being stale, or being nil.
-func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
+func (s *Snapshot) whyNotFresh(value *Value, now time.Time) holdfast.Cause {
 	recent := func(t time.Time) bool { return now.Sub(t) < s.policy.staleAfter() }
 	if value != nil && value.Partial {
-		return sample.CauseIncomplete
+		return holdfast.CauseIncomplete
 	}
 	if value != nil && s.pauseExplains(value.StaleAt, now) {
-		return sample.CausePaused
+		return holdfast.CausePaused
 	}
 	if value != nil && s.frozenExporterExplains(value) {
-		return sample.CauseExporterFrozen
+		return holdfast.CauseExporterFrozen
 	}
 	if value != nil && recent(value.confirmed) {
 		// Answers keep coming, so it is the sample in them that is old.
 		if last := s.Status.Of(value.Source); last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
 			return s.causeOfDelay(now) // the sample was already old when it arrived
 		}
-		return sample.CauseFrozen
+		return holdfast.CauseFrozen
 	}
 	if failure := s.Trouble(now); failure != nil {
 		return failure.Cause
@@ -163,29 +165,29 @@ func (s *Snapshot) whyNotFresh(value *Value, now time.Time) sample.Cause {
 	switch {
 	case value == nil && (s.answered.IsZero() || now.Sub(s.firstAnswered) < s.policy.frozenAfter()/2):
 		// A first rate can take two samples, and those are up to 30 s apart.
-		return sample.CauseStarting
+		return holdfast.CauseStarting
 	case recent(s.answered):
-		return sample.CauseIncomplete
+		return holdfast.CauseIncomplete
 	case value != nil && value.confirmed.IsZero():
-		return sample.CauseRestored
+		return holdfast.CauseRestored
 	default:
 		return s.causeOfDelay(now) // no request has failed, and none has been answered lately
 	}
 }
 
 // causeOfDelay says why answers come too late.
-func (s *Snapshot) causeOfDelay(now time.Time) sample.Cause {
+func (s *Snapshot) causeOfDelay(now time.Time) holdfast.Cause {
 	if failure := s.Trouble(now); failure != nil {
 		return failure.Cause
 	}
 	if s.self.isOverloaded() {
-		return sample.CauseOverloaded
+		return holdfast.CauseOverloaded
 	}
-	return sample.CauseNoAnswer
+	return holdfast.CauseNoAnswer
 }
 
 // Trouble returns what is wrong with the endpoint that the node relies on, or nil.
-func (s *Snapshot) Trouble(now time.Time) *sample.Failure {
+func (s *Snapshot) Trouble(now time.Time) *source.Failure {
 	primary := s.Status.Primary
 	if s.pauseExplains(s.Status.Of(primary).WaitingSince.Add(s.policy.RequestTimeout), now) {
 		return s.requests(now).LastFailure(primary)

@@ -2,12 +2,12 @@
 // keeps the last good ones. It does no I/O and reads no clock.
 //
 // Snapshot.Merge takes each container's sample through five steps. Each step but
-// apply returns a verdict, and internal/value/verdict lists them all.
+// apply returns a verdict, and pkg/storage/verdict lists them all.
 //
 //	identify  Whose sample is it?                    identify.go
 //	validate  Is it a measurement at all?            validate.go
-//	classify  How does it follow from the baseline?  internal/value/rate
-//	apply     Change the baseline accordingly.       internal/value/rate
+//	classify  How does it follow from the baseline?  pkg/storage/rate
+//	apply     Change the baseline accordingly.       pkg/storage/rate
 //	assemble  Is the pod whole?                      assemble.go
 //
 // pod.go and node.go run the steps. windows.go has what differs on Windows, and exporter.go for an exporter.
@@ -21,7 +21,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // departedNodes is how many deleted nodes can still be diagnosed. Autoscalers
@@ -32,7 +34,7 @@ const departedNodes = 128
 type Store struct {
 	policy   Policy
 	self     *self
-	departed *lru.Cache[string, sample.Diagnosis]
+	departed *lru.Cache[string, holdfast.Diagnosis]
 
 	mu    sync.RWMutex
 	slots map[string]*Slot
@@ -59,7 +61,7 @@ func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
 
 // NewStore returns an empty store.
 func NewStore(policy Policy) *Store {
-	departed, _ := lru.New[string, sample.Diagnosis](departedNodes) // fails only for a size under 1
+	departed, _ := lru.New[string, holdfast.Diagnosis](departedNodes) // fails only for a size under 1
 	return &Store{policy: policy, self: &self{}, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
 }
 
@@ -68,7 +70,7 @@ func (s *Store) Policy() Policy { return s.policy }
 
 // Open gives the node a new slot. Values carry over from the old one, unless
 // the node has since been re-created or rebooted.
-func (s *Store) Open(node *sample.Node) *Slot {
+func (s *Store) Open(node *cluster.Node) *Slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -83,7 +85,7 @@ func (s *Store) Open(node *sample.Node) *Slot {
 	}
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
 		*first = *previous
-		first.Node, first.Status = node, sample.Status{}
+		first.Node, first.Status = node, source.Status{}
 	}
 	first.policy, first.self = &s.policy, s.self
 
@@ -108,7 +110,7 @@ func (s *Store) Remove(name string, now time.Time) {
 }
 
 // Departed returns the last diagnosis of a node that was removed lately.
-func (s *Store) Departed(name string) (sample.Diagnosis, bool) {
+func (s *Store) Departed(name string) (holdfast.Diagnosis, bool) {
 	return s.departed.Get(name)
 }
 

@@ -4,19 +4,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 )
 
 func TestOpenKeepsValuesOnlyForTheSameBoot(t *testing.T) {
 	for name, test := range map[string]struct {
-		change func(*sample.Node)
-		want   sample.State
+		change func(*cluster.Node)
+		want   holdfast.State
 	}{
-		"a new address":   {func(n *sample.Node) { n.Addresses = []sample.Address{{Host: "127.0.0.2"}} }, sample.StateFresh},
-		"boot ID unknown": {func(n *sample.Node) { n.BootID = "" }, sample.StateFresh},
-		"rebooted":        {func(n *sample.Node) { n.BootID = "other" }, sample.StateMissing},
-		"re-created":      {func(n *sample.Node) { n.UID = "other" }, sample.StateMissing},
+		"a new address":   {func(n *cluster.Node) { n.Addresses = []cluster.Address{{Host: "127.0.0.2"}} }, holdfast.StateFresh},
+		"boot ID unknown": {func(n *cluster.Node) { n.BootID = "" }, holdfast.StateFresh},
+		"rebooted":        {func(n *cluster.Node) { n.BootID = "other" }, holdfast.StateMissing},
+		"re-created":      {func(n *cluster.Node) { n.UID = "other" }, holdfast.StateMissing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, pod, changed := NewStore(testPolicy()), testPod("a"), testNode()
@@ -43,7 +44,7 @@ func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
 	if store.Get("node") != nil || len(store.All()) != 0 {
 		t.Error("the snapshot is still there")
 	}
-	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.State != sample.StateStale {
+	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.State != holdfast.StateStale {
 		t.Errorf("the last diagnosis is %+v", last)
 	}
 	store.Open(testNode())
@@ -54,10 +55,10 @@ func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
 
 func TestStalenessNeedsNoWriter(t *testing.T) {
 	snapshot := answer(emptySnapshot(testNode()), readingOf(100), 100, 100)
-	if view := snapshot.NodeView(at(124.9)); view.State != sample.StateFresh {
+	if view := snapshot.NodeView(at(124.9)); view.State != holdfast.StateFresh {
 		t.Errorf("just short of resolution + timeout the node is %s", view.State)
 	}
-	if view := snapshot.NodeView(at(125)); view.State != sample.StateStale || view.Cause.Reason() != sample.ReasonTimeout {
+	if view := snapshot.NodeView(at(125)); view.State != holdfast.StateStale || view.Cause.Reason() != holdfast.ReasonTimeout {
 		t.Errorf("at resolution + timeout the node is %s (%s)", view.State, view.Cause)
 	}
 }
@@ -65,15 +66,15 @@ func TestStalenessNeedsNoWriter(t *testing.T) {
 func TestAHoldOfZeroServesNothingStale(t *testing.T) {
 	for _, test := range []struct {
 		hold, controllerHold time.Duration
-		node, pod            sample.State
+		node, pod            holdfast.State
 	}{
-		{0, time.Hour, sample.StateMissing, sample.StateMissing},
-		{time.Hour, 0, sample.StateStale, sample.StateWithheld},
+		{0, time.Hour, holdfast.StateMissing, holdfast.StateMissing},
+		{time.Hour, 0, holdfast.StateStale, holdfast.StateWithheld},
 	} {
 		policy, pod := testPolicy(), testPod("a")
 		policy.StaleHold, policy.ControllerHold = test.hold, test.controllerHold
 		snapshot := answer(NewStore(policy).Open(testNode()).Load(), readingOf(100, "a"), 100, 100, pod)
-		if state := snapshot.PodView(pod, at(124)).State; state != sample.StateFresh {
+		if state := snapshot.PodView(pod, at(124)).State; state != holdfast.StateFresh {
 			t.Errorf("%+v: before going stale the pod is %s", test, state)
 		}
 		if node, pod := snapshot.NodeView(at(125)).State, snapshot.PodView(pod, at(125)).State; node != test.node || pod != test.pod {
@@ -88,24 +89,24 @@ func TestRestoredValuesKeepTheirAge(t *testing.T) {
 	store.Restore(testNode(), saved, nil, nil, at(500))
 	snapshot := store.Open(testNode()).Load()
 
-	expect := func(now float64, state sample.State, cause sample.Cause) {
+	expect := func(now float64, state holdfast.State, cause holdfast.Cause) {
 		t.Helper()
 		if view := snapshot.NodeView(at(now)); view.State != state || view.Cause != cause {
 			t.Fatalf("at %v the node is %s (%s), want %s (%s)", now, view.State, view.Cause, state, cause)
 		}
 	}
-	expect(500, sample.StateStale, sample.CauseRestored)
-	expect(125+3600, sample.StateMissing, sample.CauseRestored)
+	expect(500, holdfast.StateStale, holdfast.CauseRestored)
+	expect(125+3600, holdfast.StateMissing, holdfast.CauseRestored)
 	snapshot = answer(snapshot, readingOf(100), 501, 501)
-	expect(501, sample.StateStale, sample.CauseFrozen)
+	expect(501, holdfast.StateStale, holdfast.CauseFrozen)
 	snapshot = answer(snapshot, readingOf(510), 510, 510)
-	expect(510, sample.StateFresh, "")
+	expect(510, holdfast.StateFresh, "")
 }
 
 func TestAValueSavedByAClockThatRanAheadIsStillStale(t *testing.T) {
 	store := NewStore(testPolicy())
 	store.Restore(testNode(), &Value{Usage: []Usage{{}}, FirstSeen: at(900), StaleAt: at(925)}, nil, nil, at(500))
-	if state := store.Open(testNode()).Load().NodeView(at(500)).State; state != sample.StateStale {
+	if state := store.Open(testNode()).Load().NodeView(at(500)).State; state != holdfast.StateStale {
 		t.Errorf("the node is %s", state)
 	}
 }
@@ -114,15 +115,15 @@ func TestLateAnswers(t *testing.T) {
 	current := answer(emptySnapshot(testNode()), readingOf(100), 100, 100)
 	for name, test := range map[string]struct {
 		sampled, asked float64
-		state          sample.State
+		state          holdfast.State
 		age            time.Duration
 	}{
-		"read just before it was sent": {219, 110, sample.StateFresh, time.Second},
-		"read when it was asked for":   {110, 110, sample.StateStale, 110 * time.Second},
-		"overtaken by the value held":  {80, 85, sample.StateStale, 120 * time.Second},
+		"read just before it was sent": {219, 110, holdfast.StateFresh, time.Second},
+		"read when it was asked for":   {110, 110, holdfast.StateStale, 110 * time.Second},
+		"overtaken by the value held":  {80, 85, holdfast.StateStale, 120 * time.Second},
 	} {
 		view := answer(current, readingOf(test.sampled), test.asked, 220).NodeView(at(220))
-		if view.State != test.state || view.Value.Age(at(220)) != test.age || view.Cause == sample.CauseFrozen {
+		if view.State != test.state || view.Value.Age(at(220)) != test.age || view.Cause == holdfast.CauseFrozen {
 			t.Errorf("%s: %s (%s), %s old", name, view.State, view.Cause, view.Value.Age(at(220)))
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 const (
@@ -31,7 +32,7 @@ type limits struct {
 	maxCores, maxBytes float64
 }
 
-func limitsOf(node *sample.Node) limits {
+func limitsOf(node *cluster.Node) limits {
 	times := func(factor, capacity, unknown float64) float64 {
 		if capacity > 0 {
 			return min(factor*capacity, unknown)
@@ -50,7 +51,7 @@ func (l limits) exceededBy(usage Usage) bool {
 }
 
 // validate says whether a point is a measurement: it needs a time, memory, and a CPU counter or gauge.
-func validate(p *sample.Point, l limits) verdict.Verdict {
+func validate(p *source.Point, l limits) verdict.Verdict {
 	switch {
 	case !rate.IsDate(p.Time):
 		return verdict.NoTime
@@ -63,7 +64,7 @@ func validate(p *sample.Point, l limits) verdict.Verdict {
 
 // validateWithCounter refuses a counter of 0, which is what kubelets send when they have no stats.
 // Beside a counter above 0, a working set of 0 is valid.
-func validateWithCounter(p *sample.Point, l limits) verdict.Verdict {
+func validateWithCounter(p *source.Point, l limits) verdict.Verdict {
 	switch {
 	case p.CPUSeconds.Value == 0 && p.CPUCores.Value == 0:
 		return verdict.Placeholder
@@ -76,7 +77,7 @@ func validateWithCounter(p *sample.Point, l limits) verdict.Verdict {
 
 // validateWithGaugeOnly is for a point with no counter. There, only memory
 // above 0 shows that a gauge of 0 is idleness and not a placeholder.
-func validateWithGaugeOnly(p *sample.Point, l limits) verdict.Verdict {
+func validateWithGaugeOnly(p *source.Point, l limits) verdict.Verdict {
 	v := firstInvalid(validateFigure(p.CPUCores, l.maxCores), validateFigure(p.Memory, l.maxBytes))
 	switch {
 	case v == verdict.Valid && p.Memory.Value > 0:
@@ -115,7 +116,7 @@ func isYoungerThanItsGauge(p *rate.Sample) bool {
 }
 
 // validateFigure checks that a figure is present, and between 0 and limit.
-func validateFigure(n sample.Number, limit float64) verdict.Verdict {
+func validateFigure(n source.Number, limit float64) verdict.Verdict {
 	switch {
 	case !n.Reported:
 		return verdict.FigureMissing

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 )
 
 // NoSwap is the SwapBytes of a usage for which the kubelet reports no swap.
@@ -28,7 +28,7 @@ type Value struct {
 	Window    time.Duration
 	// Usage has one entry for a node, and one per container, sorted by name, for a pod.
 	Usage  []Usage
-	Source sample.Endpoint
+	Source source.ID
 	// CPUUnreliable marks a Windows node whose CPU had to come from its counter.
 	CPUUnreliable bool
 	// MemoryUnreliable marks a pod whose memory figures are placeholders. They are not served.
@@ -91,8 +91,8 @@ func (v *Value) expired(policy *Policy, now time.Time) bool {
 }
 
 // lacksContainerOf reports whether a value that was whole no longer is, because a container has started since.
-func (v *Value) lacksContainerOf(pod *sample.Pod) bool {
-	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status sample.Container) bool {
+func (v *Value) lacksContainerOf(pod *cluster.Pod) bool {
+	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status cluster.Container) bool {
 		return required(status) && !slices.ContainsFunc(v.Usage, func(u Usage) bool { return u.Name == status.Name })
 	})
 }

@@ -1,9 +1,9 @@
 package storage
 
 import (
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // On Windows, a node's gauge is right and its counter is not. For containers it is the other way round.
@@ -20,7 +20,7 @@ func (m *merger) hasWindowsNodeCounter() bool { return m.node.Windows && m.sourc
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
 func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, verdict.Verdict) {
 	if !m.source.HasGauges {
-		if m.node.ResourcePath != "" || m.status.Of(sample.Summary).Refused() {
+		if m.node.ResourcePath != "" || m.status.Of(source.Summary).Refused() {
 			return m.followCounter(baseline, s, current)
 		}
 		// The summary is only failing for now, and a held value is better than a wrong one.
@@ -35,7 +35,7 @@ func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, curre
 }
 
 // validateWindowsNode demands a valid gauge. The counter matters only when it has to check a gauge of 0.
-func validateWindowsNode(point *sample.Point, l limits) verdict.Verdict {
+func validateWindowsNode(point *source.Point, l limits) verdict.Verdict {
 	if !rate.IsDate(point.Time) {
 		return verdict.NoTime
 	}

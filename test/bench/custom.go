@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // customQueries takes both of the HPA's queries from one process, so that they can be compared.
@@ -23,7 +23,7 @@ func (t *trial) customQueries(ctx context.Context) (err error) {
 func (t *trial) customQuery(ctx context.Context, n int) error {
 	deployment := scatter(n, t.deployments())
 	path := fmt.Sprintf("%s/namespaces/%s/pods/*/%s?labelSelector=%s",
-		apigroup.Path(apigroup.Custom), namespaceOf(deployment), apigroup.CPUUtilization, url.QueryEscape("app="+appName(deployment)))
+		holdfast.Path(holdfast.Custom), namespaceOf(deployment), holdfast.CPUUtilization, url.QueryEscape("app="+appName(deployment)))
 	var list v1beta2.MetricValueList
 	if err := t.controller.decode(ctx, path, protobufFormat, &list); err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 type serverName string
 
 const (
-	holdfast serverName = "holdfast"
+	candidate serverName = "holdfast"
 	// withCustomMetrics is holdfast once more, with that flag.
 	withCustomMetrics serverName = "holdfast --custom-metrics"
 
@@ -81,8 +81,8 @@ func (o options) validate(w workload) error {
 		return errors.New("-rounds and -request-time must be positive")
 	case peer != metricsServer && peer != release:
 		return fmt.Errorf("-peer must be %s or %s", metricsServer, release)
-	case only != "" && only != holdfast && only != peer:
-		return fmt.Errorf("-only must be %s or %s", holdfast, peer)
+	case only != "" && only != candidate && only != peer:
+		return fmt.Errorf("-only must be %s or %s", candidate, peer)
 	case o.storm && only == peer:
 		return errors.New("-storm is for holdfast alone")
 	}
@@ -93,11 +93,11 @@ func (o options) servers() []serverName {
 	only, peer := serverName(o.only), serverName(o.peer)
 	switch {
 	case o.storm:
-		return []serverName{holdfast}
+		return []serverName{candidate}
 	case only == peer:
 		return []serverName{peer}
 	}
-	servers := []serverName{holdfast}
+	servers := []serverName{candidate}
 	if only == "" {
 		servers = append(servers, peer)
 	}
@@ -131,7 +131,7 @@ func run(w workload, o options) (err error) {
 	}
 
 	peer := serverName(o.peer)
-	results := map[serverName]*figures{holdfast: {}, peer: {}}
+	results := map[serverName]*figures{candidate: {}, peer: {}}
 	var t *trial
 	for _, name := range o.servers() {
 		if t != nil {
@@ -143,9 +143,9 @@ func run(w workload, o options) (err error) {
 		}
 		results[name] = &t.figures
 	}
-	err = printReport(os.Stdout, w, peer, results[holdfast], results[peer])
+	err = printReport(os.Stdout, w, peer, results[candidate], results[peer])
 	if on := results[withCustomMetrics]; on != nil {
-		err = errors.Join(err, printCustomReport(os.Stdout, results[holdfast], on))
+		err = errors.Join(err, printCustomReport(os.Stdout, results[candidate], on))
 	}
 	if err != nil || !o.storm {
 		return err

@@ -18,7 +18,7 @@ import (
 // profiled does the work of a phase. If profiles were asked for, it saves
 // holdfast's CPU profile over the span, and its heap profile afterwards.
 func (t *trial) profiled(ctx context.Context, phase string, span time.Duration, work func() error) error {
-	if t.profiles == "" || t.name != holdfast {
+	if t.profiles == "" || t.name != candidate {
 		return work()
 	}
 	ctx, cancel := context.WithCancel(ctx)

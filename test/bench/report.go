@@ -48,7 +48,7 @@ func rows(nodes int) []row {
 
 // printReport compares two servers. A figure of 0 was not measured.
 func printReport(w io.Writer, load workload, peer serverName, ours, theirs *figures) error {
-	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(holdfast), string(peer), "ratio", "target"}}
+	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(candidate), string(peer), "ratio", "target"}}
 	for _, r := range rows(load.nodes) {
 		if peer != metricsServer {
 			r.target = 0

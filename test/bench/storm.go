@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -147,7 +147,7 @@ func (s *storm) look(nodes int, list []metrics.NodeMetrics) {
 	s.looks++
 	marked := make(map[string]bool, len(list))
 	for _, node := range list {
-		marked[node.Name] = metav1.HasAnnotation(node.ObjectMeta, sample.AnnotationStale)
+		marked[node.Name] = metav1.HasAnnotation(node.ObjectMeta, holdfast.AnnotationStale)
 	}
 	for n := range nodes {
 		name := nodeName(n)

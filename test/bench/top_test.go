@@ -18,7 +18,7 @@ func BenchmarkTop(b *testing.B) {
 			b.Error(err)
 		}
 	})
-	server := &trial{cluster: c, options: options{warmUp: resolution}, name: holdfast}
+	server := &trial{cluster: c, options: options{warmUp: resolution}, name: candidate}
 	if err := server.start(b.Context()); err != nil {
 		b.Fatal(err)
 	}

@@ -140,7 +140,7 @@ func (t *trial) verify(ctx context.Context) error {
 	t.progress("checking every pod")
 	// Every node is healthy, however short of CPU the start was.
 	blamed := slices.DeleteFunc(t.server.Log(), func(line string) bool { return !strings.Contains(line, "Trouble with a node's metrics") })
-	if t.name == holdfast && len(blamed) > 0 {
+	if t.name == candidate && len(blamed) > 0 {
 		return fmt.Errorf("it has reported trouble with healthy nodes %d times, as in: %s", len(blamed), blamed[0])
 	}
 	for _, f := range []format{protobufFormat, jsonFormat} {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 func TestVerifyPods(t *testing.T) {
@@ -70,7 +70,7 @@ func TestStormVerdict(t *testing.T) {
 			for i, n := range tc.served {
 				list[i].Name = nodeName(n)
 				if slices.Contains(tc.stale, n) {
-					metav1.SetMetaDataAnnotation(&list[i].ObjectMeta, sample.AnnotationStale, "true")
+					metav1.SetMetaDataAnnotation(&list[i].ObjectMeta, holdfast.AnnotationStale, "true")
 				}
 			}
 			s := &storm{calmPeak: 100, peak: tc.peak, failures: tc.failures, lapsed: sets.New[string](), held: sets.New[string]()}

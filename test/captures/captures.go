@@ -12,11 +12,11 @@ import (
 	"testing"
 )
 
-// Raw returns a file of pkg/kubelet/testdata/linux-1.34 as it is stored.
+// Raw returns a file of pkg/scraper/client/testdata/linux-1.34 as it is stored.
 func Raw(t testing.TB, name string) []byte {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
-	body, err := os.ReadFile(filepath.Join(filepath.Dir(here), "..", "..", "pkg", "kubelet", "testdata", "linux-1.34", name))
+	body, err := os.ReadFile(filepath.Join(filepath.Dir(here), "..", "..", "pkg", "scraper", "client", "testdata", "linux-1.34", name))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,8 +14,8 @@ import (
 
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/verdict"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // startNodeExporter runs the real one at the node's address, if the tests run on the node and are told where it is.
@@ -62,12 +62,12 @@ func (c *cluster) testFrozenKubelet(t *testing.T, endLoad func()) {
 
 	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
 	eventually(t, 90*time.Second, func() error {
-		cause := askAboutNode[sample.Diagnosis](t, c, pod, "/diagnosis").Cause
-		if status := c.condition(t, "status"); cause == sample.CauseHung || status != "" {
+		cause := askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Cause
+		if status := c.condition(t, "status"); cause == holdfast.CauseHung || status != "" {
 			t.Fatalf("the runtime is blamed: the cause is %s, and the condition %q", cause, status)
 		}
-		if cause != sample.CauseUnreachable {
-			return fmt.Errorf("the cause is %q, want %s", cause, sample.CauseUnreachable)
+		if cause != holdfast.CauseUnreachable {
+			return fmt.Errorf("the cause is %q, want %s", cause, holdfast.CauseUnreachable)
 		}
 		return nil
 	})
@@ -82,7 +82,7 @@ func (c *cluster) testExporterStandsIn(t *testing.T, pod string, endLoad func())
 }
 
 func isFromExporter(node *metrics.NodeMetrics) bool {
-	return node.Annotations[sample.AnnotationSource] == "node-exporter"
+	return node.Annotations[holdfast.AnnotationSource] == "node-exporter"
 }
 
 // awaitNode returns the node's metrics once they are fresh and as wanted. They may be stale for a moment
@@ -91,8 +91,8 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 	t.Helper()
 	eventually(t, 90*time.Second, func() error {
 		node = askAboutNode[metrics.NodeMetrics](t, c, pod, "")
-		if node.Annotations[sample.AnnotationStale] != "" {
-			exporter := askAboutNode[sample.Diagnosis](t, c, pod, "/diagnosis").Exporter
+		if node.Annotations[holdfast.AnnotationStale] != "" {
+			exporter := askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
 			if exporter != nil && showsOtherWork(exporter) {
 				t.Skipf("the exporter sees the whole machine, which has been busy with more than this node: %s", exporter.Detail)
 			}
@@ -109,7 +109,7 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 
 // showsOtherWork reports whether holdfast refuses the exporter for CPU that the kubelet
 // has not counted, or because the machine has freed more memory than the node had in use.
-func showsOtherWork(exporter *sample.ExporterDiagnosis) bool {
+func showsOtherWork(exporter *holdfast.ExporterDiagnosis) bool {
 	return strings.Contains(exporter.Detail, string(verdict.DiffersFromKubelet)) || strings.Contains(exporter.Detail, string(verdict.OutOfRange))
 }
 

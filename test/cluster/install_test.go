@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/doctor"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 const resourcePathAnnotation = "metrics.k8s.io/resource-metrics-path"
@@ -68,7 +68,7 @@ func (c *cluster) hasEvent(reason string, since time.Time) error {
 // condition returns a field of holdfast's condition on the Node, or "".
 func (c *cluster) condition(t *testing.T, field string) string {
 	t.Helper()
-	return c.kubectl(t, "get", "node", c.node, "-o", fmt.Sprintf(`jsonpath={.status.conditions[?(@.type=="%s")].%s}`, sample.ConditionType, field))
+	return c.kubectl(t, "get", "node", c.node, "-o", fmt.Sprintf(`jsonpath={.status.conditions[?(@.type=="%s")].%s}`, holdfast.ConditionType, field))
 }
 
 // testUninstall leaves a condition behind as a dead holdfast would. A live one would remove it from a healthy node.
@@ -76,7 +76,7 @@ func (c *cluster) testUninstall(t *testing.T) {
 	pod := c.onlyPod(t, home)
 	c.kubectl(t, "-n", home, "scale", "deployment/holdfast", "--replicas=0")
 	c.kubectl(t, "-n", home, "wait", "--for=delete", "--timeout=90s", "pod/"+pod)
-	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "`+sample.ConditionType+`", "status": "True"}]}}`)
+	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "`+holdfast.ConditionType+`", "status": "True"}]}}`)
 	before := c.condition(t, "status")
 	c.helm(t, "uninstall", "holdfast", "-n", home)
 	if after := c.condition(t, "status"); before != "True" || after != "" {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // wedge breaks a healthy runtime with a shell command. It returns when, and a function that heals it and waits until holdfast has noticed.
@@ -39,16 +39,16 @@ func (c *cluster) wedge(t *testing.T, breakIt, healIt string) (start time.Time, 
 }
 
 // hasCause fails unless the node is fresh, and its diagnosis has this cause.
-func (c *cluster) hasCause(want sample.Cause) error {
+func (c *cluster) hasCause(want holdfast.Cause) error {
 	body, err := c.tryKubectl("get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes/"+c.node+"/diagnosis")
 	if err != nil {
 		return err
 	}
-	var diagnosis sample.Diagnosis
+	var diagnosis holdfast.Diagnosis
 	if err := json.Unmarshal([]byte(body), &diagnosis); err != nil {
 		return err
 	}
-	if diagnosis.State != sample.StateFresh || diagnosis.Cause != want {
+	if diagnosis.State != holdfast.StateFresh || diagnosis.Cause != want {
 		return fmt.Errorf("want a fresh node with the cause %q, but the diagnosis is %s", want, body)
 	}
 	return nil
@@ -69,7 +69,7 @@ func (c *cluster) testHungStats(t *testing.T) {
 	start, heal := c.wedge(t, setStats+" hang", setStats+" answer")
 	c.checkValuesStayLive(t, start)
 
-	c.kubectl(t, "wait", "--for=condition="+sample.ConditionType, "--timeout=90s", "node/"+c.node)
+	c.kubectl(t, "wait", "--for=condition="+holdfast.ConditionType, "--timeout=90s", "node/"+c.node)
 	marked, err := time.Parse(time.RFC3339, c.condition(t, "lastTransitionTime"))
 	must(t, err)
 	t.Logf("the condition was set %.0f s after the hang began", marked.Sub(start).Seconds())
@@ -77,14 +77,14 @@ func (c *cluster) testHungStats(t *testing.T) {
 		t.Error("that is sooner than nodeCondition.after")
 	}
 	eventually(t, 30*time.Second, func() error {
-		return errors.Join(c.hasCause(sample.CauseHung), c.hasEvent("MetricsDegraded", start), c.hasEvent("NodeConditionSet", start))
+		return errors.Join(c.hasCause(holdfast.CauseHung), c.hasEvent("MetricsDegraded", start), c.hasEvent("NodeConditionSet", start))
 	})
 	report, err := c.try("", filepath.Join(c.root, "bin/holdfast"), "doctor", "pod/burn", "-n", workloads)
 	t.Log("doctor says:\n" + report)
 	if err == nil {
 		t.Error("doctor finds no trouble")
 	}
-	for _, want := range []string{string(sample.CauseHung), "values are live", "in trouble"} {
+	for _, want := range []string{string(holdfast.CauseHung), "values are live", "in trouble"} {
 		if !strings.Contains(report, want) {
 			t.Errorf("doctor does not say %q", want)
 		}
@@ -108,7 +108,7 @@ func (c *cluster) testFailingStats(t *testing.T) {
 		if !pod.Timestamp.After(start) {
 			return errors.New("the pod has had no sample since the stats began to fail")
 		}
-		return c.hasCause(sample.CauseKubeletError)
+		return c.hasCause(holdfast.CauseKubeletError)
 	})
 }
 
@@ -116,9 +116,9 @@ func (c *cluster) testFailingStats(t *testing.T) {
 func (c *cluster) testFrozenRuntime(t *testing.T, freeze, thaw string) {
 	start, _ := c.wedge(t, freeze, thaw)
 	c.checkValuesStayLive(t, start)
-	must(t, c.hasCause(sample.CauseHung))
+	must(t, c.hasCause(holdfast.CauseHung))
 
-	c.kubectl(t, "wait", "--for=condition="+sample.ConditionType, "--timeout=90s", "node/"+c.node)
+	c.kubectl(t, "wait", "--for=condition="+holdfast.ConditionType, "--timeout=90s", "node/"+c.node)
 	since := c.condition(t, "lastTransitionTime")
 	// The kubelet's next write waits for a call to the runtime, which it gives up after two minutes.
 	c.kubectl(t, "wait", "--for=condition=Ready=False", "--timeout=4m", "node/"+c.node)

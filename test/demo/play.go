@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -106,7 +106,7 @@ func (d *demo) check(ctx context.Context, wedged bool) error {
 	for name, node := range d.nodes {
 		expect := func(object metav1.Object, err error) {
 			has := func(mark string) bool { return object.GetAnnotations()[mark] != "" }
-			if err == nil && (has(sample.AnnotationStale) != (wedged && name == heldNode) || has(sample.AnnotationSource) != (wedged && name == liveNode)) {
+			if err == nil && (has(holdfast.AnnotationStale) != (wedged && name == heldNode) || has(holdfast.AnnotationSource) != (wedged && name == liveNode)) {
 				err = fmt.Errorf("%s has the annotations %v", object.GetName(), object.GetAnnotations())
 			}
 			errs = append(errs, err)

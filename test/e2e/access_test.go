@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -75,7 +75,7 @@ func TestUntrustedKubeletCertificateIsRefused(t *testing.T) {
 	must(t, node.Register(t.Context()))
 
 	strict := f.direct(f.replica())
-	f.eventually(diagnosed(strict, node, sample.CauseUntrustedCertificate))
+	f.eventually(diagnosed(strict, node, holdfast.CauseUntrustedCertificate))
 	f.throughout(2*resolution, absent(strict.node(node)))
 	if counts := node.Counts(); counts != (kubeletsim.Counts{}) {
 		t.Errorf("the kubelet was sent requests, and with them the token: %+v", counts)

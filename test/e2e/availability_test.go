@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -40,17 +40,17 @@ func TestReplicaWithNoValuesStaysUnreadyWhileAnotherServes(t *testing.T) {
 	node := f.addNode(kubeletsim.Node{Name: "linux", Faults: broken})
 	server := f.replica()
 	c := f.direct(server)
-	f.eventually(probes(server, "/livez"), diagnosed(c, node, sample.CauseUnauthenticated))
+	f.eventually(probes(server, "/livez"), diagnosed(c, node, holdfast.CauseUnauthenticated))
 	f.throughout(firstPassWait+2*resolution, unready(server, ""), probes(server, "/livez"))
-	f.mentions(strings.Join(server.Log(), "\n"), "no fresh value", string(sample.CauseUnauthenticated))
+	f.mentions(strings.Join(server.Log(), "\n"), "no fresh value", string(holdfast.CauseUnauthenticated))
 
 	node.Heal()
 	f.eventually(probes(server, "/readyz"))
 
 	node.SetFaults(broken)
 	f.meanwhile(pollInterval, probes(server, "/readyz"))
-	f.eventually(stale(sample.ReasonUnauthorized, c.node(node)))
-	f.throughout(resolution, stale(sample.ReasonUnauthorized, c.node(node)))
+	f.eventually(stale(holdfast.ReasonUnauthorized, c.node(node)))
+	f.throughout(resolution, stale(holdfast.ReasonUnauthorized, c.node(node)))
 }
 
 func TestValuesOutliveAKubeAPIServerOutage(t *testing.T) {
@@ -64,8 +64,8 @@ func TestValuesOutliveAKubeAPIServerOutage(t *testing.T) {
 	f.meanwhile(pollInterval, right(subjects...), probes(server, "/livez"), probes(server, "/readyz"))
 
 	f.bed.APIServer.Kill()
-	f.eventually(stale(sample.ReasonUnauthorized, subjects...))
-	f.throughout(2*resolution, stale(sample.ReasonUnauthorized, subjects...))
+	f.eventually(stale(holdfast.ReasonUnauthorized, subjects...))
+	f.throughout(2*resolution, stale(holdfast.ReasonUnauthorized, subjects...))
 
 	must(t, f.bed.APIServer.Start())
 	must(t, f.bed.AwaitAPIServer(t.Context()))

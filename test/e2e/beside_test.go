@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -40,7 +40,7 @@ func TestTop(t *testing.T) {
 	never := f.addNode(kubeletsim.Node{Name: "never", Windows: true, Pods: []kubeletsim.Pod{f.pod("never")}, Faults: kubeletsim.Faults{Runtime: kubeletsim.Crashed}})
 	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win"), f.interactive.node(linux), f.interactive.pod("big"), f.interactive.pod("a")))
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
+	f.eventually(stale(holdfast.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
 
 	nodes, kubectl := f.top("nodes", "-l", f.selector()), rows(f.kubectl("top", "nodes", "-l", f.selector()).Stdout)
 	f.cells(nodes.Stdout, "NAME", strings.Join(kubectl["NAME"], " ")+" AGE SOURCE STATUS")
@@ -82,11 +82,11 @@ func TestBesideAnotherServer(t *testing.T) {
 	f.eventually(f.inTop("nodes", win.Name(), linux.Name()))
 	before := rows(f.kubectl("get", "nodes").Stdout)
 
-	holdfast := f.start(&testbed.Server{Args: shortTimings(), StateConfigMap: f.id})
-	must(t, f.bed.Aggregate(t.Context(), holdfast, ownGroup))
-	f.eventually(fresh(f.direct(holdfast).node(win), f.direct(holdfast).pod("win")))
+	server := f.start(&testbed.Server{Args: shortTimings(), StateConfigMap: f.id})
+	must(t, f.bed.Aggregate(t.Context(), server, ownGroup))
+	f.eventually(fresh(f.direct(server).node(win), f.direct(server).pod("win")))
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, f.direct(holdfast).node(win)), func(ctx context.Context) error {
+	f.eventually(stale(holdfast.ReasonTimeout, f.direct(server).node(win)), func(ctx context.Context) error {
 		if f.inTop("nodes", win.Name())(ctx) == nil {
 			return fmt.Errorf("the other server still has %s", win.Name())
 		}
@@ -106,5 +106,5 @@ func TestBesideAnotherServer(t *testing.T) {
 		f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io")
 	}
 	f.cells(f.top("nodes").Stdout, win.Name(), "1000m 25% 2048Mi 12%")
-	f.mentions(f.doctor(exitDegraded), "kubectl top and the HPA use another server", string(sample.CauseHung), "Pod "+f.id+"/win  1 of 1 pod affected")
+	f.mentions(f.doctor(exitDegraded), "kubectl top and the HPA use another server", string(holdfast.CauseHung), "Pod "+f.id+"/win  1 of 1 pod affected")
 }

@@ -11,7 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -107,9 +107,9 @@ func fresh(subjects ...subject) check {
 }
 
 // stale passes for values that are right and marked with the reason.
-func stale(reason sample.Reason, subjects ...subject) check {
+func stale(reason holdfast.Reason, subjects ...subject) check {
 	return each(subjects, "within 10% of its load, and stale for the reason "+string(reason), func(s subject, v value) bool {
-		return s.near(v) && v.Annotations[sample.AnnotationStale] == "true" && v.Annotations[sample.AnnotationStaleReason] == string(reason)
+		return s.near(v) && v.Annotations[holdfast.AnnotationStale] == "true" && v.Annotations[holdfast.AnnotationStaleReason] == string(reason)
 	})
 }
 
@@ -128,7 +128,7 @@ func absent(subjects ...subject) check {
 	}
 }
 
-func diagnosed(c client, node *testbed.Node, cause sample.Cause) check {
+func diagnosed(c client, node *testbed.Node, cause holdfast.Cause) check {
 	return func(ctx context.Context) error {
 		d, err := c.diagnosis(ctx, node)
 		if err == nil && d.Cause != cause {

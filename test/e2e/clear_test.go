@@ -12,7 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -23,7 +23,7 @@ func TestClearNodeCondition(t *testing.T) {
 	for _, name := range []string{"a", "b", "c", "d", "e", "healthy"} {
 		conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		if name != "healthy" {
-			conditions = append(conditions, corev1.NodeCondition{Type: sample.ConditionType, Status: corev1.ConditionTrue})
+			conditions = append(conditions, corev1.NodeCondition{Type: holdfast.ConditionType, Status: corev1.ConditionTrue})
 		}
 		_, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: conditions}}, metav1.CreateOptions{})
 		must(t, err)

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -139,8 +139,8 @@ func diagnosisPath(node *testbed.Node) string {
 	return apiPath + "/nodes/" + node.Name() + "/diagnosis"
 }
 
-func (c client) diagnosis(ctx context.Context, node *testbed.Node) (sample.Diagnosis, error) {
-	return getJSON[sample.Diagnosis](ctx, c, diagnosisPath(node), runtime.ContentTypeJSON)
+func (c client) diagnosis(ctx context.Context, node *testbed.Node) (holdfast.Diagnosis, error) {
+	return getJSON[holdfast.Diagnosis](ctx, c, diagnosisPath(node), runtime.ContentTypeJSON)
 }
 
 // rows splits kubectl's table into cells, by the first of them. The heading is under "NAME".

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -56,7 +56,7 @@ func (f *fixture) conditions(ctx context.Context) (map[string]corev1.NodeConditi
 		if all[len(all)-1].Type != corev1.NodeReady {
 			return nil, fmt.Errorf("the last condition is no longer Ready: %v", all)
 		}
-		if at := slices.IndexFunc(all, func(c corev1.NodeCondition) bool { return c.Type == sample.ConditionType }); at >= 0 {
+		if at := slices.IndexFunc(all, func(c corev1.NodeCondition) bool { return c.Type == holdfast.ConditionType }); at >= 0 {
 			found[strings.TrimPrefix(node.Name, f.id+"-")] = all[at]
 		}
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
-func (f *fixture) rawDiagnosis(node *testbed.Node) sample.Diagnosis {
+func (f *fixture) rawDiagnosis(node *testbed.Node) holdfast.Diagnosis {
 	f.t.Helper()
-	var d sample.Diagnosis
+	var d holdfast.Diagnosis
 	must(f.t, json.Unmarshal([]byte(f.kubectl("get", "--raw", diagnosisPath(node)).Stdout), &d))
 	return d
 }
@@ -25,31 +25,31 @@ func TestDiagnosisOfACrashedRuntime(t *testing.T) {
 	f := newFixture(t)
 	win := f.windows("win")
 	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win")))
-	if d := f.rawDiagnosis(win); d.State != sample.StateFresh || d.FreshPods != 1 || d.Finding != (sample.Finding{}) {
+	if d := f.rawDiagnosis(win); d.State != holdfast.StateFresh || d.FreshPods != 1 || d.Finding != (holdfast.Finding{}) {
 		t.Errorf("a healthy node's diagnosis is %+v", d)
 	}
 
 	win.SetFaults(kubeletsim.Faults{Runtime: kubeletsim.Crashed})
-	f.eventually(stale(sample.ReasonKubeletError, f.interactive.pod("win")), absent(f.controller.pod("win")))
+	f.eventually(stale(holdfast.ReasonKubeletError, f.interactive.pod("win")), absent(f.controller.pod("win")))
 	got := f.rawDiagnosis(win)
-	want := sample.Diagnosis{
+	want := holdfast.Diagnosis{
 		Node: win.Name(), OS: "windows", Address: win.Address.String(),
-		State: sample.StateStale, Reason: sample.ReasonKubeletError,
-		Finding: sample.Finding{Cause: sample.CauseKubeletError},
-		Endpoints: []sample.EndpointDiagnosis{
-			{Name: "resource", Path: "/metrics/resource", Cause: sample.CauseKubeletError},
-			{Name: "summary", Path: "/stats/summary", Cause: sample.CauseKubeletError},
+		State: holdfast.StateStale, Reason: holdfast.ReasonKubeletError,
+		Finding: holdfast.Finding{Cause: holdfast.CauseKubeletError},
+		Endpoints: []holdfast.EndpointDiagnosis{
+			{Name: "resource", Path: "/metrics/resource", Cause: holdfast.CauseKubeletError},
+			{Name: "summary", Path: "/stats/summary", Cause: holdfast.CauseKubeletError},
 			{Name: "cadvisor", Path: "/metrics/cadvisor"},
 			{Name: "ping", Path: "/metrics/probes"},
 		},
-		Pods:     []sample.PodDiagnosis{{Namespace: f.id, Name: "win", State: sample.StateWithheld, Reason: sample.ReasonKubeletError}},
-		Capacity: sample.Amount{MilliCores: 4000, MemoryBytes: 16 << 30},
+		Pods:     []holdfast.PodDiagnosis{{Namespace: f.id, Name: "win", State: holdfast.StateWithheld, Reason: holdfast.ReasonKubeletError}},
+		Capacity: holdfast.Amount{MilliCores: 4000, MemoryBytes: 16 << 30},
 	}
 	if diff := cmp.Diff(want, got,
-		cmpopts.IgnoreFields(sample.Diagnosis{}, "History", "LargestPods", "Outages"), // oncall_test.go is about those
+		cmpopts.IgnoreFields(holdfast.Diagnosis{}, "History", "LargestPods", "Outages"), // oncall_test.go is about those
 		cmpopts.IgnoreTypes(got.Timestamp),
-		cmpopts.IgnoreFields(sample.Finding{}, "Explanation", "Fix", "Detail"),
-		cmpopts.IgnoreFields(sample.EndpointDiagnosis{}, "LatencySeconds", "Error"),
+		cmpopts.IgnoreFields(holdfast.Finding{}, "Explanation", "Fix", "Detail"),
+		cmpopts.IgnoreFields(holdfast.EndpointDiagnosis{}, "LatencySeconds", "Error"),
 	); diff != "" {
 		t.Fatalf("the diagnosis (-want +got):\n%s", diff)
 	}
@@ -66,13 +66,13 @@ func TestDiagnosisOfANodeNeverReached(t *testing.T) {
 	node.Close()
 	must(t, node.Register(t.Context()))
 
-	f.eventually(diagnosed(f.interactive, node, sample.CauseConnectionRefused))
-	if d := f.rawDiagnosis(node); d.State != sample.StateMissing || d.Address != node.Address.String() {
+	f.eventually(diagnosed(f.interactive, node, holdfast.CauseConnectionRefused))
+	if d := f.rawDiagnosis(node); d.State != holdfast.StateMissing || d.Address != node.Address.String() {
 		t.Errorf("the diagnosis is %+v, want the node missing at %s", d, node.Address)
 	}
 	healthy := f.linux("healthy")
 	f.eventually(fresh(f.interactive.node(healthy)))
 	top := f.kubectl("top", "nodes", "--selector="+f.selector())
 	f.mentions(top.Stdout, "<unknown>")
-	f.mentions(top.Stderr, node.Name(), string(sample.ReasonUnreachable))
+	f.mentions(top.Stderr, node.Name(), string(holdfast.ReasonUnreachable))
 }

@@ -14,7 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -47,15 +47,15 @@ func TestDoctorSaysWhoHasEachAPIAndWhatIsLeftBehind(t *testing.T) {
 	f := newClusterFixture(t, &testbed.Bed{})
 	linux, outside := f.linux("linux"), f.linux("outside")
 	f.kubectl("label", "node", outside.Name(), privateLabel+"=true")
-	holdfast, platform := f.start(&testbed.Server{Args: shortTimings("--node-selector=!" + privateLabel)}), f.servePlatformsMetrics()
-	must(t, f.bed.Aggregate(t.Context(), holdfast, "v1beta1", "v1"))
+	server, platform := f.start(&testbed.Server{Args: shortTimings("--node-selector=!" + privateLabel)}), f.servePlatformsMetrics()
+	must(t, f.bed.Aggregate(t.Context(), server, "v1beta1", "v1"))
 	const atPlatform = ", at Service kube-system/metrics-server"
 
 	f.giveToPlatform(platform, "v1")
 	f.eventually(f.doctorSays(exitHealthy, nil, "v1.metrics.k8s.io: available"+atPlatform, "From 1.37 on, kubectl top uses another server"))
 
 	f.kubectl("delete", "apiservice", "v1.metrics.k8s.io")
-	must(t, f.bed.Aggregate(t.Context(), holdfast, "v1", ownGroup))
+	must(t, f.bed.Aggregate(t.Context(), server, "v1", ownGroup))
 	f.giveToPlatform(platform, "v1beta1")
 	f.eventually(f.doctorSays(exitHealthy, nil, "v1beta1.metrics.k8s.io: available"+atPlatform, "holdfast serves kubectl top from 1.37 on", "Nodes: 1 fresh"))
 
@@ -68,11 +68,11 @@ func TestDoctorSaysWhoHasEachAPIAndWhatIsLeftBehind(t *testing.T) {
 	f.omits(report, "delete")
 
 	// This holdfast does not write the Node condition, so each is left behind.
-	f.setCondition(linux, sample.ConditionType, corev1.ConditionTrue, time.Now())
-	f.setCondition(outside, sample.ConditionType, corev1.ConditionTrue, time.Now())
+	f.setCondition(linux, holdfast.ConditionType, corev1.ConditionTrue, time.Now())
+	f.setCondition(outside, holdfast.ConditionType, corev1.ConditionTrue, time.Now())
 	fixes := []string{"holdfast clear-node-condition " + linux.Name(), "holdfast clear-node-condition " + outside.Name()}
 	f.mentions(f.doctor(exitDegraded), append(fixes, "though the node gives stats", "leaves the node out")...)
-	f.setCondition(linux, sample.ConditionType, corev1.ConditionTrue, time.Now().Add(-10*time.Minute))
+	f.setCondition(linux, holdfast.ConditionType, corev1.ConditionTrue, time.Now().Add(-10*time.Minute))
 	f.mentions(f.doctor(exitDegraded, linux.Name()), "no holdfast has renewed it")
 
 	f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io", "v1.metrics.k8s.io", "v1.holdfast-metrics.github.io")

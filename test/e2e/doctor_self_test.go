@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -100,7 +100,7 @@ func TestDoctorBlamesNoNodeForALostWatch(t *testing.T) {
 	must(t, old.CreatePod(t.Context(), f.pod("successor")))
 	joined := f.linux("joined")
 	const outOfDate = "holdfast's view of the cluster: out of date since 20"
-	f.eventually(f.doctorFinds(map[sample.Cause][]string{sample.CauseViewOutOfDate: {"joined", "old"}}))
+	f.eventually(f.doctorFinds(map[holdfast.Cause][]string{holdfast.CauseViewOutOfDate: {"joined", "old"}}))
 	for _, args := range [][]string{nil, {old.Name()}, {joined.Name()}, {"pod/successor", "-n", f.id}, {"pod/joined", "-n", f.id}} {
 		report := f.doctor(exitDegraded, args...)
 		f.mentions(report, outOfDate)
@@ -140,12 +140,12 @@ func TestDoctorNamesADeletedKubeletAccount(t *testing.T) {
 	before := tokensMade()
 	f.mentions(before, `code="201"`)
 	f.addNode(kubeletsim.Node{Name: "401", Faults: refusing(http.StatusUnauthorized)})
-	f.eventually(f.doctorFinds(map[sample.Cause][]string{sample.CauseUnauthenticated: {"401"}}))
+	f.eventually(f.doctorFinds(map[holdfast.Cause][]string{holdfast.CauseUnauthenticated: {"401"}}))
 	f.throughout(3*resolution, fresh(f.interactive.node(linux)))
 	f.mentions(tokensMade(), before)
 
 	must(t, accounts.Delete(t.Context(), f.id, metav1.DeleteOptions{}))
-	f.eventually(f.doctorFinds(map[sample.Cause][]string{sample.CauseNoToken: {"401", "linux"}}))
+	f.eventually(f.doctorFinds(map[holdfast.Cause][]string{holdfast.CauseNoToken: {"401", "linux"}}))
 	f.omits(f.doctor(exitDegraded), "webhook")
 
 	createAccount()

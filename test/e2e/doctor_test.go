@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -79,12 +79,12 @@ func (f *fixture) setCondition(node *testbed.Node, kind corev1.NodeConditionType
 }
 
 // doctorFinds passes if `holdfast doctor -o json` groups exactly these nodes, by their short names, under these causes.
-func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
+func (f *fixture) doctorFinds(want map[holdfast.Cause][]string) check {
 	return func(ctx context.Context) error {
 		out, runErr := f.bed.Run(ctx, f.bed.Holdfast(), "doctor", "-o", "json")
 		var report struct {
 			Problems []struct {
-				Cause sample.Cause `json:"cause"`
+				Cause holdfast.Cause `json:"cause"`
 				Nodes []struct {
 					Name string `json:"name"`
 				} `json:"nodes"`
@@ -93,7 +93,7 @@ func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
 		if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil {
 			return fmt.Errorf("%w: %w", err, runErr)
 		}
-		got := map[sample.Cause][]string{}
+		got := map[holdfast.Cause][]string{}
 		for _, problem := range report.Problems {
 			for _, node := range problem.Nodes {
 				got[problem.Cause] = append(got[problem.Cause], strings.TrimPrefix(node.Name, f.id+"-"))
@@ -107,7 +107,7 @@ func (f *fixture) doctorFinds(want map[sample.Cause][]string) check {
 }
 
 // addFailingNodes adds nodes that never give a value, and returns them by cause.
-func (f *fixture) addFailingNodes(holdfastPort int) map[sample.Cause][]string {
+func (f *fixture) addFailingNodes(holdfastPort int) map[holdfast.Cause][]string {
 	f.t.Helper()
 	stranger, closed := f.serveKubelet(kubeletsim.Node{Name: "stranger"}), f.serveKubelet(kubeletsim.Node{Name: "closed"})
 	stranger.SignByStranger()
@@ -124,14 +124,14 @@ func (f *fixture) addFailingNodes(holdfastPort int) map[sample.Cause][]string {
 	} {
 		f.addNode(spec)
 	}
-	return map[sample.Cause][]string{
-		sample.CauseUntrustedCertificate: {"stranger"},
-		sample.CauseConnectionRefused:    {"closed"},
-		sample.CauseNoAddress:            {"nowhere"},
-		sample.CauseOwnPort:              {"fargate"},
-		sample.CauseUnauthenticated:      {"401"},
-		sample.CauseForbidden:            {"403"},
-		sample.CauseHung:                 {"hung-1", "hung-2"},
+	return map[holdfast.Cause][]string{
+		holdfast.CauseUntrustedCertificate: {"stranger"},
+		holdfast.CauseConnectionRefused:    {"closed"},
+		holdfast.CauseNoAddress:            {"nowhere"},
+		holdfast.CauseOwnPort:              {"fargate"},
+		holdfast.CauseUnauthenticated:      {"401"},
+		holdfast.CauseForbidden:            {"403"},
+		holdfast.CauseHung:                 {"hung-1", "hung-2"},
 	}
 }
 
@@ -154,9 +154,9 @@ func TestClusterWithEveryKubeletFailing(t *testing.T) {
 	// These two do give values, but not ones to rely on.
 	frozen := f.addNode(kubeletsim.Node{Name: "frozen", Faults: kubeletsim.Faults{Frozen: true}})
 	f.addNode(kubeletsim.Node{Name: "tenth", Windows: true, Faults: refusing(http.StatusForbidden, kubeletsim.Summary)})
-	causes[sample.CauseFrozen], causes[sample.CauseCPUUnreliable] = []string{"frozen"}, []string{"tenth"}
+	causes[holdfast.CauseFrozen], causes[holdfast.CauseCPUUnreliable] = []string{"frozen"}, []string{"tenth"}
 	f.throughout(frozenAfter-slack, available)
-	f.eventually(available, stale(sample.ReasonFrozen, f.interactive.node(frozen)))
+	f.eventually(available, stale(holdfast.ReasonFrozen, f.interactive.node(frozen)))
 	f.expect(f.doctorFinds(causes))
 
 	report := f.doctor(exitDegraded)
@@ -186,8 +186,8 @@ func TestDoctorOnOneNode(t *testing.T) {
 	f.mentions(f.doctor(exitCannotTell, win.Name(), "--as=nobody"), "nodes/diagnosis")
 
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
-	findings := []string{string(sample.CauseHung), "container runtime", f.id + "/win"}
+	f.eventually(stale(holdfast.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
+	findings := []string{string(holdfast.CauseHung), "container runtime", f.id + "/win"}
 	f.mentions(f.doctor(exitDegraded, win.Name()), findings...)
 
 	plugin := filepath.Join(f.bed.Dir, "kubectl-holdfast")

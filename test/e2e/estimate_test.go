@@ -11,7 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/internal/serve/apigroup"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -92,9 +92,9 @@ func (f *fixture) hpaReads(w *testbed.Workload, percent int64) check {
 // figures passes if so many of a workload's pods have a figure, and so many of those are estimates.
 func (f *fixture) figures(w *testbed.Workload, served, estimates int) check {
 	return func(ctx context.Context) error {
-		got, err := f.controller.raw(ctx, f.customPath("*", apigroup.CPUUtilization)+"?labelSelector=app="+w.Name, "application/json")
+		got, err := f.controller.raw(ctx, f.customPath("*", holdfast.CPUUtilization)+"?labelSelector=app="+w.Name, "application/json")
 		body := string(got.body)
-		if err == nil && (strings.Count(body, "describedObject") != served || strings.Count(body, apigroup.EstimatedLabel) != estimates) {
+		if err == nil && (strings.Count(body, "describedObject") != served || strings.Count(body, holdfast.AnnotationEstimated) != estimates) {
 			return fmt.Errorf("want %d figures for %s, of which %d are estimates: %s", served, w.Name, estimates, body)
 		}
 		return err
@@ -112,9 +112,9 @@ func TestTopAndHPAThroughAWedgeBesideThePlatformsServer(t *testing.T) {
 	if binary := os.Getenv("METRICS_SERVER"); binary != "" {
 		platforms = &testbed.Server{Binary: binary, MetricsServerRBAC: true, Args: []string{"--metric-resolution=10s", "--kubelet-request-timeout=5s"}}
 	}
-	holdfast := f.start(&testbed.Server{Args: shortTimings("--custom-metrics")})
+	server := f.start(&testbed.Server{Args: shortTimings("--custom-metrics")})
 	f.aggregate(f.start(platforms))
-	must(t, f.bed.Aggregate(t.Context(), holdfast, apigroup.Own.String(), "v1", testbed.CustomMetrics))
+	must(t, f.bed.Aggregate(t.Context(), server, holdfast.Own.String(), "v1", testbed.CustomMetrics))
 	f.eventually(f.figures(web, 4, 0), f.inTop("nodes", win.Name()))
 
 	wedge(win)
@@ -138,7 +138,7 @@ func TestTopAndHPAThroughAWedgeBesideThePlatformsServer(t *testing.T) {
 	t.Log(f.kubectl("get", "hpa").Stdout)
 
 	// With holdfast down, both clients are as they would be without it.
-	holdfast.Kill()
+	server.Kill()
 	web.SetCores(8 * loadAt(150).Cores)
 	f.eventually(f.hasReplicas(web, 10, 24))
 	f.eventually(f.inTop137(win.Name(), "<unknown>"), f.inTop137(linux.Name(), "1000m"))

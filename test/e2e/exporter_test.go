@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
@@ -13,7 +13,7 @@ import (
 // liveFrom passes for values that are right, not stale, and marked as the exporter's.
 func liveFrom(exporter string, subjects ...subject) check {
 	return each(subjects, "within 10% of its load, and live from "+exporter, func(s subject, v value) bool {
-		return s.near(v) && v.Annotations[sample.AnnotationSource] == exporter && v.Annotations[sample.AnnotationStale] == ""
+		return s.near(v) && v.Annotations[holdfast.AnnotationSource] == exporter && v.Annotations[holdfast.AnnotationStale] == ""
 	})
 }
 
@@ -48,11 +48,11 @@ func TestHPAScalesUpThroughAWedgeWithAnExporter(t *testing.T) {
 	wedge(win)
 	f.eventually(liveFrom("windows-exporter", append(subjects, node)...))
 	f.throughout(staleAfter+controllerHold, right(subjects...), f.scaledTo(4))
-	if marks := f.read(node).Annotations; marks[sample.AnnotationMemoryEstimated] != "true" {
+	if marks := f.read(node).Annotations; marks[holdfast.AnnotationMemoryEstimated] != "true" {
 		t.Errorf("the node's marks are %v", marks)
 	}
 	f.mentions(f.kubectl("top", "nodes").Stderr, "the kubelet is not answering on "+win.Name())
-	f.mentions(f.doctor(exitDegraded), string(sample.CauseHung), "on windows-exporter for")
+	f.mentions(f.doctor(exitDegraded), string(holdfast.CauseHung), "on windows-exporter for")
 
 	for i, name := range names {
 		win.SetLoad(f.id, name, "app", kubeletsim.Load{Cores: 0.5, Memory: 64 * kubeletsim.MiB})

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -107,7 +107,7 @@ func TestHPAReportsMissingMetricsOnceItsHoldIsOver(t *testing.T) {
 	f.meanwhile(pollInterval, f.scaledTo(4))
 
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, subjects...))
+	f.eventually(stale(holdfast.ReasonTimeout, subjects...))
 	f.throughout(controllerHold/3, active)
 	missing := f.scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric")
 	f.eventually(missing)

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -51,7 +51,7 @@ func TestHeldValuesEndWithTheirObject(t *testing.T) {
 	node, kept, deleted, recreated := f.interactive.node(win), f.interactive.pod("kept"), f.interactive.pod("deleted"), f.interactive.pod("recreated")
 	f.eventually(fresh(node, kept, deleted, recreated))
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, node, kept, deleted, recreated))
+	f.eventually(stale(holdfast.ReasonTimeout, node, kept, deleted, recreated))
 
 	must(t, win.DeletePod(t.Context(), f.id, "deleted"))
 	must(t, win.DeletePod(t.Context(), f.id, "recreated"))

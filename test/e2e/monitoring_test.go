@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -109,7 +109,7 @@ func TestOwnMetrics(t *testing.T) {
 	}))
 
 	win.Close()
-	f.eventually(stale(sample.ReasonUnreachable, c.node(win)))
+	f.eventually(stale(holdfast.ReasonUnreachable, c.node(win)))
 	f.eventually(exposes(c, series{
 		`holdfast_nodes{state="fresh"}`:                                   one,
 		`holdfast_nodes{state="stale"}`:                                   one,

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -49,7 +49,7 @@ func TestDoctorSaysWhatAWedgeCostsAndWhatCameBefore(t *testing.T) {
 	f.mentions(report, "Nodes: 1 fresh, 1 stale, 0 missing", "Restart-Service containerd",
 		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods lost", "Deployment "+f.id+"/web  2 of 4 pods affected")
 	f.mentions(f.doctor(exitDegraded, win.Name()), "3880m (97%)", "15360Mi (93%)", "Ready:", "LARGEST PODS", "ongoing")
-	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "Pod "+f.id+"/web-2: Withheld (Timeout)", string(sample.CauseHung))
+	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "Pod "+f.id+"/web-2: Withheld (Timeout)", string(holdfast.CauseHung))
 	f.mentions(f.doctor(exitDegraded, "pod/web-3", "-n", f.id), "Withheld (Timeout)", "on node "+win.Name())
 	f.doctor(exitHealthy, "pod/web-0", "-n", f.id)
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -33,7 +33,7 @@ func TestShutdownIsGraceful(t *testing.T) {
 	hung := f.addNode(kubeletsim.Node{Name: "hung", Windows: true, Faults: kubeletsim.Faults{Runtime: kubeletsim.Hung}})
 	server := f.replica("--shutdown-delay-duration=" + delay.String())
 	c := f.direct(server)
-	f.eventually(probes(server, "/readyz"), probes(server, "/livez"), fresh(c.node(linux)), diagnosed(c, hung, sample.CauseHung))
+	f.eventually(probes(server, "/readyz"), probes(server, "/livez"), fresh(c.node(linux)), diagnosed(c, hung, holdfast.CauseHung))
 
 	// The requests that wait on the hung kubelet must not hold the exit up.
 	ctx, cancel := context.WithTimeout(t.Context(), delay+10*time.Second)
@@ -82,7 +82,7 @@ func TestMetricsServersArgumentsAndRBACSuffice(t *testing.T) {
 	c := f.direct(server)
 
 	unreliable := each([]subject{c.node(win)}, "marked unreliable and not stale", func(_ subject, v value) bool {
-		return v.Annotations[sample.AnnotationCPUUnreliable] == "true" && v.Annotations[sample.AnnotationStale] == ""
+		return v.Annotations[holdfast.AnnotationCPUUnreliable] == "true" && v.Annotations[holdfast.AnnotationStale] == ""
 	})
 	f.eventually(probes(server, "/readyz"), fresh(c.node(linux), c.pod("linux"), c.pod("win")), unreliable)
 

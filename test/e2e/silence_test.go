@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -47,22 +47,22 @@ func TestTroubleOnFreshNodesIsReported(t *testing.T) {
 	wedge(hung)
 	wedge(hungToo)
 
-	f.eventually(f.doctorFinds(map[sample.Cause][]string{
-		sample.CauseIncomplete:        {"unlisted", "zeros"},
-		sample.CauseMemoryUnreliable:  {"memory"},
-		sample.CauseCapacityOutOfDate: {"grown"},
-		sample.CauseHung:              {"hung", "hung-too"},
+	f.eventually(f.doctorFinds(map[holdfast.Cause][]string{
+		holdfast.CauseIncomplete:        {"unlisted", "zeros"},
+		holdfast.CauseMemoryUnreliable:  {"memory"},
+		holdfast.CauseCapacityOutOfDate: {"grown"},
+		holdfast.CauseHung:              {"hung", "hung-too"},
 	}), f.hasEvents(hung, "Warning MetricsDegraded x1"), f.hasEvents(virtual))
 	f.mentions(f.doctor(exitDegraded), "Fresh, 1 pod with no value", "Fresh, on a fallback for ", "1 virtual with no usage of their own")
 	f.mentions(f.doctor(exitDegraded, zeros.Name()), "app: the sample has placeholder zeros")
 	f.mentions(f.doctor(exitDegraded, hung.Name()), "only thanks to a fallback since 20")
-	f.eventually(f.doctorSays(exitDegraded, []string{hung.Name()}, sample.ConditionType+" is held back (ManyAtOnce): "))
+	f.eventually(f.doctorSays(exitDegraded, []string{hung.Name()}, holdfast.ConditionType+" is held back (ManyAtOnce): "))
 	f.doctor(exitHealthy, virtual.Name())
 	f.mentions(f.kubectl("top", "pods").Stderr, "no metrics for some pods on "+f.id+"-unlisted (Incomplete), "+zeros.Name(), "no pod memory from "+f.id+"-memory")
 
 	pod, err := f.controller.metrics.PodMetricses(f.id).Get(t.Context(), "memory", metav1.GetOptions{})
 	must(t, err)
-	if _, served := pod.Containers[0].Usage[corev1.ResourceMemory]; served || pod.Annotations[sample.AnnotationMemoryUnreliable] != "true" {
+	if _, served := pod.Containers[0].Usage[corev1.ResourceMemory]; served || pod.Annotations[holdfast.AnnotationMemoryUnreliable] != "true" {
 		t.Errorf("the pod whose working sets are all 0 is served as %+v", pod)
 	}
 	f.expect(right(f.controller.pod("memory")))

@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -87,7 +87,7 @@ func TestSuccessorServesWhatItsPredecessorHeld(t *testing.T) {
 	victims := []subject{c.node(win), c.pod("win")}
 	f.eventually(fresh(victims...))
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, victims...))
+	f.eventually(stale(holdfast.ReasonTimeout, victims...))
 	held := []value{f.read(victims[0]), f.read(victims[1])}
 	f.within(saveDelay+slack, f.saved(win))
 
@@ -97,14 +97,14 @@ func TestSuccessorServesWhatItsPredecessorHeld(t *testing.T) {
 	// Readiness promises the restored values, so there is no waiting for them.
 	for i, victim := range victims {
 		got := f.read(victim)
-		if reason := sample.Reason(got.Annotations[sample.AnnotationStaleReason]); reason == sample.ReasonRestored {
-			got.Annotations[sample.AnnotationStaleReason] = string(sample.ReasonTimeout) // as it is once a request has timed out
+		if reason := holdfast.Reason(got.Annotations[holdfast.AnnotationStaleReason]); reason == holdfast.ReasonRestored {
+			got.Annotations[holdfast.AnnotationStaleReason] = string(holdfast.ReasonTimeout) // as it is once a request has timed out
 		}
 		if diff := cmp.Diff(held[i], got); diff != "" {
 			t.Errorf("%s (-predecessor +successor):\n%s", victim.name, diff)
 		}
 	}
-	f.eventually(fresh(c.node(linux), c.pod("linux")), stale(sample.ReasonTimeout, victims...))
+	f.eventually(fresh(c.node(linux), c.pod("linux")), stale(holdfast.ReasonTimeout, victims...))
 
 	win.Heal()
 	f.eventually(fresh(victims...), f.saved())
@@ -130,7 +130,7 @@ func TestReplicasShareTheStateWithoutLosingAnEntry(t *testing.T) {
 	first.Kill()
 	second.Kill()
 	third := f.direct(f.replica())
-	f.eventually(stale(sample.ReasonTimeout, third.node(inner), third.pod("inner"), third.node(outer)))
+	f.eventually(stale(holdfast.ReasonTimeout, third.node(inner), third.pod("inner"), third.node(outer)))
 }
 
 // The successor has no fresh value while the shared holdfast serves, so it never becomes ready.
@@ -146,7 +146,7 @@ func TestReplicaThatWasNeverReadyLeavesTheStateAlone(t *testing.T) {
 	predecessor.Kill() // or it could put back what the successor deletes
 
 	successor := f.replica("--node-selector=pool=narrow," + f.selector())
-	f.eventually(stale(sample.ReasonTimeout, f.direct(successor).node(selected)), unready(successor, ""))
+	f.eventually(stale(holdfast.ReasonTimeout, f.direct(successor).node(selected)), unready(successor, ""))
 	must(t, successor.Terminate(t.Context()))
 	f.expect(f.saved(selected, other))
 }
@@ -203,8 +203,8 @@ func TestUnusableStateDoesNoHarm(t *testing.T) {
 			node := f.direct(server).node(win)
 			f.eventually(probes(server, "/readyz"), fresh(node))
 			wedge(win)
-			f.eventually(stale(sample.ReasonTimeout, node))
-			f.throughout(saveDelay+slack, probes(server, "/readyz"), stale(sample.ReasonTimeout, node))
+			f.eventually(stale(holdfast.ReasonTimeout, node))
+			f.throughout(saveDelay+slack, probes(server, "/readyz"), stale(holdfast.ReasonTimeout, node))
 
 			if test.rewrite {
 				f.expect(f.saved(win))

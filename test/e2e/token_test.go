@@ -9,7 +9,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 // holdfast's own account may read the kubelets here. So any value before the small account may would show a fallback to it.
@@ -17,7 +18,7 @@ func TestKubeletsGetOnlyTheSmallToken(t *testing.T) {
 	f := newPrivateFixture(t)
 	linux := f.linux("linux")
 	c, silent := f.direct(f.replica("--kubelet-service-account="+f.id)), f.direct(f.replica("--kubelet-send-token=false"))
-	f.eventually(diagnosed(c, linux, sample.CauseNoToken), diagnosed(silent, linux, sample.CauseUnauthenticated))
+	f.eventually(diagnosed(c, linux, holdfast.CauseNoToken), diagnosed(silent, linux, holdfast.CauseUnauthenticated))
 	if requests := linux.Counts().Requests; requests != [len(requests)]int{} {
 		t.Errorf("with no token, the kubelet has served %v", requests)
 	}
@@ -31,5 +32,5 @@ func TestKubeletsGetOnlyTheSmallToken(t *testing.T) {
 	f.eventually(fresh(c.node(linux), c.pod("linux")))
 	d, err := c.diagnosis(t.Context(), linux)
 	must(t, err)
-	f.mentions(d.Endpoints[sample.Summary].Error, "Forbidden (user=system:serviceaccount:kube-system:"+f.id)
+	f.mentions(d.Endpoints[source.Summary].Error, "Forbidden (user=system:serviceaccount:kube-system:"+f.id)
 }

@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
@@ -123,7 +123,7 @@ func TestTopAnswersEverydayQuestions(t *testing.T) {
 	f.addSizedPods(never, sizedPod{f.id, "web-3", "ReplicaSet/web-abc", half, half})
 	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("web-2")))
 	wedge(win)
-	f.eventually(stale(sample.ReasonTimeout, f.interactive.node(win), f.interactive.pod("web-2")))
+	f.eventually(stale(holdfast.ReasonTimeout, f.interactive.node(win), f.interactive.pod("web-2")))
 
 	answers := func(question string, checks ...check) {
 		t.Helper()
@@ -237,7 +237,7 @@ func (f *fixture) checkTopWatchesAHang(node *testbed.Node) {
 	}
 	await("All nodes are fresh.")
 	wedge(node)
-	await("Live, but the node is in trouble (" + string(sample.CauseHung) + ")")
+	await("Live, but the node is in trouble (" + string(holdfast.CauseHung) + ")")
 	must(f.t, watch.Process.Signal(os.Interrupt))
 	must(f.t, watch.Wait())
 

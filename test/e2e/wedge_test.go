@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -25,10 +25,10 @@ func TestWedgedWindowsNodeStaysInKubectlTop(t *testing.T) {
 
 	wedge(win)
 	wedged := time.Now()
-	f.within(staleAfter+slack, stale(sample.ReasonTimeout, victims...))
+	f.within(staleAfter+slack, stale(holdfast.ReasonTimeout, victims...))
 	held := []value{f.read(victims[0]), f.read(victims[1])}
 	for _, v := range held {
-		since, err := time.Parse(time.RFC3339, v.Annotations[sample.AnnotationStaleSince])
+		since, err := time.Parse(time.RFC3339, v.Annotations[holdfast.AnnotationStaleSince])
 		must(t, err)
 		// A reply that was on its way may have confirmed the value just after the wedge.
 		if v.Timestamp.After(wedged) || since.Before(wedged) || since.After(wedged.Add(staleAfter+time.Second)) {
@@ -48,7 +48,7 @@ func TestWedgedWindowsNodeStaysInKubectlTop(t *testing.T) {
 		t.Errorf("a fresh node comes with %q", warning)
 	}
 
-	f.throughout(3*resolution, stale(sample.ReasonTimeout, victims...))
+	f.throughout(3*resolution, stale(holdfast.ReasonTimeout, victims...))
 	if diff := cmp.Diff(held, []value{f.read(victims[0]), f.read(victims[1])}); diff != "" {
 		t.Errorf("held values changed (-first +later):\n%s", diff)
 	}
@@ -67,8 +67,8 @@ func TestControllersLoseStalePodsAfterTheirHold(t *testing.T) {
 	f.meanwhile(pollInterval, right(f.interactive.pod("win"), f.controller.node(win)))
 
 	wedge(win)
-	f.within(staleAfter+slack, stale(sample.ReasonTimeout, f.controller.pod("win")))
-	since, err := time.Parse(time.RFC3339, f.read(f.interactive.pod("win")).Annotations[sample.AnnotationStaleSince])
+	f.within(staleAfter+slack, stale(holdfast.ReasonTimeout, f.controller.pod("win")))
+	since, err := time.Parse(time.RFC3339, f.read(f.interactive.pod("win")).Annotations[holdfast.AnnotationStaleSince])
 	must(t, err)
 	f.within(controllerHold+slack, absent(f.controller.pod("win")))
 	if held := time.Since(since); held < controllerHold {

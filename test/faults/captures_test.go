@@ -10,20 +10,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/captures"
 )
 
 // TestRealCaptures replays two readings of a real kubelet, on which the burn pods were limited to 50m.
 func TestRealCaptures(t *testing.T) {
-	files := [...]string{sample.Resource: "resource.txt", sample.Summary: "summary.json", sample.Cadvisor: "cadvisor.txt.gz"}
-	for first := range sample.EndpointCount {
-		for second := range sample.EndpointCount {
+	files := [...]string{source.Resource: "resource.txt", source.Summary: "summary.json", source.Cadvisor: "cadvisor.txt.gz"}
+	for first := range source.Cadvisor + 1 {
+		for second := range source.Cadvisor + 1 {
 			t.Run(first.String()+" then "+second.String(), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					snapshot, pods := replay(t, []sample.Endpoint{first, second}, []string{"t0-" + files[first], "t1-" + files[second]})
+					snapshot, pods := replay(t, []source.ID{first, second}, []string{"t0-" + files[first], "t1-" + files[second]})
 					checkCapturedPods(t, snapshot, pods)
 				})
 			})
@@ -31,12 +32,12 @@ func TestRealCaptures(t *testing.T) {
 	}
 }
 
-func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage.Snapshot, []*sample.Pod) {
+func replay(t *testing.T, endpoints []source.ID, files []string) (*storage.Snapshot, []*cluster.Pod) {
 	var list corev1.PodList
 	if err := json.Unmarshal(captures.Raw(t, "t1-pods.json"), &list); err != nil {
 		t.Fatal(err)
 	}
-	var running []*sample.Pod
+	var running []*cluster.Pod
 	for _, pod := range list.Items {
 		if pod.Status.Phase == corev1.PodRunning {
 			running = append(running, cluster.SlimPod(&pod))
@@ -54,7 +55,7 @@ func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage
 		}
 		_, _ = w.Write(captures.Raw(t, file))
 	}))()
-	node := &sample.Node{Meta: sample.Meta{Name: "real-node"}, Cores: 2, Addresses: []sample.Address{{Type: "InternalIP", Host: "127.0.0.1"}}}
+	node := &cluster.Node{Meta: cluster.Meta{Name: "real-node"}, Cores: 2, Addresses: []cluster.Address{{Type: "InternalIP", Host: "127.0.0.1"}}}
 	client := network.connector(16 << 20).Connect(node)
 	defer client.Close()
 
@@ -62,7 +63,7 @@ func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage
 	for i, endpoint := range endpoints {
 		time.Sleep(17 * time.Second)
 		next <- files[i]
-		var status sample.Status
+		var status source.Status
 		status.Endpoints[endpoint].Asked = time.Now()
 		reading, failure := client.Read(t.Context(), endpoint)
 		if failure != nil {
@@ -73,8 +74,8 @@ func replay(t *testing.T, endpoints []sample.Endpoint, files []string) (*storage
 	return snapshot, pods
 }
 
-func checkCapturedPods(t *testing.T, snapshot *storage.Snapshot, pods []*sample.Pod) {
-	if view := snapshot.NodeView(time.Now()); view.State != sample.StateFresh {
+func checkCapturedPods(t *testing.T, snapshot *storage.Snapshot, pods []*cluster.Pod) {
+	if view := snapshot.NodeView(time.Now()); view.State != holdfast.StateFresh {
 		t.Errorf("the node is %s", view.State)
 	}
 	burning := 0

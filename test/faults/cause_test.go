@@ -11,13 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // allSay passes if the diagnosis, the record of outages, the gauge and the latest Event give this cause.
-func (l *eventLog) allSay(cause sample.Cause) check {
+func (l *eventLog) allSay(cause holdfast.Cause) check {
 	return func(r *rig) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -39,11 +41,11 @@ func (l *eventLog) noneAdviseAReboot(*rig) error {
 	return nil
 }
 
-func (r *rig) causeInGauge() sample.Cause {
+func (r *rig) causeInGauge() holdfast.Cause {
 	families, _ := r.registry.Gather()
 	for _, family := range families {
 		if family.GetName() == "holdfast_node_problem_info" {
-			return sample.Cause(family.Metric[0].Label[0].GetValue()) // labels are sorted by name
+			return holdfast.Cause(family.Metric[0].Label[0].GetValue()) // labels are sorted by name
 		}
 	}
 	return ""
@@ -72,7 +74,7 @@ func TestAFirewallIsUnreachableEverywhere(t *testing.T) {
 			r.warmUp()
 			r.dropPackets()
 			r.wait(staleAfter + 2*time.Second)
-			r.expect(5*time.Minute, told.allSay(sample.CauseUnreachable), told.noneAdviseAReboot)
+			r.expect(5*time.Minute, told.allSay(holdfast.CauseUnreachable), told.noneAdviseAReboot)
 		}, setups...)
 	}
 }
@@ -81,12 +83,12 @@ func TestOnlyEvidenceBlamesTheRuntime(t *testing.T) {
 	stats := []sim.Endpoint{sim.Resource, sim.Summary}
 	for name, test := range map[string]struct {
 		faults sim.Faults
-		want   sample.Cause
+		want   holdfast.Cause
 	}{
-		"a hung runtime":             {sim.Faults{Runtime: sim.Hung}, sample.CauseHung},
-		"a proxy that never answers": {sim.Faults{Replies: []sim.ReplyFault{{Delay: time.Hour}}}, sample.CauseNoAnswer},
-		"a proxy's empty 500":        {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Status: 500, NoBody: true}}}, sample.CauseUnexpectedStatus},
-		"a body that stalls":         {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Body: sim.Stalled}}}, sample.CauseStalled},
+		"a hung runtime":             {sim.Faults{Runtime: sim.Hung}, holdfast.CauseHung},
+		"a proxy that never answers": {sim.Faults{Replies: []sim.ReplyFault{{Delay: time.Hour}}}, holdfast.CauseNoAnswer},
+		"a proxy's empty 500":        {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Status: 500, NoBody: true}}}, holdfast.CauseUnexpectedStatus},
+		"a body that stalls":         {sim.Faults{Replies: []sim.ReplyFault{{On: stats, Body: sim.Stalled}}}, holdfast.CauseStalled},
 	} {
 		onBoth(t, name, func(r *rig) {
 			told := r.watchEvents()
@@ -104,10 +106,10 @@ func TestACauseThatIsLearntLaterCorrectsWhatWasSaid(t *testing.T) {
 		r.warmUp()
 		r.spoil(sim.ReplyFault{Delay: time.Hour})
 		r.wait(staleAfter + 2*time.Second)
-		r.expect(time.Minute, told.allSay(sample.CauseNoAnswer))
+		r.expect(time.Minute, told.allSay(holdfast.CauseNoAnswer))
 		r.dropPackets()
 		r.wait(2 * round)
-		r.expect(5*time.Minute, told.allSay(sample.CauseUnreachable), told.noneAdviseAReboot)
+		r.expect(5*time.Minute, told.allSay(holdfast.CauseUnreachable), told.noneAdviseAReboot)
 	})
 }
 
@@ -118,7 +120,7 @@ func TestPodsAreNotBlamedOnTheNodeWhileTheClusterViewIsLost(t *testing.T) {
 		r.store.NoteClusterView(lost)
 		r.RemovePod("default", "web") // and the cluster does not hear of it
 		r.wait(2 * time.Minute)
-		r.expect(time.Minute, nodeFresh, diagnosed(sample.CauseViewOutOfDate))
+		r.expect(time.Minute, nodeFresh, diagnosed(holdfast.CauseViewOutOfDate))
 		if since := r.diagnose().ClusterViewLostSince; !since.Equal(lost) {
 			r.Errorf("the diagnosis has the view lost since %s, want %s", since, lost)
 		}
@@ -128,10 +130,10 @@ func TestPodsAreNotBlamedOnTheNodeWhileTheClusterViewIsLost(t *testing.T) {
 func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
 	for name, test := range map[string]struct {
 		spoil func(*rig)
-		after sample.Cause
+		after holdfast.Cause
 	}{
-		"connecting": {(*rig).dropPackets, sample.CauseUnreachable},
-		"waiting":    {func(r *rig) { r.spoil(sim.ReplyFault{Delay: time.Hour}) }, sample.CauseNoAnswer},
+		"connecting": {(*rig).dropPackets, holdfast.CauseUnreachable},
+		"waiting":    {func(r *rig) { r.spoil(sim.ReplyFault{Delay: time.Hour}) }, holdfast.CauseNoAnswer},
 	} {
 		onBoth(t, name, func(r *rig) {
 			told := r.watchEvents()
@@ -139,7 +141,7 @@ func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
 			r.store.NoteOverload(true)
 			test.spoil(r)
 			r.wait(staleAfter)
-			r.expect(2*time.Minute, nodeStale(sample.ReasonTimeout), diagnosed(sample.CauseOverloaded), told.has())
+			r.expect(2*time.Minute, nodeStale(holdfast.ReasonTimeout), diagnosed(holdfast.CauseOverloaded), told.has())
 			r.store.NoteOverload(false)
 			r.wait(2 * time.Second)
 			r.expect(time.Minute, told.allSay(test.after))
@@ -156,7 +158,7 @@ func TestANodeThatIsBackIsNotBlamedWhileItsRatesReturn(t *testing.T) {
 			r.wait(3 * time.Minute)
 			r.spoil(sim.ReplyFault{On: []sim.Endpoint{last}, Delay: 100 * time.Millisecond})
 			r.expect(3*round, func(r *rig) error {
-				if d := r.diagnose(); d.Cause == sample.CauseIncomplete {
+				if d := r.diagnose(); d.Cause == holdfast.CauseIncomplete {
 					return fmt.Errorf("the fix is %q", d.Fix)
 				}
 				return nil
@@ -186,7 +188,7 @@ func TestRecoveryDoesNotRewriteAnOutage(t *testing.T) {
 		r.wait(7 * time.Minute)
 		r.spoil(sim.ReplyFault{On: []sim.Endpoint{sim.Summary}, Status: http.StatusNotFound})
 		r.expect(5*time.Minute, told.noneAdviseAReboot)
-		if outages := r.diagnose().Outages; len(outages) != 1 || outages[0].End.IsZero() || outages[0].Cause != sample.CauseNoAnswer {
+		if outages := r.diagnose().Outages; len(outages) != 1 || outages[0].End.IsZero() || outages[0].Cause != holdfast.CauseNoAnswer {
 			r.Errorf("the outages are %+v", outages)
 		}
 	})
@@ -201,6 +203,6 @@ func TestAPodsTroubleDoesNotHideTheNodes(t *testing.T) {
 		r.report()
 		r.SetState("default", "a-partial-one", "proxy", sim.Finished) // and its status does not say so
 		r.wait(2 * time.Minute)
-		r.expect(time.Minute, nodeFresh, told.allSay(sample.CauseHung))
+		r.expect(time.Minute, nodeFresh, told.allSay(holdfast.CauseHung))
 	})
 }

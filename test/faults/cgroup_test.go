@@ -4,8 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // cgroupPaths has the format of a container's cgroup for each runtime and cgroup driver.

@@ -5,9 +5,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // check says what is wrong with what is served now, or returns nil.
@@ -47,11 +49,11 @@ func podUses(uses ...use) check {
 	return func(r *rig) error { return fresh("pod", r.podView(), uses...) }
 }
 
-func nodeStale(reason sample.Reason) check {
+func nodeStale(reason holdfast.Reason) check {
 	return func(r *rig) error { return stale("node", r.nodeView(), reason, nodeUse) }
 }
 
-func podStale(reason sample.Reason) check {
+func podStale(reason holdfast.Reason) check {
 	return func(r *rig) error { return stale("pod", r.podView(), reason, appUse, proxyUse) }
 }
 
@@ -62,7 +64,7 @@ func podMissing(r *rig) error {
 	return nil
 }
 
-func diagnosed(cause sample.Cause) check {
+func diagnosed(cause holdfast.Cause) check {
 	return func(r *rig) error {
 		if d := r.diagnose(); d.Cause != cause || cause != "" && (d.Explanation == "" || d.Fix == "") {
 			return fmt.Errorf("finding is %+v, want cause %q with its fix", d.Finding, cause)
@@ -72,21 +74,21 @@ func diagnosed(cause sample.Cause) check {
 }
 
 func fresh(what string, view storage.View, uses ...use) error {
-	if view.State != sample.StateFresh {
+	if view.State != holdfast.StateFresh {
 		return fmt.Errorf("%s is %s (%s), want Fresh", what, view.State, view.Cause)
 	}
 	return near(what, view.Value, uses)
 }
 
-func stale(what string, view storage.View, reason sample.Reason, uses ...use) error {
-	if view.Value == nil || view.State == sample.StateFresh || view.Cause.Reason() != reason {
+func stale(what string, view storage.View, reason holdfast.Reason, uses ...use) error {
+	if view.Value == nil || view.State == holdfast.StateFresh || view.Cause.Reason() != reason {
 		return fmt.Errorf("%s is %s (%s), want stale with %s", what, view.State, view.Cause, reason)
 	}
 	return near(what, view.Value, uses)
 }
 
 func right(what string, view storage.View, uses ...use) error {
-	if view.State != sample.StateFresh && view.State != sample.StateStale {
+	if view.State != holdfast.StateFresh && view.State != holdfast.StateStale {
 		return fmt.Errorf("%s is %s (%s), want it served", what, view.State, view.Cause)
 	}
 	return near(what, view.Value, uses)

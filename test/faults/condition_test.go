@@ -7,9 +7,11 @@ import (
 	"time"
 
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
-// These tests are about the evidence for the Node condition. internal/health/nodecondition tests what is done with it.
+// These tests are about the evidence for the Node condition. pkg/health/nodecondition tests what is done with it.
 
 // seenDownFor passes if the runtime has been seen to be down for a span within the bounds.
 func seenDownFor(least, most time.Duration) check {

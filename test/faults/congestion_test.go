@@ -6,6 +6,8 @@ import (
 	"time"
 
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestFallbacksInALargeCluster(t *testing.T) {

@@ -7,9 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func status(code int, endpoints ...sim.Endpoint) sim.ReplyFault {
@@ -56,13 +59,13 @@ func TestWindowsWithoutItsSummary(t *testing.T) {
 		r.warmUp()
 		r.spoil(status(http.StatusInternalServerError, sim.Summary))
 		r.expect(staleAfter, nodeRight, podFresh)
-		r.expect(5*time.Minute, nodeStale(sample.ReasonKubeletError), podFresh)
+		r.expect(5*time.Minute, nodeStale(holdfast.ReasonKubeletError), podFresh)
 	}, windows)
 
 	run(t, "forbidden, and then granted", func(r *rig) {
 		r.wait(2 * round)
-		r.expect(5*time.Minute, podFresh, diagnosed(sample.CauseCPUUnreliable), func(r *rig) error {
-			if view := r.nodeView(); view.State != sample.StateFresh || !view.Value.CPUUnreliable {
+		r.expect(5*time.Minute, podFresh, diagnosed(holdfast.CauseCPUUnreliable), func(r *rig) error {
+			if view := r.nodeView(); view.State != holdfast.StateFresh || !view.Value.CPUUnreliable {
 				return fmt.Errorf("node is %+v, want it fresh and marked unreliable", view)
 			}
 			return nil
@@ -92,8 +95,8 @@ func TestRuntimeOutage(t *testing.T) {
 			r.wait(4 * round)
 			changed := []check{podUses(use{600, sim.MiB}, proxyUse), func(r *rig) error { return fresh("node", r.nodeView(), use{2000, sim.GiB}) }}
 			r.expect(3*time.Minute, changed...)
-			if source, cause := r.podView().Value.Source, r.diagnose().Cause; source != sample.Cadvisor || cause == "" {
-				r.Errorf("source is %s and cause %q, want cAdvisor and the outage", source, cause)
+			if from, cause := r.podView().Value.Source, r.diagnose().Cause; from != source.Cadvisor || cause == "" {
+				r.Errorf("source is %s and cause %q, want cAdvisor and the outage", from, cause)
 			}
 
 			r.Heal()
@@ -118,7 +121,7 @@ func TestRuntimeOutage(t *testing.T) {
 		r.warmUp()
 		r.SetFaults(sim.Faults{Runtime: sim.Hung, Replies: []sim.ReplyFault{editApp((*sim.Sample).Zero)}})
 		r.wait(staleAfter)
-		r.expect(3*time.Minute, nodeFresh, podStale(sample.ReasonTimeout))
+		r.expect(3*time.Minute, nodeFresh, podStale(holdfast.ReasonTimeout))
 	})
 
 	run(t, "windows is held when it hangs", func(r *rig) {
@@ -126,7 +129,7 @@ func TestRuntimeOutage(t *testing.T) {
 		timestamp := r.nodeView().Value.Timestamp
 		r.SetFaults(sim.Faults{Runtime: sim.Hung})
 		r.expect(staleAfter, nodeRight, podRight)
-		r.expect(20*time.Minute, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout), diagnosed(sample.CauseHung))
+		r.expect(20*time.Minute, nodeStale(holdfast.ReasonTimeout), podStale(holdfast.ReasonTimeout), diagnosed(holdfast.CauseHung))
 		if got := r.nodeView().Value.Timestamp; !got.Equal(timestamp) {
 			r.Errorf("timestamp moved from %s to %s", timestamp, got)
 		}

@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // These tests follow the principles in docs/values.md. Each figure in them needs a second piece of evidence.
@@ -47,7 +49,7 @@ func TestAZeroMayBeAPlaceholder(t *testing.T) {
 		r.wait(2 * round)
 		r.SetState("default", "web", "proxy", sim.Waiting)
 		r.report()
-		r.expect(3*time.Minute, diagnosed(sample.CauseMemoryUnreliable))
+		r.expect(3*time.Minute, diagnosed(holdfast.CauseMemoryUnreliable))
 	}, fromStart(eachContainer(func(s *sim.Sample) { s.Memory = 0 })))
 
 	onBoth(t, "every working set drops to 0", func(r *rig) {
@@ -61,7 +63,7 @@ func TestAZeroMayBeAPlaceholder(t *testing.T) {
 		})
 		r.SetLoad("default", "web", "app", sim.Load{Cores: 0.5})
 		r.wait(4 * round)
-		r.expect(2*time.Minute, nodeFresh, diagnosed(sample.CauseMemoryUnreliable), func(r *rig) error {
+		r.expect(2*time.Minute, nodeFresh, diagnosed(holdfast.CauseMemoryUnreliable), func(r *rig) error {
 			if view := r.podView(); !view.Value.MemoryUnreliable {
 				return fmt.Errorf("the memory of %+v is served", *view.Value)
 			}
@@ -100,21 +102,21 @@ func TestCapacityIsAHint(t *testing.T) {
 
 	onBoth(t, "over twice the memory from the start", func(r *rig) {
 		r.wait(2 * round)
-		r.expect(6*time.Minute, nodeUses(use{1000, 2420 * sim.MiB}), podFresh, diagnosed(sample.CauseCapacityOutOfDate))
+		r.expect(6*time.Minute, nodeUses(use{1000, 2420 * sim.MiB}), podFresh, diagnosed(holdfast.CauseCapacityOutOfDate))
 	}, small, func(node *sim.Node, _ *scraper.Config) { node.Load.Memory = 2420 * sim.MiB })
 	for name, load := range map[string]sim.Load{"memory": {Cores: 1, Memory: 3474 * sim.MiB}, "CPU": {Cores: 12, Memory: sim.GiB}} {
 		onBoth(t, "the node's "+name+" grows past it", func(r *rig) {
 			r.wait(time.Minute)
 			r.SetNodeLoad(load)
 			r.wait(5 * round)
-			r.expect(6*time.Minute, nodeUses(use{load.Cores * 1000, load.Memory}), diagnosed(sample.CauseCapacityOutOfDate))
+			r.expect(6*time.Minute, nodeUses(use{load.Cores * 1000, load.Memory}), diagnosed(holdfast.CauseCapacityOutOfDate))
 		}, small)
 	}
 	onBoth(t, "over 16 times is no measurement", func(r *rig) {
 		r.warmUp()
 		r.SetNodeLoad(sim.Load{Cores: 1, Memory: 17 * 16 * sim.GiB})
 		r.wait(2*round + staleAfter)
-		r.expect(2*time.Minute, nodeStale(sample.ReasonIncomplete))
+		r.expect(2*time.Minute, nodeStale(holdfast.ReasonIncomplete))
 		if got, want := r.diagnose().Detail, "the node: a figure is negative, or more than the node can use"; got != want {
 			r.Errorf("the detail is %q, want %q", got, want)
 		}
@@ -135,7 +137,7 @@ func TestUseRisesPastCapacityBetweenTwoSamples(t *testing.T) {
 				r.expect(2*time.Minute, podUses(use{5300, 200 * sim.MiB}, proxyUse),
 					func(r *rig) error { return fresh("node", r.nodeView(), use{5500, 2 * sim.GiB}) })
 				if faults.Runtime == sim.Healthy {
-					r.expect(time.Second, diagnosed(sample.CauseCapacityOutOfDate))
+					r.expect(time.Second, diagnosed(holdfast.CauseCapacityOutOfDate))
 				}
 			}, func(node *sim.Node, _ *scraper.Config) { node.Cores = 2 })
 		}
@@ -161,7 +163,7 @@ func TestAmbiguityIsNotSettledByGuessing(t *testing.T) {
 	}, fromStart(deadTwin(0), onlyResource))
 	run(t, "the live one has zeros, and no source can tell", func(r *rig) {
 		r.expect(5*time.Minute, func(r *rig) error {
-			if view := r.podView(); view.State == sample.StateFresh {
+			if view := r.podView(); view.State == holdfast.StateFresh {
 				return fmt.Errorf("the dead instance is served: %+v", *view.Value)
 			}
 			return nil
@@ -185,7 +187,7 @@ func TestAFallbackMustAgree(t *testing.T) {
 			r.warmUp()
 			r.SetFaults(sim.Faults{Runtime: sim.Hung, Replies: []sim.ReplyFault{other}})
 			r.expect(staleAfter, nodeFresh, podRight)
-			r.expect(15*time.Minute, nodeFresh, podStale(sample.ReasonTimeout))
+			r.expect(15*time.Minute, nodeFresh, podStale(holdfast.ReasonTimeout))
 			r.Heal()
 			r.wait(2 * round)
 			r.expect(time.Minute, podFresh)
@@ -234,7 +236,7 @@ func TestAnAddressIsNotAnIdentity(t *testing.T) {
 	}
 	held := func(r *rig) {
 		r.expect(staleAfter+round, nodeRight, podRight)
-		r.expect(5*time.Minute, nodeStale(sample.ReasonUnreachable), podStale(sample.ReasonUnreachable), diagnosed(sample.CauseWrongNode))
+		r.expect(5*time.Minute, nodeStale(holdfast.ReasonUnreachable), podStale(holdfast.ReasonUnreachable), diagnosed(holdfast.CauseWrongNode))
 	}
 
 	onBoth(t, "the certificate is another node's", func(r *rig) {
@@ -257,7 +259,7 @@ func TestAgeIsNeverUnderstated(t *testing.T) {
 	for _, offset := range []time.Duration{3 * time.Minute, 0, -3 * time.Minute} {
 		slow := sim.Faults{ClockOffset: offset, Replies: []sim.ReplyFault{{Lag: 110 * time.Second}}}
 		heldAsStale := func(r *rig) {
-			r.expect(10*time.Minute, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout))
+			r.expect(10*time.Minute, nodeStale(holdfast.ReasonTimeout), podStale(holdfast.ReasonTimeout))
 		}
 		onBoth(t, fmt.Sprintf("the clock is off by %s, and answers lag from the start", offset), func(r *rig) {
 			r.wait(5 * time.Minute)

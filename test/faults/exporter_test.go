@@ -7,12 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/source"
-	"github.com/holdfast-metrics/holdfast/internal/source/exporter"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/exporter"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // exporterWanted stands in the scraper's configuration until the rig has a network to put an exporter on.
@@ -69,14 +71,14 @@ func from(node, pod string) check {
 }
 
 func bothFresh(r *rig) error {
-	if node, pod := r.nodeView(), r.podView(); node.State != sample.StateFresh || pod.State != sample.StateFresh {
+	if node, pod := r.nodeView(), r.podView(); node.State != holdfast.StateFresh || pod.State != holdfast.StateFresh {
 		return fmt.Errorf("the node is %s and the pod %s", node.State, pod.State)
 	}
 	return nil
 }
 
 // exporterIs passes if the diagnosis gives that cause for the exporter, with a fix that has the words. "" is ready.
-func exporterIs(cause sample.Cause, words string) check {
+func exporterIs(cause holdfast.Cause, words string) check {
 	return func(r *rig) error {
 		if e := r.diagnose().Exporter; e == nil || e.Cause != cause || e.Ready != (cause == "") || !strings.Contains(e.Fix, words) {
 			return fmt.Errorf("the exporter's diagnosis is %+v, want the cause %q", e, cause)
@@ -105,7 +107,7 @@ func TestWindowsStaysLiveThroughAWedge(t *testing.T) {
 				node, pod := r.triple()
 				r.expect(2*round, bothFresh)
 				r.wait(offset)
-				r.expect(3*time.Minute, node, pod, from(windowsExporter, windowsExporter), diagnosed(sample.CauseHung), exporterIs("", ""))
+				r.expect(3*time.Minute, node, pod, from(windowsExporter, windowsExporter), diagnosed(holdfast.CauseHung), exporterIs("", ""))
 				r.Heal()
 				r.expect(2*round, node, pod)
 				r.expect(time.Minute, node, pod, from("", ""), diagnosed(""))
@@ -149,8 +151,8 @@ func TestWindowsStaysLiveThroughAWedge(t *testing.T) {
 func TestWindowsNodeMemoryNeedsAValueToStartFrom(t *testing.T) {
 	run(t, "wedged from the start", func(r *rig) {
 		r.wait(2 * round)
-		r.expect(time.Minute, podFresh, exporterIs(sample.CauseIncomplete, "Repair the kubelet"))
-		if view := r.nodeView(); view.Value != nil || view.Cause != sample.CauseHung {
+		r.expect(time.Minute, podFresh, exporterIs(holdfast.CauseIncomplete, "Repair the kubelet"))
+		if view := r.nodeView(); view.Value != nil || view.Cause != holdfast.CauseHung {
 			r.Errorf("the node is %+v", view)
 		}
 	}, windows, goodExporter, func(node *sim.Node, _ *scraper.Config) { node.Faults.Runtime = sim.Hung })
@@ -171,13 +173,13 @@ func TestWindowsNodeMemoryNeedsAValueToStartFrom(t *testing.T) {
 func TestOnlyThePodsAreLostWithTheContainerCollector(t *testing.T) {
 	for name, test := range map[string]struct {
 		faults exportersim.Faults
-		cause  sample.Cause
+		cause  holdfast.Cause
 		fix    string
 	}{
-		"hung":                     {exportersim.Faults{HungContainers: true}, sample.CauseExporterTimeout, "Host Compute Service"},
-		"hung, with no filter":     {exportersim.Faults{HungContainers: true, Version: 25}, sample.CauseExporterTimeout, "Host Compute Service"},
-		"disabled":                 {exportersim.Faults{Disabled: []string{"container"}}, sample.CauseCollectorDisabled, "[defaults],container"},
-		"disabled, with no filter": {exportersim.Faults{Disabled: []string{"container"}, Version: 25}, sample.CauseCollectorDisabled, "[defaults],container"},
+		"hung":                     {exportersim.Faults{HungContainers: true}, holdfast.CauseExporterTimeout, "Host Compute Service"},
+		"hung, with no filter":     {exportersim.Faults{HungContainers: true, Version: 25}, holdfast.CauseExporterTimeout, "Host Compute Service"},
+		"disabled":                 {exportersim.Faults{Disabled: []string{"container"}}, holdfast.CauseCollectorDisabled, "[defaults],container"},
+		"disabled, with no filter": {exportersim.Faults{Disabled: []string{"container"}, Version: 25}, holdfast.CauseCollectorDisabled, "[defaults],container"},
 	} {
 		run(t, name, func(r *rig) {
 			r.warmUp()
@@ -187,7 +189,7 @@ func TestOnlyThePodsAreLostWithTheContainerCollector(t *testing.T) {
 			node, _ := r.triple()
 			r.wait(2*round + 5*time.Second)
 			before := r.exporter.Counts().Requests
-			r.expect(5*time.Minute, node, podStale(sample.ReasonTimeout), from(windowsExporter, ""), exporterIs(test.cause, test.fix))
+			r.expect(5*time.Minute, node, podStale(holdfast.ReasonTimeout), from(windowsExporter, ""), exporterIs(test.cause, test.fix))
 			if counts := r.exporter.Counts(); counts.Requests-before > 20+5 || counts.PeakInFlight != 1 {
 				r.Errorf("20 rounds took %d requests, and %d at once", counts.Requests-before, counts.PeakInFlight)
 			}
@@ -209,31 +211,31 @@ func TestValuesAreHeldWhenTheExporterIsNoHelp(t *testing.T) {
 	faulty := func(faults exportersim.Faults) func(*rig) { return func(r *rig) { r.exporter.SetFaults(faults) } }
 	for name, test := range map[string]struct {
 		spoil func(*rig)
-		cause sample.Cause
+		cause holdfast.Cause
 	}{
-		"nothing listens":                    {func(r *rig) { r.unplugExporter() }, sample.CauseConnectionRefused},
-		"it never answers":                   {faulty(exportersim.Faults{Delay: time.Hour}), sample.CauseExporterTimeout},
-		"garbage":                            {faulty(exportersim.Faults{Garbage: "<html>\x1b[31m\n"}), sample.CauseBadResponse},
-		"another program's metrics":          {faulty(exportersim.Faults{Garbage: "up 1\n"}), sample.CauseBadResponse},
-		"an endless body":                    {faulty(exportersim.Faults{Endless: true}), sample.CauseTooLarge},
-		"status 500":                         {faulty(exportersim.Faults{Status: 500}), sample.CauseExporterError},
-		"it demands a token":                 {faulty(exportersim.Faults{Status: 401}), sample.CauseUnauthenticated},
-		"no CPU collector":                   {faulty(exportersim.Faults{Disabled: []string{"cpu"}}), sample.CauseCollectorDisabled},
-		"another machine":                    {stranger("node-2", false), sample.CauseWrongNode},
-		"another machine with the same name": {stranger("node-1", true), sample.CauseWrongNode},
+		"nothing listens":                    {func(r *rig) { r.unplugExporter() }, holdfast.CauseConnectionRefused},
+		"it never answers":                   {faulty(exportersim.Faults{Delay: time.Hour}), holdfast.CauseExporterTimeout},
+		"garbage":                            {faulty(exportersim.Faults{Garbage: "<html>\x1b[31m\n"}), holdfast.CauseBadResponse},
+		"another program's metrics":          {faulty(exportersim.Faults{Garbage: "up 1\n"}), holdfast.CauseBadResponse},
+		"an endless body":                    {faulty(exportersim.Faults{Endless: true}), holdfast.CauseTooLarge},
+		"status 500":                         {faulty(exportersim.Faults{Status: 500}), holdfast.CauseExporterError},
+		"it demands a token":                 {faulty(exportersim.Faults{Status: 401}), holdfast.CauseUnauthenticated},
+		"no CPU collector":                   {faulty(exportersim.Faults{Disabled: []string{"cpu"}}), holdfast.CauseCollectorDisabled},
+		"another machine":                    {stranger("node-2", false), holdfast.CauseWrongNode},
+		"another machine with the same name": {stranger("node-1", true), holdfast.CauseWrongNode},
 	} {
 		onBoth(t, name, func(r *rig) {
 			r.warmUp()
 			test.spoil(r)
 			r.spoil(sim.ReplyFault{RuntimeError: true})
 			r.expect(staleAfter+round, nodeRight, podRight)
-			r.expect(5*time.Minute, nodeStale(sample.ReasonKubeletError), podStale(sample.ReasonKubeletError), exporterIs(test.cause, ""))
+			r.expect(5*time.Minute, nodeStale(holdfast.ReasonKubeletError), podStale(holdfast.ReasonKubeletError), exporterIs(test.cause, ""))
 		}, goodExporter)
 	}
 
 	onBoth(t, "an unknown host name, and no probe", func(r *rig) {
 		r.wait(2 * round)
-		r.expect(time.Minute, podMissing, exporterIs(sample.CauseWrongNode, "no other Node lists the address"), diagnosed(sample.CauseKubeletError))
+		r.expect(time.Minute, podMissing, exporterIs(holdfast.CauseWrongNode, "no other Node lists the address"), diagnosed(holdfast.CauseKubeletError))
 	}, withExporter(exportersim.Faults{HostName: "someone-else"}), fromStart(sim.ReplyFault{RuntimeError: true}))
 }
 
@@ -246,7 +248,7 @@ func TestLinuxStaysLiveWithoutItsKubelet(t *testing.T) {
 			node, pod := r.triple()
 			r.wait(2 * round)
 			r.expect(5*time.Minute, node, from("node-exporter", ""))
-			if state := r.podView().State; state != sample.StateWithheld {
+			if state := r.podView().State; state != holdfast.StateWithheld {
 				r.Errorf("the pod is %s", state)
 			}
 			r.Heal()

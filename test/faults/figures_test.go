@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestHealthyNode(t *testing.T) {
@@ -42,7 +44,7 @@ func TestWindowsGauges(t *testing.T) {
 		r.warmUp()
 		r.spoil(zeroGauge)
 		r.wait(staleAfter)
-		r.expect(3*time.Minute, nodeStale(sample.ReasonIncomplete), podFresh)
+		r.expect(3*time.Minute, nodeStale(holdfast.ReasonIncomplete), podFresh)
 	}, windows, func(node *sim.Node, _ *scraper.Config) { node.Cores = 64 })
 	run(t, "a node that falls idle reads 0", func(r *rig) {
 		r.warmUp()
@@ -90,11 +92,11 @@ func TestMissingContainers(t *testing.T) {
 	onBoth(t, "a pod that was never whole is shown in part, to interactive clients only", func(r *rig) {
 		r.expect(3*round, podMissing)
 		r.wait(6 * time.Second)
-		r.expect(5*time.Minute, diagnosed(sample.CauseIncomplete), func(r *rig) error {
-			if view := r.podView(); view.State != sample.StateWithheld {
+		r.expect(5*time.Minute, diagnosed(holdfast.CauseIncomplete), func(r *rig) error {
+			if view := r.podView(); view.State != holdfast.StateWithheld {
 				return fmt.Errorf("pod is %s, want Withheld", view.State)
 			}
-			return stale("pod", r.podView(), sample.ReasonIncomplete, proxyUse)
+			return stale("pod", r.podView(), holdfast.ReasonIncomplete, proxyUse)
 		})
 		if pods := r.diagnose().Pods; len(pods) != 1 || fmt.Sprint(pods[0].MissingContainers) != "[app]" ||
 			pods[0].Detail != "app: the sample has placeholder zeros" {
@@ -130,7 +132,7 @@ func TestNodeReadsZeros(t *testing.T) {
 			r.warmUp()
 			r.spoil(sim.ReplyFault{Edit: edit})
 			r.expect(staleAfter, nodeRight, podFresh)
-			r.expect(2*time.Minute, nodeStale(sample.ReasonIncomplete), podFresh)
+			r.expect(2*time.Minute, nodeStale(holdfast.ReasonIncomplete), podFresh)
 		})
 	}
 }

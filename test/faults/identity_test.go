@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestContainerRestart(t *testing.T) {
@@ -142,13 +144,13 @@ func TestHeldValuesEnd(t *testing.T) {
 		r.warmUp()
 		r.SetFaults(sim.Faults{Runtime: sim.Hung})
 		r.wait(staleAfter)
-		r.expect(time.Second, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout))
+		r.expect(time.Second, nodeStale(holdfast.ReasonTimeout), podStale(holdfast.ReasonTimeout))
 	}
 	run(t, "when the pod is re-created", func(r *rig) {
 		wedge(r)
 		r.AddPod(web())
 		r.report()
-		r.expect(time.Minute, podMissing, nodeStale(sample.ReasonTimeout))
+		r.expect(time.Minute, podMissing, nodeStale(holdfast.ReasonTimeout))
 	}, windows)
 	run(t, "when the node reboots", func(r *rig) {
 		wedge(r)
@@ -166,12 +168,12 @@ func TestHeldValuesEnd(t *testing.T) {
 		since := r.podView().Value.StaleAt
 		for _, step := range []struct {
 			after     time.Duration
-			node, pod sample.State
+			node, pod holdfast.State
 		}{
-			{89 * time.Second, sample.StateStale, sample.StateStale},
-			{90 * time.Second, sample.StateStale, sample.StateWithheld},
-			{24*time.Hour - time.Second, sample.StateStale, sample.StateWithheld},
-			{24 * time.Hour, sample.StateMissing, sample.StateMissing},
+			{89 * time.Second, holdfast.StateStale, holdfast.StateStale},
+			{90 * time.Second, holdfast.StateStale, holdfast.StateWithheld},
+			{24*time.Hour - time.Second, holdfast.StateStale, holdfast.StateWithheld},
+			{24 * time.Hour, holdfast.StateMissing, holdfast.StateMissing},
 		} {
 			at := since.Add(step.after)
 			node, pod := r.snapshot().NodeView(at).State, r.snapshot().PodView(r.cluster.Pod("default", "web"), at).State

@@ -7,14 +7,14 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-metrics/holdfast/pkg/kubelet"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client"
 	"github.com/holdfast-metrics/holdfast/test/memnet"
 	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 // How long a write to a dead connection takes to end it.
 const (
-	// tcpTimeout is the kernel's. internal/source/transport sets it, and tests it on real sockets.
+	// tcpTimeout is the kernel's. pkg/scraper/transport sets it, and tests it on real sockets.
 	tcpTimeout = 7 * time.Second
 	// proxyTimeout is for a proxy that acknowledges for a dead peer, until Linux's default retries run out.
 	proxyTimeout = 15 * time.Minute
@@ -36,8 +36,8 @@ func (n *network) restConfig() *rest.Config {
 	return &rest.Config{Dial: n.Dial, BearerToken: "secret", TLSClientConfig: rest.TLSClientConfig{CAData: n.authority.CertificatePEM()}}
 }
 
-func (n *network) connector(maxResponseBytes int64) *kubelet.Connector {
-	connector, err := kubelet.NewConnector(kubelet.Config{
+func (n *network) connector(maxResponseBytes int64) *client.Connector {
+	connector, err := client.NewConnector(client.Config{
 		REST:         n.restConfig(),
 		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: maxResponseBytes, Resolution: round,
 	})

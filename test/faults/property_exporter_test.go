@@ -7,9 +7,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // This file has the exporter's part in TestNothingUnmarkedIsWrong. Every fault is played. While one is
@@ -124,7 +126,7 @@ func (p *play) hasContainerBaselines() bool {
 		return false // holdfast may yet discard that answer, and a counter may stick at its figure
 	}
 	d, view := p.diagnose().Exporter, p.podView()
-	return d != nil && d.Ready && d.CheckedAt.After(p.baselinesLostAt) && p.reportAt.IsZero() && view.State == sample.StateFresh && !p.needsBaseline
+	return d != nil && d.Ready && d.CheckedAt.After(p.baselinesLostAt) && p.reportAt.IsZero() && view.State == holdfast.StateFresh && !p.needsBaseline
 }
 
 // loseBaselines is for a new container, or a new holdfast.

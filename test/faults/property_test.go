@@ -12,10 +12,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 
@@ -245,7 +248,7 @@ func (p *play) perform(story []scene) error {
 			}
 		}
 	}
-	if d := p.diagnose(); d.State != sample.StateFresh || d.FreshPods != 1 || d.Cause != "" {
+	if d := p.diagnose(); d.State != holdfast.StateFresh || d.FreshPods != 1 || d.Cause != "" {
 		return fmt.Errorf("long after the faults have ended, the diagnosis is %+v", d)
 	}
 	return nil
@@ -254,7 +257,7 @@ func (p *play) perform(story []scene) error {
 // wholeOrWithheld checks that controllers get every container that the API shows as running.
 func (p *play) wholeOrWithheld() error {
 	view := p.podView()
-	if view.Value == nil || view.State == sample.StateWithheld {
+	if view.Value == nil || view.State == holdfast.StateWithheld {
 		return nil
 	}
 	served := map[string]bool{}
@@ -262,7 +265,7 @@ func (p *play) wholeOrWithheld() error {
 		served[usage.Name] = true
 	}
 	for _, status := range p.cluster.Pod("default", "web").Containers {
-		if status.State == sample.Running && !served[status.Name] {
+		if status.State == cluster.Running && !served[status.Name] {
 			return fmt.Errorf("controllers get %+v, which lacks %s", *view.Value, status.Name)
 		}
 	}
@@ -271,17 +274,17 @@ func (p *play) wholeOrWithheld() error {
 
 func (p *play) gapsHaveReasons() error {
 	node, pod := p.nodeView(), p.podView()
-	if cause := p.snapshot().Condition(time.Now()).Cause; pod.State == sample.StateFresh || cause != "" && cause != sample.CauseStarting {
+	if cause := p.snapshot().Condition(time.Now()).Cause; pod.State == holdfast.StateFresh || cause != "" && cause != holdfast.CauseStarting {
 		p.accountedFor = time.Now()
 	}
-	if node.State == sample.StateFresh && pod.State == sample.StateFresh {
+	if node.State == holdfast.StateFresh && pod.State == holdfast.StateFresh {
 		return nil
 	}
 	d := p.diagnose()
 	switch {
-	case node.State != sample.StateFresh && (d.Reason == "" || d.Explanation == "" || d.Fix == ""):
+	case node.State != holdfast.StateFresh && (d.Reason == "" || d.Explanation == "" || d.Fix == ""):
 		return fmt.Errorf("the node is not fresh, and the diagnosis does not say why: %+v", d)
-	case pod.State != sample.StateFresh && (len(d.Pods) != 1 || d.Pods[0].Reason == ""):
+	case pod.State != holdfast.StateFresh && (len(d.Pods) != 1 || d.Pods[0].Reason == ""):
 		return fmt.Errorf("the pod is not fresh, and the diagnosis does not say why: %+v", d)
 	case time.Since(p.accountedFor) > time.Minute+staleAfter: // the minute counts from the first answer that could have covered the pod
 		return fmt.Errorf("the pod has long had no fresh value, and its node is not shown as in trouble: %+v", d)

@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // TestPublicReports has the simulated kubelet do what users have reported of real ones, in the trackers of
@@ -64,7 +66,7 @@ func TestPublicReports(t *testing.T) {
 		r.warmUp()
 		r.spoil(sim.ReplyFault{Edit: func(s *sim.Stats) { s.Pods = nil }})
 		r.wait(staleAfter)
-		r.expect(3*time.Minute, nodeFresh, podStale(sample.ReasonIncomplete), diagnosed(sample.CauseIncomplete))
+		r.expect(3*time.Minute, nodeFresh, podStale(holdfast.ReasonIncomplete), diagnosed(holdfast.CauseIncomplete))
 	})
 
 	run(t, "the gauge is 0 when callers come close together", steady, windows, inParallel,
@@ -72,7 +74,7 @@ func TestPublicReports(t *testing.T) {
 
 	run(t, "a virtual node gives a gauge of 0, and no counter or working set", func(r *rig) {
 		r.expect(3*time.Minute, podMissing)
-		if d := r.diagnose(); d.Cause != sample.CauseIncomplete || !d.Pods[0].LongMissing {
+		if d := r.diagnose(); d.Cause != holdfast.CauseIncomplete || !d.Pods[0].LongMissing {
 			r.Errorf("the diagnosis is %+v", d)
 		}
 	}, fromStart(eachContainer(func(s *sim.Sample) { s.CPUCores, s.Omit = 0, sim.Counter|sim.Memory })), virtual)

@@ -11,13 +11,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/monitor"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // The timings of the shipped manifests.
@@ -97,7 +99,7 @@ func start(t *testing.T, setups []setup) *rig {
 	connector := r.network.connector(256 << 10)
 
 	node := sim.Node{Name: "node-1", Pods: []sim.Pod{web()}}
-	config := scraper.Config{GiveUpAfter: 3 * time.Minute, Connect: func(n *sample.Node) scraper.Kubelet { return connector.Connect(n) }}
+	config := scraper.Config{GiveUpAfter: 3 * time.Minute, Connect: func(n *cluster.Node) scraper.Kubelet { return connector.Connect(n) }}
 	for _, adjust := range setups {
 		adjust(&node, &config)
 	}
@@ -115,7 +117,7 @@ func start(t *testing.T, setups []setup) *rig {
 // launch starts a holdfast process, which knows only what is in the ConfigMap.
 func (r *rig) launch(ctx context.Context) {
 	r.store, r.registry = storage.NewStore(policy()), prometheus.NewPedanticRegistry()
-	r.registry.MustRegister(monitor.NewGauges(r.store, r.cluster))
+	r.registry.MustRegister(report.NewGauges(r.store, r.cluster))
 	ctx, cancel := context.WithCancel(ctx)
 	r.scraper = scraper.New(r.config, r.cluster, r.store, r.registry)
 	r.exit = func() {
@@ -144,8 +146,8 @@ func (r *rig) add(node sim.Node) (_ *sim.Kubelet, unplug func()) {
 
 // report brings the cluster up to date with the kubelets, as their status updates would.
 func (r *rig) report() {
-	var nodes []*sample.Node
-	var pods []*sample.Pod
+	var nodes []*cluster.Node
+	var pods []*cluster.Pod
 	for _, k := range r.kubelets {
 		nodes = append(nodes, cluster.SlimNode(k.Node()))
 		for _, pod := range k.Pods() {
@@ -187,6 +189,6 @@ func (r *rig) podView() storage.View {
 	return r.store.Get(pod.Node).PodView(pod, time.Now())
 }
 
-func (r *rig) diagnose() sample.Diagnosis {
+func (r *rig) diagnose() holdfast.Diagnosis {
 	return r.snapshot().Diagnose(r.cluster.PodsOn(r.Name()), time.Now())
 }

@@ -11,10 +11,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/holdfast-metrics/holdfast/internal/health/events"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health/report"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // eventLog stands for kube-apiserver's Events.
@@ -26,11 +29,11 @@ type eventLog struct {
 
 func (r *rig) watchEvents() *eventLog {
 	log := &eventLog{}
-	go events.NewWatcher(r.store, events.NewEvents(log.write)).Run(r.Context())
+	go report.NewWatcher(r.store, report.NewEvents(log.write)).Run(r.Context())
 	return log
 }
 
-func (l *eventLog) write(_ context.Context, event events.Event) error {
+func (l *eventLog) write(_ context.Context, event report.Event) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.down {
@@ -96,11 +99,11 @@ func TestAPodWithNoValueIsNotSilent(t *testing.T) {
 			r.wait(time.Minute - time.Second)
 			r.expect(time.Second, seriesOfNodes())
 			r.wait(time.Second)
-			r.expect(round, nodeFresh, podMissing, diagnosed(sample.CauseIncomplete), seriesOfNodes("holdfast_node_missing_pods"))
+			r.expect(round, nodeFresh, podMissing, diagnosed(holdfast.CauseIncomplete), seriesOfNodes("holdfast_node_missing_pods"))
 			if pod := r.diagnose().Pods[0]; !pod.LongMissing || pod.Detail != "app: "+detail+"; proxy: "+detail {
 				r.Errorf("the pod's diagnosis is %+v", pod)
 			}
-			if cause := r.snapshot().Condition(time.Now()).Cause; cause != sample.CauseIncomplete {
+			if cause := r.snapshot().Condition(time.Now()).Cause; cause != holdfast.CauseIncomplete {
 				r.Errorf("the list of nodes shows the problem %q", cause)
 			}
 		}, fromStart(fault))
@@ -115,7 +118,7 @@ func TestAFallbackIsNotSilent(t *testing.T) {
 		r.SetFaults(sim.Faults{Runtime: sim.Hung})
 		hung := time.Now()
 		r.wait(staleAfter + time.Second)
-		r.expect(10*time.Minute, nodeFresh, podFresh, diagnosed(sample.CauseHung), events.has("MetricsDegraded"), seriesOfNodes(degraded))
+		r.expect(10*time.Minute, nodeFresh, podFresh, diagnosed(holdfast.CauseHung), events.has("MetricsDegraded"), seriesOfNodes(degraded))
 		if since := r.diagnose().DegradedSince; since.Before(hung) || since.After(hung.Add(staleAfter)) {
 			r.Errorf("it hung at %s, and is degraded since %s", hung, since)
 		}
@@ -130,7 +133,7 @@ func TestAFallbackIsNotSilent(t *testing.T) {
 		r.wait(time.Minute)
 		resized := *r.cluster.Node(r.Name())
 		resized.Cores++
-		r.cluster.Load([]*sample.Node{&resized}, r.cluster.PodsOn(r.Name()))
+		r.cluster.Load([]*cluster.Node{&resized}, r.cluster.PodsOn(r.Name()))
 		r.expect(time.Minute, events.has("MetricsDegraded"))
 	})
 }
@@ -142,7 +145,7 @@ func TestAVirtualNodeNeedsNoUsageOfItsOwn(t *testing.T) {
 		r.expect(5*time.Minute, podFresh, diagnosed(""), events.has(), seriesOfNodes())
 		r.unplug()
 		r.wait(time.Minute)
-		r.expect(time.Second, diagnosed(sample.CauseConnectionRefused), events.has("MetricsStale"))
+		r.expect(time.Second, diagnosed(holdfast.CauseConnectionRefused), events.has("MetricsStale"))
 	}, virtual)
 }
 

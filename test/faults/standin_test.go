@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // These tests hold an exporter that stands in to the principles in docs/values.md.
@@ -47,7 +49,7 @@ func neverWrong(r *rig) error {
 }
 
 func isHeld(what string, view storage.View) error {
-	if view.Value == nil || view.State == sample.StateFresh {
+	if view.Value == nil || view.State == holdfast.StateFresh {
 		return fmt.Errorf("the %s is %s, want it held", what, view.State)
 	}
 	return nil
@@ -72,9 +74,9 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		live := r.standIn()
 		r.exporter.SetFaults(exportersim.Faults{Cache: exportersim.Cache{For: time.Hour}})
 		r.expect(staleAfter, neverWrong)
-		r.expect(11*time.Minute, exporterIs(sample.CauseExporterFrozen, "cache"),
-			func(r *rig) error { return stale("node", r.nodeView(), sample.ReasonFrozen, tripledNode) },
-			r.onWindows(func(r *rig) error { return stale("pod", r.podView(), sample.ReasonFrozen, tripledApp, proxyUse) }))
+		r.expect(11*time.Minute, exporterIs(holdfast.CauseExporterFrozen, "cache"),
+			func(r *rig) error { return stale("node", r.nodeView(), holdfast.ReasonFrozen, tripledNode) },
+			r.onWindows(func(r *rig) error { return stale("pod", r.podView(), holdfast.ReasonFrozen, tripledApp, proxyUse) }))
 		r.exporter.SetFaults(exportersim.Faults{})
 		r.expect(2*round, neverWrong)
 		r.expect(time.Minute, live, exporterIs("", ""))
@@ -84,7 +86,7 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.warmUp()
 		r.exporter.SetFaults(exportersim.Faults{Cache: exportersim.Cache{For: time.Hour}})
 		r.wait(12 * time.Minute)
-		r.expect(time.Second, exporterIs(sample.CauseExporterFrozen, ""))
+		r.expect(time.Second, exporterIs(holdfast.CauseExporterFrozen, ""))
 		r.stopKubelet()
 		r.expect(time.Minute, nodeRight, podRight)
 		r.exporter.SetFaults(exportersim.Faults{})
@@ -129,7 +131,7 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 			live := r.standIn()
 			r.exporter.SetFaults(spoilSeries(pattern, exportersim.Frozen, 0, false))
 			r.expect(staleAfter, neverWrong)
-			r.expect(time.Minute, func(r *rig) error { return stale("pod", r.podView(), sample.ReasonFrozen, tripledApp, proxyUse) })
+			r.expect(time.Minute, func(r *rig) error { return stale("pod", r.podView(), holdfast.ReasonFrozen, tripledApp, proxyUse) })
 			r.exporter.SetFaults(exportersim.Faults{})
 			r.expect(2*round, neverWrong)
 			r.expect(time.Minute, live)
@@ -141,7 +143,7 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.wait(round)
 		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))
 		r.wait(round + staleAfter)
-		r.expect(time.Minute, podHeld, exporterIs(sample.CauseExporterFrozen, ""))
+		r.expect(time.Minute, podHeld, exporterIs(holdfast.CauseExporterFrozen, ""))
 		r.exporter.SetFaults(exportersim.Faults{})
 		r.wait(2 * round)
 		r.expect(time.Minute, live)
@@ -188,13 +190,13 @@ func TestASumOverASetThatChangesIsNotACounter(t *testing.T) {
 		r.standIn()
 		r.exporter.SetFaults(spoilSeries(oneCore, exportersim.Dropped, 0, false))
 		r.wait(staleAfter)
-		r.expect(10*time.Minute, neverWrong, nodeHeld, exporterIs(sample.CauseExporterUnreliable, ""))
+		r.expect(10*time.Minute, neverWrong, nodeHeld, exporterIs(holdfast.CauseExporterUnreliable, ""))
 	}, goodExporter)
 }
 
 func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 	marksMemory := func(r *rig) error {
-		if view := r.podView(); view.State != sample.StateFresh || !view.Value.MemoryUnreliable {
+		if view := r.podView(); view.State != holdfast.StateFresh || !view.Value.MemoryUnreliable {
 			return fmt.Errorf("the pod is %s with %+v, want it fresh and its memory marked", view.State, view.Value)
 		}
 		return nil
@@ -263,7 +265,7 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 		host := sim.New(sim.Node{Name: r.Name(), Load: sim.Load{Cores: 3, Memory: 8 * sim.GiB}})
 		r.exporter.SetFaults(exportersim.Faults{Machine: host})
 		r.wait(11 * time.Minute)
-		r.expect(time.Second, exporterIs(sample.CauseExporterUnreliable, "just this machine"))
+		r.expect(time.Second, exporterIs(holdfast.CauseExporterUnreliable, "just this machine"))
 		r.stopKubelet()
 		r.expect(3*time.Minute, nodeRight)
 	}, goodExporter)
@@ -272,7 +274,7 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 		scaled := spoilSeries(appCPU, exportersim.Scaled, factor, false)
 		run(t, fmt.Sprintf("a container's counter is %g times the kubelet's", factor), func(r *rig) {
 			r.warmUp()
-			r.expect(time.Second, exporterIs(sample.CauseExporterUnreliable, ""))
+			r.expect(time.Second, exporterIs(holdfast.CauseExporterUnreliable, ""))
 			r.stopKubelet()
 			r.expect(time.Minute, podRight)
 			r.expect(time.Minute, podHeld, nodeFresh)
@@ -329,7 +331,7 @@ func TestMissingEvidenceIsNotContraryEvidence(t *testing.T) {
 	run(t, "pods do not need the memory collector", func(r *rig) {
 		r.warmUp()
 		r.stopKubelet()
-		r.expect(3*time.Minute, podFresh, exporterIs(sample.CauseCollectorDisabled, "[defaults],container"))
+		r.expect(3*time.Minute, podFresh, exporterIs(holdfast.CauseCollectorDisabled, "[defaults],container"))
 	}, windows, withExporter(exportersim.Faults{Disabled: []string{"memory"}}))
 
 	versions := []exportersim.Faults{{Version: 27, Enabled: []string{"memory"}}}
@@ -356,7 +358,7 @@ func TestMissingEvidenceIsNotContraryEvidence(t *testing.T) {
 			r.unplugExporter()
 			r.restartHoldfast(0)
 			r.wait(late)
-			r.expect(time.Second, exporterIs(sample.CauseConnectionRefused, ""))
+			r.expect(time.Second, exporterIs(holdfast.CauseConnectionRefused, ""))
 			r.network.Serve("127.0.0.1:9100", nil, r.exporter)
 			r.wait(90 * time.Second)
 			r.expect(time.Second, exporterIs("", ""))
@@ -365,7 +367,7 @@ func TestMissingEvidenceIsNotContraryEvidence(t *testing.T) {
 }
 
 func TestAnAddressThatTwoNodesShareVouchesForNoExporter(t *testing.T) {
-	for shared, want := range map[bool]sample.Cause{false: "", true: sample.CauseWrongNode} {
+	for shared, want := range map[bool]holdfast.Cause{false: "", true: holdfast.CauseWrongNode} {
 		onBoth(t, fmt.Sprint("shared ", shared), func(r *rig) {
 			if shared { // the other kubelet has a port of its own, so this node's still answers for it
 				r.kubelets = append(r.kubelets, sim.New(sim.Node{Name: "node-2", Port: 10251}))

@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestKubeletClock(t *testing.T) {
@@ -87,7 +89,7 @@ func TestFrozenSamples(t *testing.T) {
 		r.expect(time.Minute+round, nodeRight, podRight)
 		timestamp := r.nodeView().Value.Timestamp
 		// Ten minutes is past the life of a baseline, which must not make the old sample new.
-		r.expect(10*time.Minute, nodeStale(sample.ReasonFrozen), podStale(sample.ReasonFrozen), diagnosed(sample.CauseFrozen))
+		r.expect(10*time.Minute, nodeStale(holdfast.ReasonFrozen), podStale(holdfast.ReasonFrozen), diagnosed(holdfast.CauseFrozen))
 		if got := r.nodeView().Value.Timestamp; !got.Equal(timestamp) {
 			r.Errorf("timestamp moved from %s to %s", timestamp, got)
 		}
@@ -106,7 +108,7 @@ func TestFrozenSamples(t *testing.T) {
 			*s = frozen
 		}))
 		r.wait(time.Minute + round)
-		r.expect(2*time.Minute, nodeFresh, podStale(sample.ReasonFrozen))
+		r.expect(2*time.Minute, nodeFresh, podStale(holdfast.ReasonFrozen))
 	})
 
 	run(t, "an idle kubelet's 30 s between samples is not frozen", func(r *rig) {

@@ -10,25 +10,27 @@ import (
 	"time"
 	"weak"
 
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestFailedScrapesLoseNothing(t *testing.T) {
 	for name, test := range map[string]struct {
 		fault sim.ReplyFault
-		cause sample.Cause
+		cause holdfast.Cause
 	}{
-		"body cut off":     {sim.ReplyFault{Body: sim.CutOff}, sample.CauseBadResponse},
-		"endless body":     {sim.ReplyFault{Body: sim.Endless}, sample.CauseTooLarge},
-		"gzip bomb":        {sim.ReplyFault{Body: sim.GzipBomb}, sample.CauseTooLarge},
-		"redirect":         {sim.ReplyFault{Body: sim.Redirect}, sample.CauseBadResponse},
-		"error gauge":      {sim.ReplyFault{RuntimeError: true}, sample.CauseKubeletError},
-		"token not taken":  {status(http.StatusUnauthorized), sample.CauseUnauthenticated},
-		"nothing granted":  {forbid(), sample.CauseForbidden},
-		"no such endpoint": {status(http.StatusNotFound), sample.CauseNotFound},
+		"body cut off":     {sim.ReplyFault{Body: sim.CutOff}, holdfast.CauseBadResponse},
+		"endless body":     {sim.ReplyFault{Body: sim.Endless}, holdfast.CauseTooLarge},
+		"gzip bomb":        {sim.ReplyFault{Body: sim.GzipBomb}, holdfast.CauseTooLarge},
+		"redirect":         {sim.ReplyFault{Body: sim.Redirect}, holdfast.CauseBadResponse},
+		"error gauge":      {sim.ReplyFault{RuntimeError: true}, holdfast.CauseKubeletError},
+		"token not taken":  {status(http.StatusUnauthorized), holdfast.CauseUnauthenticated},
+		"nothing granted":  {forbid(), holdfast.CauseForbidden},
+		"no such endpoint": {status(http.StatusNotFound), holdfast.CauseNotFound},
 	} {
 		onBoth(t, name, func(r *rig) {
 			r.warmUp()
@@ -48,7 +50,7 @@ func TestFailedScrapesLoseNothing(t *testing.T) {
 		r.warmUp()
 		r.unplug()
 		r.wait(staleAfter)
-		r.expect(time.Minute, nodeStale(sample.ReasonUnreachable), podStale(sample.ReasonUnreachable), diagnosed(sample.CauseConnectionRefused))
+		r.expect(time.Minute, nodeStale(holdfast.ReasonUnreachable), podStale(holdfast.ReasonUnreachable), diagnosed(holdfast.CauseConnectionRefused))
 	})
 }
 
@@ -101,14 +103,14 @@ func TestConnectionThatDiesBehindAProxy(t *testing.T) {
 		r.warmUp()
 		r.network.CutSilently(proxyTimeout)
 		r.expect(2*round, nodeRight, podRight)
-		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podFresh)
+		r.expect(3*time.Minute-2*round, nodeStale(holdfast.ReasonTimeout), podFresh)
 		recovers(r)
 	}, windows)
 	run(t, "so is all of a node with one endpoint", func(r *rig) {
 		r.warmUp()
 		r.network.CutSilently(proxyTimeout)
 		r.wait(2 * round)
-		r.expect(3*time.Minute-2*round, nodeStale(sample.ReasonTimeout), podStale(sample.ReasonTimeout))
+		r.expect(3*time.Minute-2*round, nodeStale(holdfast.ReasonTimeout), podStale(holdfast.ReasonTimeout))
 		recovers(r)
 	}, func(node *sim.Node, _ *scraper.Config) { node.ResourcePath = "/custom/usage" })
 }

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/internal/value/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/sample"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // longestSampling is the most that passes between two of the simulated kubelet's samples.
@@ -69,7 +71,7 @@ func (t *truth) between(name string, from, to time.Time) (loads []sim.Load) {
 
 // bearsOut checks the figures that a fresh value serves without a mark.
 func (t *truth) bearsOut(view storage.View) error {
-	if view.State != sample.StateFresh {
+	if view.State != holdfast.StateFresh {
 		return nil
 	}
 	var errs []error

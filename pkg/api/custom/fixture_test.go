@@ -1,0 +1,119 @@
+package custom
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
+
+	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
+)
+
+// A node is named by how long ago it last answered.
+const (
+	healthy = "0s"
+	blip    = "1m"  // within the hold for controllers
+	wedged  = "10m" // past that
+	expired = "2h"  // past the hold for everyone
+)
+
+// pod has two containers, app and proxy. Each requests 1 core and 100 MiB, and they use the same.
+type pod struct {
+	node string
+	// percent is its use of both resources at the node's last answer. With 0 the answer lacked the pod.
+	percent float64
+	// age defaults to a day, and changed to the age. The second is the time since Ready last changed.
+	age, changed                     time.Duration
+	notReady, terminating, unbounded bool
+}
+
+func (p pod) object(name string, now time.Time) *cluster.Pod {
+	age := cmp.Or(p.age, 24*time.Hour)
+	scaling := &cluster.Scaling{Ready: !p.notReady, ReadyChanged: now.Add(-cmp.Or(p.changed, age)), ContainerRequests: make([]holdfast.Amount, 2)}
+	if !p.unbounded {
+		each := holdfast.Amount{MilliCores: 1000, MemoryBytes: 100 << 20}
+		scaling.Requests, scaling.ContainerRequests = holdfast.Amount{MilliCores: 2000, MemoryBytes: 200 << 20}, []holdfast.Amount{each, each}
+	}
+	return &cluster.Pod{
+		Meta: cluster.Meta{Namespace: "ns", Name: name, Labels: cluster.Labels{{Key: "app", Value: "web"}}},
+		Node: p.node, Created: now.Add(-age), Started: now.Add(-age), Terminating: p.terminating, Scaling: scaling,
+		Containers: []cluster.Container{{Name: "app", State: cluster.Running}, {Name: "proxy", State: cluster.Running}},
+	}
+}
+
+// newAPI serves pods that are named a, b, c and so on. Each figure spans the 10 s before its node's last answer.
+func newAPI(pods ...pod) *API {
+	a := &API{Cluster: cluster.New(), Turns: overload.NewTurns(), CheckOpen: func() error { return nil }, Store: storage.NewStore(storage.Policy{
+		Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour, ControllerHold: 90 * time.Second,
+	})}
+	now := time.Now()
+	var objects []*cluster.Pod
+	for i, p := range pods {
+		objects = append(objects, p.object(string(rune('a'+i)), now))
+	}
+	a.Cluster.Load(nil, objects)
+
+	for _, node := range []string{healthy, blip, wedged, expired} {
+		silence, _ := time.ParseDuration(node)
+		then := now.Add(-silence)
+		point := func(percent float64) source.Point {
+			return source.Point{Time: then, CPUCores: source.Reported(percent / 100), Memory: source.Reported(percent * (1 << 20))}
+		}
+		reading := &source.Reading{Endpoint: source.Summary, Node: point(100)}
+		for i, p := range pods {
+			for _, c := range objects[i].Containers {
+				if p.node == node && p.percent > 0 {
+					reading.Instances = append(reading.Instances, source.Instance{Namespace: "ns", Pod: objects[i].Name, Container: c.Name, Point: point(p.percent)})
+				}
+			}
+		}
+		slot := a.Store.Open(&cluster.Node{Meta: cluster.Meta{Name: node}})
+		snapshot, _ := slot.Load().Merge(reading, source.Status{}, a.Cluster.PodsOn(node), then)
+		slot.Update(func(*storage.Snapshot) *storage.Snapshot { return snapshot })
+		a.Store.TrackOutage(snapshot, snapshot.Condition(now), now)
+	}
+	return a
+}
+
+// ask returns each pod's value and labels, or else the status. The path is below the group's.
+func (a *API) ask(ctx context.Context, t *testing.T, method, path string) string {
+	t.Helper()
+	r, w := httptest.NewRequest(method, holdfast.Path(holdfast.Custom)+path, nil), httptest.NewRecorder()
+	info, err := (&request.RequestInfoFactory{APIPrefixes: sets.NewString("apis")}).NewRequestInfo(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a.handler(newCodecs())(w, r.WithContext(request.WithRequestInfo(ctx, info)))
+
+	var answer struct {
+		Items   []v1beta2.MetricValue
+		Message string
+	}
+	if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil {
+		t.Fatal(err)
+	}
+	if w.Code != http.StatusOK {
+		return fmt.Sprint(w.Code, " ", answer.Message)
+	}
+	var values []string
+	for _, item := range answer.Items {
+		marks := labels.Set(cmp.Or(item.Metric.Selector, &metav1.LabelSelector{}).MatchLabels).String()
+		values = append(values, strings.TrimSpace(fmt.Sprint(item.DescribedObject.Name, "=", &item.Value, " ", marks)))
+	}
+	return strings.NewReplacer("holdfast/", "", "=true", "").Replace(strings.Join(values, ", "))
+}

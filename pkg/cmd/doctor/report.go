@@ -1,0 +1,169 @@
+package doctor
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+)
+
+// Verdict is the outcome of one check, or of them all.
+type Verdict string
+
+// The verdicts.
+const (
+	Healthy  Verdict = "Healthy"
+	Degraded Verdict = "Degraded"
+	Unknown  Verdict = "Unknown"
+)
+
+// ExitCode is the verdict as a process's exit status.
+func (v Verdict) ExitCode() int {
+	switch v {
+	case Healthy:
+		return 0
+	case Degraded:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// causeUndiagnosed groups the nodes for which no diagnosis could be had.
+const causeUndiagnosed holdfast.Cause = "Undiagnosed"
+
+// Report is what an examination found. Its JSON is the output of `-o json`, and
+// all its text is safe to print.
+type Report struct {
+	Verdict Verdict   `json:"verdict"`
+	Time    time.Time `json:"time"`
+	Checks  []Check   `json:"checks"`
+	// ClusterViewLostSince is set while holdfast's watch of nodes or pods is down.
+	ClusterViewLostSince time.Time `json:"clusterViewLostSince,omitzero"`
+	// ServerPods are the unready pods behind the metrics API's Service.
+	ServerPods []ServerPod `json:"serverPods,omitempty"`
+	// Nodes is set when all nodes were examined, and Diagnosis when one was.
+	Nodes     *NodeCounts         `json:"nodes,omitempty"`
+	Diagnosis *holdfast.Diagnosis `json:"diagnosis,omitempty"`
+	// NodeConditions are Ready and holdfast's own, as the one Node that was examined has them.
+	NodeConditions []NodeCondition `json:"nodeConditions,omitempty"`
+	// Problems has one entry for each distinct finding, the widest first.
+	Problems []Problem `json:"problems,omitempty"`
+	// Autoscalers and Workloads are those that the problems affect, the worst first.
+	Autoscalers []AffectedAutoscaler `json:"autoscalers,omitempty"`
+	Workloads   []AffectedWorkload   `json:"workloads,omitempty"`
+	// StuckAutoscalers are the HPAs whose own status says that they lack a metric, cannot scale, or are held at maxReplicas.
+	StuckAutoscalers []Check `json:"stuckAutoscalers,omitempty"`
+	// ExposedAutoscalers are the HPAs that a wedge would stall, as NAMESPACE/NAME. They have no say in the verdict.
+	ExposedAutoscalers []string `json:"exposedAutoscalers,omitempty"`
+	// Patch is the command that gives the one HPA that was examined the custom metrics that it lacks.
+	Patch string `json:"patch,omitempty"`
+	// Exporters is set when all nodes were examined, and an exporter is turned on.
+	Exporters *Exporters `json:"exporters,omitempty"`
+	// Hints are advice that is not about one problem.
+	Hints []string `json:"hints,omitempty"`
+}
+
+// Check is one step on the way from a client to the metrics.
+type Check struct {
+	Subject string  `json:"subject"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
+}
+
+// ServerPod says why a pod that should serve the metrics API does not.
+type ServerPod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Node      string `json:"node,omitempty"`
+	State     string `json:"state"`
+	Detail    string `json:"detail,omitempty"`
+	Fix       string `json:"fix"`
+}
+
+// NodeCounts counts nodes by what is served for the node itself.
+type NodeCounts struct {
+	Fresh   int `json:"fresh"`
+	Stale   int `json:"stale"`
+	Missing int `json:"missing"`
+	// Excluded nodes are left out by holdfast's --node-selector.
+	Excluded int `json:"excluded"`
+	// Virtual nodes report no usage of their own, which is not a fault.
+	Virtual int `json:"virtual,omitempty"`
+}
+
+// Problem is a cause, its fix, and the nodes that have it.
+type Problem struct {
+	Cause       holdfast.Cause `json:"cause"`
+	Explanation string         `json:"explanation"`
+	Fix         string         `json:"fix"`
+	Nodes       []AffectedNode `json:"nodes"`
+}
+
+// AffectedNode is one node's share of a problem.
+type AffectedNode struct {
+	Name       string          `json:"name"`
+	State      holdfast.State  `json:"state"`
+	Reason     holdfast.Reason `json:"reason,omitempty"`
+	StaleSince time.Time       `json:"staleSince,omitzero"`
+	// DegradedSince is set while the node is fresh only thanks to a fallback source.
+	DegradedSince time.Time `json:"degradedSince,omitzero"`
+	// Source names the exporter that the node's value is from, if any.
+	Source string `json:"source,omitempty"`
+	// StalePods counts the node's pods that are served from held values.
+	// WithheldPods counts those of them that autoscalers no longer get.
+	StalePods    int `json:"stalePods,omitempty"`
+	WithheldPods int `json:"withheldPods,omitempty"`
+	// MissingPods counts the running pods that have no value, and have had no fresh one for a minute.
+	MissingPods int    `json:"missingPods,omitempty"`
+	Address     string `json:"address,omitempty"`
+	Detail      string `json:"detail,omitempty"`
+	// ConditionHeldBack is the rule that keeps the Node condition from it.
+	ConditionHeldBack *holdfast.HeldBack `json:"conditionHeldBack,omitempty"`
+	// CheckedAt is when its exporter was found not to be ready. Only the problems of Exporters have it.
+	CheckedAt time.Time `json:"checkedAt,omitzero"`
+}
+
+// NodeCondition is one condition of a Node.
+type NodeCondition struct {
+	Type   string    `json:"type"`
+	Status string    `json:"status"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+// AffectedWorkload is a Deployment or the like, or a pod with no owner, and how its running pods stand.
+type AffectedWorkload struct {
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Pods      int    `json:"pods"`
+	// Autoscalers still get the held values of the StalePods. They get nothing of the LostPods.
+	StalePods int `json:"stalePods"`
+	LostPods  int `json:"lostPods"`
+}
+
+// AffectedAutoscaler is a HorizontalPodAutoscaler, in its target's namespace.
+type AffectedAutoscaler struct {
+	Name   string           `json:"name"`
+	Target AffectedWorkload `json:"target"`
+	// Effect says what that costs it.
+	Effect string `json:"effect"`
+}
+
+// verdict lets known trouble outweigh what could not be checked.
+func (r *Report) verdict() Verdict {
+	if len(r.Problems) > 0 || len(r.StuckAutoscalers) > 0 {
+		return Degraded
+	}
+	verdict := Healthy
+	for _, check := range r.Checks {
+		if check.Verdict == Degraded {
+			return Degraded
+		}
+		if check.Verdict == Unknown {
+			verdict = Unknown
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,48 @@
+package source
+
+import "time"
+
+// Status is how the scraping of one node stands. Times are on holdfast's clock.
+type Status struct {
+	// Address is the host and port in use, or else the last one tried.
+	Address string
+	// Primary is the endpoint that a round asks first.
+	Primary   ID
+	Endpoints [Count]EndpointStatus
+	NextRound time.Time
+	// HasExporter is set if the exporter for the node's operating system is turned on.
+	HasExporter bool
+	// LastStats is when a source that needs the container runtime last gave a reading.
+	LastStats time.Time
+	// PingedSince is the start of the span in which the kubelet has answered every ping, and
+	// each request for stats has hung or told of a runtime error. It is zero outside such a span.
+	PingedSince time.Time
+	// PingFailed is when a ping last failed. A request from before then may have been lost on the same way.
+	PingFailed time.Time
+}
+
+// Of returns the status of any source.
+func (s *Status) Of(id ID) *EndpointStatus { return &s.Endpoints[id] }
+
+// EndpointStatus is how one endpoint of one node stands.
+type EndpointStatus struct {
+	// Asked and Ended bound the last request that ended; Failure is nil if it gave a reading.
+	Asked, Ended time.Time
+	Failure      *Failure
+	// WaitingSince is the start of the request in flight, or zero.
+	WaitingSince time.Time
+	// Stage is how far that request had got when the node's loop last looked.
+	Stage Stage
+	// RestingUntil is the end of the back-off that follows a refusal, or zero.
+	RestingUntil time.Time
+}
+
+// Refused reports whether the endpoint was last found forbidden or absent.
+func (s *EndpointStatus) Refused() bool {
+	return s.Failure != nil && s.Failure.Cause.Info().Kubelet.BackOff > 0
+}
+
+// Overdue reports whether the request in flight has gone unanswered for wait.
+func (s *EndpointStatus) Overdue(now time.Time, wait time.Duration) bool {
+	return !s.WaitingSince.IsZero() && now.Sub(s.WaitingSince) >= wait
+}

@@ -1,0 +1,213 @@
+// Package rate turns the samples of one CPU counter into a rate.
+//
+// Classify says how a sample follows from the baseline, and Apply returns the
+// baseline that comes of that verdict. Both are pure, and Apply is the only
+// function that changes a baseline.
+package rate
+
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
+)
+
+const (
+	// MinWindow is the shortest span that a rate is taken over.
+	MinWindow = 5 * time.Second
+	// minCoarseWindow applies to whole-second times. It keeps their rounding error within 10%.
+	minCoarseWindow = 10 * time.Second
+	// GaugeWindow is the span that the kubelet's own rate nominally covers.
+	GaugeWindow = 10 * time.Second
+	// ClockStep is how far a node's clock must move against ours to count as having been set.
+	ClockStep = time.Minute
+	// StatusSlack is how far a container's start time may be from the times in its
+	// pod's status: those are rounded to seconds, and taken after its creation.
+	StatusSlack = 5 * time.Second
+	// longestGlitch is how long after a drop a counter may still jump back. Later, it has got there by counting.
+	longestGlitch = time.Hour
+	// counterNoise, in core-seconds, is above the rounding between sources and below any real reset.
+	counterNoise = 1e-6
+)
+
+// Sample is a valid point, with what is known of where it came from. Its CPUCores
+// is the source's own rate, the gauge, and is reported only if it can be trusted.
+type Sample struct {
+	source.Point
+	Source *source.Source
+	// Asked and Received bound the request that brought the sample, on our clock.
+	Asked, Received time.Time
+	// Age is how long before Received the kubelet read the sample, as far as can be told.
+	Age time.Duration
+	// Untimed is set if the sample came with no time. Its Time is then that of its request.
+	Untimed bool
+	// Clock, if not nil, is that of an untimed sample's answer. It times a rate better than a request can.
+	Clock *OwnClock
+	// WasIdle is set if something else shows that a counter which stands still may well do so.
+	WasIdle bool
+	// FromFallback is set if the source is not the node's primary.
+	FromFallback bool
+
+	// StatusSince is when the container's status says that it started, if it runs, or else
+	// that it ended. It is on the node's clock, and zero if the status gives no time.
+	StatusSince time.Time
+	// MayBeSandboxed is set if the container's pod has a runtime class.
+	MayBeSandboxed bool
+	// MayBeDead is set if the answer has another instance of the container that may be the live one.
+	MayBeDead bool
+	// ClockWasSetBack is set for as long as that makes a container look younger than it is.
+	ClockWasSetBack bool
+}
+
+// Limits bound the figures that are accepted.
+type Limits struct {
+	// UsualCores and UsualBytes are the most CPU and memory that are accepted from a single sample.
+	UsualCores, UsualBytes float64
+	// MaxCores is the highest rate that is accepted when a second sample confirms it.
+	MaxCores float64
+	// BaselineLife is how long a baseline can serve as the start of a rate.
+	BaselineLife time.Duration
+	// YoungAge is the age under which a container's average since its start counts as its current rate.
+	YoungAge time.Duration
+}
+
+func (l Limits) exceededBy(p *source.Point) bool {
+	return p.Memory.Value > l.UsualBytes || p.CPUCores.Value > l.UsualCores
+}
+
+// Baseline is the last accepted sample of one container or node. The next rate
+// is measured from it. The zero Baseline stands for no sample yet.
+type Baseline struct {
+	point  source.Point
+	source *source.Source
+	// received is when the sample arrived, on our clock. Its request took latency, and it was age old by then.
+	received     time.Time
+	latency, age time.Duration
+	clock        *OwnClock
+	// statusSince is the sample's StatusSince in Unix seconds, or 0.
+	statusSince int64
+	// origin is the verdict that made this sample the baseline.
+	origin verdict.Verdict
+
+	// cores is the CPU rate over the window that ends at the sample. The window is 0 while there is no rate.
+	cores  float64
+	window time.Duration
+
+	// droppedFrom is where the counter stood before it dropped without a restart, or 0. If the counter
+	// returns to that value, the drop was a glitch, so the jump back must not be counted as CPU use.
+	droppedFrom float64
+	// lastDiscarded is the last sample since this one that was discarded for contradicting it, or nil.
+	lastDiscarded *discarded
+
+	// droppedAt is when the counter dropped, in Unix seconds on our clock.
+	droppedAt uint32
+	// everHadRate is whether this baseline or one before it has had a rate.
+	everHadRate bool
+	// startMoved is whether the sample's start time differed from the one before it, with no restart in sight.
+	startMoved bool
+	// untimed and hadTwin are the sample's Untimed and MayBeDead.
+	untimed, hadTwin bool
+}
+
+// discarded is a sample that was not accepted, but that a later one may bear out. It is immutable.
+type discarded struct {
+	verdict      verdict.Verdict
+	source       *source.Source
+	time         time.Time
+	counter      float64
+	pastCapacity bool
+	// lasting is set if the sample continued a counter that had been found to disagree.
+	lasting bool
+	// other is the last discarded sample of the other kind, or nil. A fallback that disagrees is one kind,
+	// and all else is the other. Sources take turns, and neither may wipe out the evidence about the other.
+	other *discarded
+}
+
+// lastOfKind returns the last discarded sample that was a disagreeing fallback's, or the last that was not. It may be nil.
+func (b *Baseline) lastOfKind(disagreeing bool) *discarded {
+	last := b.lastDiscarded
+	if last == nil || (last.verdict == verdict.FallbackDisagrees) == disagreeing {
+		return last
+	}
+	return last.other
+}
+
+// discardedBefore returns the last discarded sample if it is older than s, or else nil.
+// Two sources can return the same sample. That counts as one observation.
+func (b *Baseline) discardedBefore(s *Sample) *discarded {
+	last := b.lastOfKind(false)
+	if last == nil || s.Time.Sub(last.time) < time.Second {
+		return nil
+	}
+	return last
+}
+
+// IsEmpty reports whether there has been no sample yet.
+func (b *Baseline) IsEmpty() bool { return b.source == nil }
+
+// Point returns the sample itself, which has the memory and the swap that go with the rate.
+func (b *Baseline) Point() *source.Point { return &b.point }
+
+// Source returns where the sample came from, or nil if there is none.
+func (b *Baseline) Source() *source.Source { return b.source }
+
+// Received returns when the sample arrived, on our clock, or zero if there is none.
+func (b *Baseline) Received() time.Time { return b.received }
+
+// HasRate reports whether the baseline has a CPU rate.
+func (b *Baseline) HasRate() bool { return b.window > 0 }
+
+// Rate returns the CPU use in cores, and the span that it is the average of.
+func (b *Baseline) Rate() (cores float64, window time.Duration) { return b.cores, b.window }
+
+// FirstSeen returns when the kubelet first read the sample for us, on our clock.
+func (b *Baseline) FirstSeen() time.Time { return b.received.Add(-b.age) }
+
+// mostCores returns the highest rate that needs no second sample. That is
+// higher once the baseline's own rate has shown that the machine has grown.
+func (b *Baseline) mostCores(limits Limits) float64 {
+	if b.cores > limits.UsualCores {
+		return limits.MaxCores
+	}
+	return limits.UsualCores
+}
+
+// counter is in core-seconds. It is 0 for a source that has none.
+func (b *Baseline) counter() float64 { return b.point.CPUSeconds.Value }
+
+// shortestWindow returns how far s must be from the baseline to give a rate. Whole-second
+// times need longer to be accurate, but a first value is worth more than its accuracy.
+func (b *Baseline) shortestWindow(s *Sample) time.Duration {
+	if haveClocks(b, s) {
+		return MinWindow - 100*time.Millisecond // an uptime is rounded, and a retry must not just miss
+	}
+	if s.Untimed {
+		// Either sample may have been read at any moment of its request. That error too must stay within 10%.
+		return max(MinWindow, 10*max(b.latency, s.Received.Sub(s.Asked)))
+	}
+	if b.everHadRate && (b.source.WholeSeconds || s.Source.WholeSeconds) {
+		return minCoarseWindow
+	}
+	return MinWindow
+}
+
+// SameInstant compares two times that sources may print at different precision.
+func SameInstant(a, b time.Time) bool {
+	return a.Sub(b).Abs() < time.Second
+}
+
+// IsDate rules out Go's and Unix's zero times, which kubelets send for none (kubernetes#109679), and years that overflow a Duration.
+func IsDate(t time.Time) bool {
+	const day, year2200 = 86_400, 7_258_118_400
+	return t.Unix() > day && t.Unix() < year2200
+}
+
+// IsStartTime also rules out the years before 1990. Some kubelets give a container's age in place of its start.
+func IsStartTime(t time.Time) bool {
+	const year1990 = 631_152_000
+	return t.Unix() > year1990 && IsDate(t)
+}
+
+func hasOnlyAZeroGauge(p *source.Point) bool {
+	return !p.CPUSeconds.Reported && p.CPUCores.Reported && p.CPUCores.Value == 0
+}

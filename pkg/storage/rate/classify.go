@@ -1,0 +1,186 @@
+package rate
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
+)
+
+// noFinding is what a check returns when it finds nothing out of the ordinary.
+const noFinding verdict.Verdict = ""
+
+// Classify says how a sample follows from the baseline. It runs a list of checks, and the
+// first verdict counts. So each check can take for granted that those above it found nothing.
+func Classify(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	if b.IsEmpty() {
+		return cmp.Or(
+			checkSandbox(s),
+			checkAlive(b, s, limits),
+			checkCapacity(b, s, limits),
+			checkZeroGauge(b, s),
+			verdict.First,
+		)
+	}
+	if s.Source.StandsIn {
+		return classifyStandIn(b, s, limits)
+	}
+	return cmp.Or(
+		checkRepeat(b, s),
+		checkAlive(b, s, limits),
+		checkFallback(b, s, limits),
+		checkCapacity(b, s, limits),
+		checkWhoseClock(b, s, limits),
+		checkZeroGauge(b, s),
+		checkRestart(b, s, limits),
+		checkOrder(b, s),
+		checkCounter(b, s, limits),
+		checkRate(b, s, limits),
+	)
+}
+
+// checkRepeat looks for a sample that holdfast already has, or has something newer than.
+func checkRepeat(b *Baseline, s *Sample) verdict.Verdict {
+	switch {
+	case SameInstant(s.Time, b.point.Time):
+		return verdict.Repeated
+	case s.Time.Before(b.point.Time) && s.Asked.Before(b.received):
+		// The two requests overlapped, so the older time does not mean that a clock went back.
+		return verdict.Overtaken
+	default:
+		return noFinding
+	}
+}
+
+// checkCapacity asks for a second sample before it accepts memory or a gauge that is
+// far past the node's capacity. A machine can grow while its Node keeps the old capacity.
+func checkCapacity(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.point) {
+		return noFinding
+	}
+	if earlier := b.discardedBefore(s); earlier != nil && earlier.pastCapacity {
+		return noFinding
+	}
+	return verdict.PastCapacity
+}
+
+// checkWhoseClock keeps a rate from being taken between the node's time and a request's. A source that
+// has given times and now gives none is failing, so its samples are discarded while the baseline lasts.
+func checkWhoseClock(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	switch {
+	case s.Untimed == b.untimed:
+		return noFinding
+	case s.Untimed && !expired(b, s, limits):
+		return verdict.NoTime
+	default:
+		return verdict.ClockStepped
+	}
+}
+
+// checkZeroGauge is for a source with no counter. Its gauge of 0 may be
+// a placeholder, and only a second sample can show that it is idleness.
+func checkZeroGauge(b *Baseline, s *Sample) verdict.Verdict {
+	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.point) {
+		return verdict.ZeroGauge
+	}
+	return noFinding
+}
+
+// checkOrder tells a clock that was set back from one stray old sample.
+func checkOrder(b *Baseline, s *Sample) verdict.Verdict {
+	if s.Time.After(b.point.Time) {
+		return noFinding
+	}
+	// An old sample would have an old counter too.
+	counterWentOn := b.counter() > 0 && s.CPUSeconds.Value >= b.counter()
+	farBack := b.point.Time.Sub(s.Time) > ClockStep
+	// One such sample is a glitch. A second one shows that it is the baseline that is wrong.
+	earlier := b.discardedBefore(s)
+	if farBack && counterWentOn || earlier != nil && earlier.verdict == verdict.OutOfOrder {
+		return verdict.ClockStepped
+	}
+	return verdict.OutOfOrder
+}
+
+// checkCounter looks for reasons why the difference between the two
+// counters, over the difference between the two times, would not be CPU use.
+func checkCounter(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	// The node's clock must have run as ours has.
+	elapsed := s.Time.Sub(b.point.Time)
+	shortestElapsed, longestElapsed := elapsedOnOurClock(b, s)
+	switch {
+	case !s.CPUSeconds.Reported:
+		return verdict.GaugeOnly
+	case counterDropped(b, s) && b.origin != verdict.CounterJumped:
+		return verdict.CounterReset
+	case b.droppedFrom > 0 && s.CPUSeconds.Value >= b.droppedFrom-counterNoise:
+		return verdict.CounterReturned
+	case counterDropped(b, s):
+		return verdict.JumpUndone // the baseline itself was a jump, so this drop is not a reset
+	case expired(b, s, limits):
+		return verdict.BaselineExpired
+	case elapsed > longestElapsed+ClockStep, elapsed < shortestElapsed-ClockStep:
+		return verdict.ClockStepped
+	case b.counter() == 0:
+		return verdict.GaugeOnly
+	default:
+		return noFinding
+	}
+}
+
+// checkRate judges the rate between two samples that can be compared.
+func checkRate(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+	cores, window := counterRate(b, s)
+	switch {
+	case b.origin == verdict.CounterJumped && !counterAdvanced(b, s):
+		// A counter that jumped and then stands still is more likely stuck on garbage than idle.
+		return verdict.CounterStuck
+	case window < b.shortestWindow(s):
+		return verdict.TooSoon
+	case cores <= b.mostCores(limits):
+		return verdict.Advanced
+	}
+
+	// The rate is more than the node is said to have. A second such sample tells which is wrong.
+	earlier := b.discardedBefore(s)
+	if earlier == nil || earlier.verdict != verdict.Implausible {
+		return verdict.Implausible
+	}
+	if keepsUpHighRate(b, s, earlier, limits) {
+		return verdict.Advanced // the machine has grown
+	}
+	return verdict.CounterJumped
+}
+
+// keepsUpHighRate reports whether the counter has run past the node's capacity since a discarded sample too, and not absurdly so.
+func keepsUpHighRate(b *Baseline, s *Sample, earlier *discarded, limits Limits) bool {
+	cores, _ := counterRate(b, s)
+	coresSince := (s.CPUSeconds.Value - earlier.counter) / s.Time.Sub(earlier.time).Seconds()
+	return coresSince > limits.UsualCores && max(cores, coresSince) <= limits.MaxCores
+}
+
+// elapsedOnOurClock bounds the time between two samples. Each may have been read at any moment of its request.
+func elapsedOnOurClock(b *Baseline, s *Sample) (least, most time.Duration) {
+	return s.Asked.Sub(b.received), s.Received.Sub(b.received) + b.latency
+}
+
+// counterRate returns the average CPU use between the baseline and a later sample.
+func counterRate(b *Baseline, s *Sample) (cores float64, window time.Duration) {
+	window = s.Time.Sub(b.point.Time)
+	if haveClocks(b, s) {
+		window = ownWindow(b, s)
+	}
+	return max(s.CPUSeconds.Value-b.counter(), 0) / window.Seconds(), window
+}
+
+func counterDropped(b *Baseline, s *Sample) bool {
+	return s.CPUSeconds.Reported && s.CPUSeconds.Value < b.counter()-counterNoise
+}
+
+func counterAdvanced(b *Baseline, s *Sample) bool {
+	return s.CPUSeconds.Value > b.counter()+counterNoise
+}
+
+func expired(b *Baseline, s *Sample, limits Limits) bool {
+	return s.Received.Sub(b.received) > limits.BaselineLife
+}
