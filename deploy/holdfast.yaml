@@ -329,7 +329,7 @@ spec:
       priorityClassName: system-cluster-critical
       containers:
         - name: holdfast
-          image: "localhost/holdfast:v0.2.0"
+          image: "localhost/holdfast:v0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - --secure-port=10250

@@ -6,4 +6,4 @@ resources:
 images:
   - name: localhost/holdfast
     newName: localhost/holdfast
-    newTag: v0.2.0
+    newTag: v0.3.0
