@@ -8,8 +8,6 @@ import (
 	"time"
 
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // eachContainer spoils the sample of every container, and leaves the node's alone.

@@ -4,10 +4,8 @@ import (
 	"testing"
 	"time"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // cgroupPaths has the format of a container's cgroup for each runtime and cgroup driver.

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // These tests are about the evidence for the Node condition. pkg/health/nodecondition tests what is done with it.

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestFallbacksInALargeCluster(t *testing.T) {

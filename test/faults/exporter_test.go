@@ -7,14 +7,12 @@ import (
 	"testing"
 	"time"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/exporter"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // exporterWanted stands in the scraper's configuration until the rig has a network to put an exporter on.

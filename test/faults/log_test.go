@@ -10,10 +10,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/ktesting"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 func TestVerbosity2LogsDiscardedSamplesAndChangesOfSource(t *testing.T) {

@@ -7,11 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // This file has the exporter's part in TestNothingUnmarkedIsWrong. Every fault is played. While one is

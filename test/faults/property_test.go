@@ -12,13 +12,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 

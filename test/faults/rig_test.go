@@ -11,15 +11,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
-	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
-
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // The timings of the shipped manifests.
