@@ -85,8 +85,8 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 		if !source.Of(endpoint).NeedsRuntime || status.Refused() {
 			continue
 		}
-		failed := MayBeRuntime(endpoint, status.Failure) && status.Ended.After(r.LastStats)
-		if trouble := r.Trouble(endpoint); !MayBeRuntime(endpoint, trouble) || !failed && !status.Overdue(r.Now, r.Timeout) {
+		failed := source.MayBeRuntime(endpoint, status.Failure) && status.Ended.After(r.LastStats)
+		if trouble := r.Trouble(endpoint); !source.MayBeRuntime(endpoint, trouble) || !failed && !status.Overdue(r.Now, r.Timeout) {
 			return time.Time{}, time.Time{}
 		}
 		proven = proven || r.isProof(status)
@@ -103,10 +103,4 @@ func (r Requests) isProof(status *source.EndpointStatus) bool {
 	hangs := status.Overdue(r.Now, r.Timeout) && !status.WaitingSince.Before(r.PingedSince)
 	kubeletSaidSo := status.Failure != nil && status.Failure.Status != 0 && status.Ended.After(r.PingedSince)
 	return hangs || kubeletSaidSo || status.Asked.After(r.PingedSince)
-}
-
-// MayBeRuntime reports whether a source failed as it does when the runtime is down: by silence, or in the kubelet's own words.
-func MayBeRuntime(endpoint source.ID, f *source.Failure) bool {
-	return f != nil && (f.Cause == holdfast.CauseHung || f.Cause == holdfast.CauseKubeletError) &&
-		(f.Status == 0 || f.Status == source.Of(endpoint).RuntimeErrorStatus)
 }

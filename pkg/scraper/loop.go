@@ -68,7 +68,7 @@ func (l *loop) start(ctx context.Context) {
 
 // wake is for the timer. After a pause all timers fire at once, and all connections have closed, just as at the start.
 func (l *loop) wake(ctx context.Context) {
-	if l.store.PausedLately(time.Now()) {
+	if l.config.PausedLately(time.Now()) {
 		l.stepInTurn(ctx)
 	} else {
 		l.step(ctx, nil)
@@ -174,7 +174,7 @@ func (l *loop) accept(ctx context.Context, a *answer, now time.Time) {
 	}
 	status := l.plan.status.Of(a.endpoint)
 	l.metrics.observe(a.endpoint, status)
-	if !l.store.PausedLately(now) {
+	if !l.config.PausedLately(now) {
 		l.congestion.observe(a.endpoint, status)
 	}
 }

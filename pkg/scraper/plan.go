@@ -6,7 +6,6 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -131,7 +130,7 @@ func (p *plan) recordPing(failure *source.Failure, now time.Time) {
 // recordFailure notes that a request has ended without a reading.
 func (p *plan) recordFailure(endpoint source.ID, failure *source.Failure, now time.Time) {
 	status := p.status.Of(endpoint)
-	if health.MayBeRuntime(endpoint, failure) && status.Overdue(now, p.timeout) {
+	if source.MayBeRuntime(endpoint, failure) && status.Overdue(now, p.timeout) {
 		// The kubelet reports an error when it gives up on its runtime, two minutes into a hang.
 		failure = new(*failure)
 		failure.Cause = holdfast.CauseHung
@@ -142,7 +141,7 @@ func (p *plan) recordFailure(endpoint source.ID, failure *source.Failure, now ti
 	if backOff := failure.Cause.Info().From(from.StandsIn).BackOff; backOff > 0 && !mayPass {
 		status.RestingUntil = now.Add(backOff)
 	}
-	if from.NeedsRuntime && !status.Refused() && !health.MayBeRuntime(endpoint, failure) {
+	if from.NeedsRuntime && !status.Refused() && !source.MayBeRuntime(endpoint, failure) {
 		p.status.PingedSince = time.Time{}
 	}
 

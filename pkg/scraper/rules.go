@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -138,7 +137,7 @@ func runtimeIsSuspect(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
 	silent := primary.Overdue(now, p.hangWait()) && primary.Stage != source.StageBody
 	return !p.node.Virtual && !p.addressIsShared && givesNoStats(p, now) &&
-		(silent || primaryFailed(p, now) && health.MayBeRuntime(p.status.Primary, primary.Failure))
+		(silent || primaryFailed(p, now) && source.MayBeRuntime(p.status.Primary, primary.Failure))
 }
 
 // answersStayIncomplete holds if every runtime source has had its turn in this round,

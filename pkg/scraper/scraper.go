@@ -38,6 +38,8 @@ type Config struct {
 	Connect func(*cluster.Node) Kubelet
 	// Exporters is nil if none is turned on.
 	Exporters Exporters
+	// PausedLately reports whether holdfast itself has just been paused. If it is nil, that never happens.
+	PausedLately func(now time.Time) bool
 }
 
 // Exporters reads from the exporters of all nodes.
@@ -85,6 +87,9 @@ type Scraper struct {
 
 // New returns a scraper that does nothing until it is started.
 func New(config Config, cluster Cluster, store *storage.Store, registry prometheus.Registerer) *Scraper {
+	if config.PausedLately == nil {
+		config.PausedLately = func(time.Time) bool { return false }
+	}
 	return &Scraper{
 		config: config, policy: store.Policy(), cluster: cluster, store: store,
 		metrics:    newMetrics(registry),
@@ -142,7 +147,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.No
 		delete(s.loops, name)
 	}
 	if node == nil {
-		s.store.Remove(name, time.Now())
+		s.store.Remove(name)
 		return
 	}
 

@@ -85,6 +85,8 @@ func Run(ctx context.Context, o *Options, version string) error {
 		Parallel:    o.scrapeMode == modeParallel,
 		Connect:     func(node *cluster.Node) scraper.Kubelet { return connector.Connect(node) },
 		Exporters:   exporters,
+
+		PausedLately: s.store.PausedLately,
 	}, s.cluster, s.store, registry)
 	if o.stateConfigMap != "" {
 		namespace, name := qualify(o.stateConfigMap)

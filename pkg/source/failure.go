@@ -33,3 +33,9 @@ func (f *Failure) Error() string { return f.Detail }
 func NewFailure(cause holdfast.Cause, detail string) *Failure {
 	return &Failure{Cause: cause, Detail: holdfast.Printable(detail)}
 }
+
+// MayBeRuntime reports whether a source failed as it does when the runtime is down: by silence, or in the kubelet's own words.
+func MayBeRuntime(id ID, f *Failure) bool {
+	return f != nil && (f.Cause == holdfast.CauseHung || f.Cause == holdfast.CauseKubeletError) &&
+		(f.Status == 0 || f.Status == Of(id).RuntimeErrorStatus)
+}

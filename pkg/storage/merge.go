@@ -52,9 +52,6 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 			next.standIn.anchor = m.anchorFor(reading, &s.node.value)
 		}
 		next.node, outcome = m.mergeNode(s.node, reading)
-		if !next.node.value.Timestamp.Equal(s.node.value.Timestamp) {
-			next.record = s.record.WithPoint(amountOf(&next.node.value), s.policy.Resolution, now)
-		}
 		// When a hung primary answers at last, a fallback may just have brought a newer sample.
 		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {
 			next.primaryConfirmed = now

@@ -56,7 +56,12 @@ func (s *Slot) Load() *Snapshot { return s.current.Load() }
 func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.current.Store(change(s.Load()))
+	previous := s.Load()
+	next := *change(previous)
+	if value := &next.node.value; !value.confirmed.IsZero() && !value.Timestamp.Equal(previous.node.value.Timestamp) {
+		next.record = next.record.WithPoint(amountOf(value), next.policy.Resolution, value.confirmed)
+	}
+	s.current.Store(&next)
 }
 
 // NewStore returns an empty store.
@@ -97,13 +102,13 @@ func (s *Store) Open(node *cluster.Node) *Slot {
 }
 
 // Remove forgets a node's values.
-func (s *Store) Remove(name string, now time.Time) {
+func (s *Store) Remove(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
 	if slot := s.slots[name]; slot != nil {
 		delete(s.slots, name)
-		last := slot.Load().Diagnose(nil, now)
+		last := slot.Load().Diagnose(nil, time.Now())
 		last.Deleted, last.NextAttempt = true, time.Time{}
 		s.departed.Add(name, last)
 	}

@@ -39,12 +39,12 @@ func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
 	store := NewStore(testPolicy())
 	slot := store.Open(testNode())
 	slot.Update(func(*Snapshot) *Snapshot { return answer(slot.Load(), readingOf(100), 100, 100) })
-	store.Remove("node", at(200))
+	store.Remove("node")
 
 	if store.Get("node") != nil || len(store.All()) != 0 {
 		t.Error("the snapshot is still there")
 	}
-	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.State != holdfast.StateStale {
+	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.Node != "node" {
 		t.Errorf("the last diagnosis is %+v", last)
 	}
 	store.Open(testNode())

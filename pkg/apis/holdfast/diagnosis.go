@@ -43,6 +43,8 @@ type Diagnosis struct {
 	ClusterViewLostSince time.Time `json:"clusterViewLostSince,omitzero"`
 	// ConditionHeldBack says why the node does not get the Node condition, though its runtime has been down for long enough.
 	ConditionHeldBack *HeldBack `json:"conditionHeldBack,omitempty"`
+	// ConditionLeaderless says why no replica writes the Node condition, though that is turned on. Every node's diagnosis then has it.
+	ConditionLeaderless string `json:"conditionLeaderless,omitempty"`
 	// Exporter is nil unless one is turned on for the node.
 	Exporter *ExporterDiagnosis `json:"exporter,omitempty"`
 

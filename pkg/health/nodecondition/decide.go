@@ -8,7 +8,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/health"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -42,7 +42,7 @@ func stateOf(node *cluster.Node, snapshot *storage.Snapshot, now time.Time) node
 	assessment := snapshot.Condition(now)
 	s.downSince, s.downSeen, s.lastStats = assessment.RuntimeDownSince, assessment.RuntimeDownSeen, snapshot.Status.LastStats
 	trouble := snapshot.Trouble(now)
-	if s.isDown() || health.MayBeRuntime(snapshot.Status.Primary, trouble) || trouble != nil && trouble.Cause == holdfast.CauseNoAnswer {
+	if s.isDown() || source.MayBeRuntime(snapshot.Status.Primary, trouble) || trouble != nil && trouble.Cause == holdfast.CauseNoAnswer {
 		s.seemsDownSince = snapshot.Status.PingedSince
 	}
 

@@ -196,7 +196,8 @@ func (w *world) startReplica() *replica {
 	r.tick()
 	ctx, cancel := context.WithCancel(klog.NewContext(w.t.Context(), klog.Logger{}))
 	scraping := scraper.New(scraper.Config{
-		GiveUpAfter: giveUp, Connect: func(node *cluster.Node) scraper.Kubelet { return kubelet{r, w.machine(node.Name)} },
+		GiveUpAfter: giveUp, PausedLately: r.store.PausedLately,
+		Connect: func(node *cluster.Node) scraper.Kubelet { return kubelet{r, w.machine(node.Name)} },
 	}, r.cluster, r.store, r.registry)
 	scraping.Start(ctx)
 	r.Controller = nodecondition.New(nodecondition.Config{

@@ -95,7 +95,7 @@ func TestARestoredValueIsNotReportedAgain(t *testing.T) {
 func TestADeletedNodeIsForgotten(t *testing.T) {
 	f := newWatcherFixture(nil)
 	f.round(holdfast.CauseUnreachable)
-	f.store.Remove("node", f.now)
+	f.store.Remove("node")
 	f.round(holdfast.CauseUnreachable)
 	expect(t, &f.first, "{ } to {MetricsStale Unreachable}")
 	if remembered := len(f.watcher.accepted[0]); remembered != 0 {
