@@ -35,6 +35,7 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if fault.RuntimeError {
 		err = errRuntimeCrashed
 	}
+	k.sleep(r.Context(), k.spec.Latency[request.Endpoint])
 
 	switch {
 	case fault.Status != 0 && fault.NoBody:

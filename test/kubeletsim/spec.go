@@ -39,6 +39,8 @@ type Node struct {
 	Refresh time.Duration
 	// RuntimeTimeout is how long a call waits for a hung runtime, 2 minutes by default.
 	RuntimeTimeout time.Duration
+	// Latency is spent in the kubelet by every request to an endpoint, once the runtime has answered.
+	Latency map[Endpoint]time.Duration
 	// FullCadvisor adds the families that carry no usage, for a body of real size.
 	FullCadvisor bool
 
