@@ -1,4 +1,4 @@
-// Package client is how doctor and top read the API: through kube-apiserver, with the user's own credentials.
+// Package client is what the commands share: kubectl's flags and habits, and reading through kube-apiserver with the user's own credentials.
 package client
 
 import (
@@ -18,15 +18,17 @@ const defaultRequestTimeout = 15 * time.Second
 
 // Client is safe for concurrent use. It has no rate limit, so callers bound how much they ask at once.
 type Client struct {
-	rest *rest.RESTClient
+	rest   *rest.RESTClient
+	config *rest.Config
 }
 
-// New returns a client for the named command. The server's warnings go to warnings, or nowhere if that is nil.
+// New returns a client for the named command, unless config has a User-Agent.
+// The server's warnings go to warnings, or nowhere if that is nil.
 func New(config *rest.Config, command string, warnings rest.WarningHandler) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	// The product name makes this an interactive client, which gets the pods that controllers no longer get.
-	config.UserAgent = "holdfast/" + command
+	config.UserAgent = cmp.Or(config.UserAgent, "holdfast/"+command)
 	config.WarningHandler, config.WarningHandlerWithContext = warnings, nil
 	if warnings == nil {
 		config.WarningHandler = rest.NoWarnings{}
@@ -35,9 +37,9 @@ func New(config *rest.Config, command string, warnings rest.WarningHandler) (*Cl
 	config.QPS = -1
 	restClient, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	return &Client{rest: restClient}, nil
+	return &Client{rest: restClient, config: config}, nil
 }
 
 // Close ends the idle connections.
@@ -45,7 +47,7 @@ func (c *Client) Close() {
 	utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport)
 }
 
-// Request is for an answer that is no object, such as a pod's log. Pass its error through Query.Failed.
+// Request is for an answer that is no object, such as a pod's log. Pass its error through Failed.
 func (c *Client) Request(q Query) *rest.Request {
 	request := c.rest.Get().AbsPath("/apis", q.Group, q.Version)
 	if q.Group == "" {
@@ -69,7 +71,7 @@ func Get[T any](ctx context.Context, c *Client, q Query) (*T, error) {
 	var contentType string
 	result := c.Request(q).Do(ctx).ContentType(&contentType)
 	if err := result.Error(); err != nil {
-		return nil, q.Failed(err)
+		return nil, c.Failed(q, err)
 	}
 	object := new(T)
 	var err error
@@ -80,7 +82,7 @@ func Get[T any](ctx context.Context, c *Client, q Query) (*T, error) {
 		err = json.Unmarshal(body, object)
 	}
 	if err != nil {
-		return nil, q.Failed(fmt.Errorf("unreadable answer: %w", err))
+		return nil, c.Failed(q, fmt.Errorf("unreadable answer: %w", err))
 	}
 	return object, nil
 }

@@ -102,8 +102,8 @@ func TestFindGroup(t *testing.T) {
 				w.WriteHeader(http.StatusNotFound)
 			}
 		})
-		if got, answers := c.FindGroup(t.Context()); got.String() != test.want || answers != test.answers {
-			t.Errorf("with %v: got %s, %t; want %s, %t", test.servers, got, answers, test.want, test.answers)
+		if got, err := c.FindGroup(t.Context()); got.String() != test.want || (err == nil) != test.answers {
+			t.Errorf("with %v: got %s, %v; want %s, %t", test.servers, got, err, test.want, test.answers)
 		}
 	}
 }

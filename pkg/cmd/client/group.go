@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,21 +20,25 @@ func (c *Client) Serves(ctx context.Context, version schema.GroupVersion) (bool,
 	return err == nil && holdfast.HasDiagnosis(discovery), err
 }
 
-// FindGroup returns the first of holdfast.Standard, holdfast.Own and StandardV1 at which holdfast answers.
-// If there is none, it returns where to look for the fault: Own if that is registered, and otherwise Standard.
-func (c *Client) FindGroup(ctx context.Context) (version schema.GroupVersion, answers bool) {
-	version = holdfast.Standard
+// FindGroup returns the first of holdfast.Standard, holdfast.Own and StandardV1 at which holdfast answers. If there is
+// none, it returns an error and where to look for the fault: Own if that is registered, and otherwise Standard.
+func (c *Client) FindGroup(ctx context.Context) (schema.GroupVersion, error) {
+	suspect := holdfast.Standard
 	for _, candidate := range []schema.GroupVersion{holdfast.Standard, holdfast.Own, StandardV1} {
 		serves, err := c.Serves(ctx, candidate)
 		switch {
 		case serves:
-			return candidate, true
-		case candidate != holdfast.Own:
+			return candidate, nil
 		case err == nil || Status(err) >= http.StatusInternalServerError:
-			version = holdfast.Own
-		case Status(err) == 0:
-			return version, false // kube-apiserver itself is silent, and each try would cost a timeout.
+			if candidate == holdfast.Own {
+				suspect = candidate
+			}
+		case Status(err) != http.StatusNotFound:
+			// Silence or a refusal may be kube-apiserver's own. Then it is the cause, and further tries would only cost time.
+			if _, err := Get[struct{}](ctx, c, Query{Version: "v1"}); err != nil {
+				return suspect, err
+			}
 		}
 	}
-	return version, false
+	return suspect, fmt.Errorf("holdfast does not answer for %s: run holdfast doctor to see why", suspect)
 }

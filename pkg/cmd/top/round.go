@@ -2,7 +2,6 @@ package top
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -80,16 +79,16 @@ type metrics struct {
 
 // values returns a row for each node or pod that holdfast serves.
 func (r *round) values(ctx context.Context) (map[types.NamespacedName]*row, error) {
-	group, answers := r.client.FindGroup(ctx)
-	if !answers {
-		return nil, errors.New("holdfast does not answer for " + group.String() + ": run holdfast doctor to see why")
+	group, err := r.client.FindGroup(ctx)
+	if err != nil {
+		return nil, err
 	}
 	rows := map[types.NamespacedName]*row{}
 	q := client.Query{
 		Group: group.Group, Version: group.Version, Namespace: r.Namespace, Resource: string(r.Kind),
 		Labels: r.LabelSelector, Fields: r.fields(), As: client.TableOfObjects,
 	}
-	err := client.Each(ctx, r.client, q, func(m *metrics, cells client.Cells) {
+	err = client.Each(ctx, r.client, q, func(m *metrics, cells client.Cells) {
 		value := r.rowOf(m, cells)
 		rows[value.NamespacedName] = value
 	})
