@@ -8,7 +8,6 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY LICENSE ./
 COPY cmd cmd
-COPY internal internal
 COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=unknown
