@@ -49,19 +49,32 @@ func TestValuesReachThePod(t *testing.T) {
 	expect(t, "the Service selects the Job", selector.Matches(labels.Set(decode[batchv1.Job](t, r, "Job/holdfast-clear").Spec.Template.Labels)), false)
 }
 
-func TestTheKubeletsAccountCanDoNothingElse(t *testing.T) {
-	r := render(t, "")
-	var roles []string
-	for key := range r {
-		if strings.Contains(key, "RoleBinding/") {
-			if binding := decode[rbacv1.RoleBinding](t, r, key); binding.Subjects[0].Name == "holdfast-kubelet" {
-				roles = append(roles, binding.RoleRef.Name)
-			}
-		}
+func TestArgsWin(t *testing.T) {
+	const everyFlag = `metrics: {enabled: true}, customMetrics: {enabled: true}, nodeCondition: {after: 5m}, tls: {type: helm},
+		kubelet: {certificateAuthority: {configMap: a}}, exporters: {windowsPort: 1, nodePort: 2, serverName: a, certificateAuthority: {configMap: a}}`
+	argsOf := func(values string) []string {
+		return decode[appsv1.Deployment](t, render(t, values), "Deployment/holdfast").Spec.Template.Spec.Containers[0].Args
 	}
-	expect(t, "its roles", roles, []string{"holdfast-kubelet"})
-	expect(t, "its rules", decode[rbacv1.ClusterRole](t, r, "ClusterRole/holdfast-kubelet").Rules,
-		[]rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes/metrics", "nodes/stats"}, Verbs: []string{"get"}}})
+
+	// A flag that takes a list adds up its occurrences, so coming last is not enough.
+	var mine []string
+	for _, arg := range argsOf("{" + everyFlag + "}") {
+		flag, _, _ := strings.Cut(arg, "=")
+		mine = append(mine, flag+"=10250") // the one value that --secure-port may have
+	}
+	expect(t, "with every flag given", argsOf("{"+everyFlag+", args: ["+strings.Join(mine, ", ")+"]}"), mine)
+
+	const types = "--kubelet-preferred-address-types"
+	own := len(argsOf("defaultArgs: []"))
+	for values, want := range map[string][]string{
+		"{defaultArgs: [" + types + "=A, -v=2], args: [" + types + ", B]}":              {"-v=2", types, "B"},
+		"{defaultArgs: [" + types + ", A, -v, '2'], args: [" + types + "=B]}":           {"-v", "2", types + "=B"},
+		"{defaultArgs: [" + types + "=A], args: [--kubelet_preferred_address_types=B]}": {"--kubelet_preferred_address_types=B"},
+		"{defaultArgs: [], args: [" + types + "=A, " + types + "=B]}":                   {types + "=A", types + "=B"},
+	} {
+		expect(t, values, argsOf(values)[own:], want)
+	}
+	render(t, "{defaultArgs: [--kubelet-insecure-tls], args: [--kubelet-insecure-tls=false], kubelet: {certificateAuthority: {configMap: a}}}")
 }
 
 func TestTheOwnGroupRanksBelowTheStandardOne(t *testing.T) {
@@ -112,10 +125,48 @@ func TestTheValuesInTheDocsRender(t *testing.T) {
 	for _, page := range pages {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n# values.yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
 			examples++
-			if _, err := template(t, block[1]); err != nil {
+			if _, err := helm(t, block[1], "template"); err != nil {
 				t.Errorf("%s:\n%s%v", page, block[1], err)
 			}
 		}
 	}
 	expect(t, "there are examples", examples > 5, true)
+}
+
+func TestTheValuesForAKS(t *testing.T) {
+	r := render(t, readFile(t, "values-aks.yaml"))
+	expectObjects(t, r, map[string]bool{v1beta1Service: false, v1Service: true, ownService: true, customService: true})
+	args := decode[appsv1.Deployment](t, r, "Deployment/holdfast").Spec.Template.Spec.Containers[0].Args
+	for _, arg := range []string{"--windows-exporter-port=19182", "--node-exporter-port=19100"} {
+		expect(t, arg, slices.Contains(args, arg), true)
+	}
+	// AKS Automatic refuses whatever is in kube-system.
+	for key, document := range render(t, readFile(t, "values-aks.yaml")+readFile(t, "values-production.yaml")) {
+		expect(t, key+" names kube-system", strings.Contains(document, `namespace: "kube-system"`), false)
+	}
+}
+
+func TestTheValuesForProduction(t *testing.T) {
+	production := render(t, readFile(t, "values-production.yaml"))
+	expectObjects(t, production, map[string]bool{"ServiceMonitor/holdfast": true, "PrometheusRule/holdfast": true, "ConfigMap/holdfast-dashboard": true})
+	twoReplicas := render(t, readFile(t, "values-ha.yaml"))
+	for _, key := range []string{"Deployment/holdfast", "PodDisruptionBudget/holdfast"} {
+		expect(t, key+", against values-ha.yaml", production[key], twoReplicas[key])
+	}
+}
+
+func TestTheNotesSayHowToBeToldOfAWedge(t *testing.T) {
+	for values, want := range map[string][]string{
+		"":                                {"absent", "prometheusRule.enabled", "kubectl get events"},
+		"prometheusRule: {enabled: true}": {"absent", "HoldfastNodeStale", "kubectl get events"},
+	} {
+		out, err := helm(t, values, "install", "--dry-run=client")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, notes, _ := strings.Cut(out, "\nNOTES:\n")
+		for _, words := range want {
+			expect(t, values+": the notes have "+words, strings.Contains(notes, words), true)
+		}
+	}
 }

@@ -58,6 +58,18 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, watch]
+  # The CA by which holdfast recognises the aggregator, which is in kube-system. Some platforms allow no RoleBinding there.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [extension-apiserver-authentication]
+    verbs: [get, list, watch]
+  # The HPAs' targets, which decide whether a pod without a fresh value is served. A scale's selector ties an HPA to its query.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
 ---
 # Part of the built-in view, edit and admin roles. It leaves out nodes/diagnosis, which quotes kubelets.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -78,7 +90,7 @@ rules:
     resources: ["pods/holdfast_cpu_usage","pods/holdfast_cpu_utilization","pods/holdfast_memory_usage","pods/holdfast_memory_utilization"]
     verbs: [get, list]
 ---
-# What `holdfast doctor` reads. It is bound to nobody, except the account of `helm test`.
+# What `holdfast doctor` reads. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -219,24 +231,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: holdfast-kubelet-token
-subjects:
-  - kind: ServiceAccount
-    name: holdfast
-    namespace: "kube-system"
----
-# Lets holdfast read the CA by which it recognises the aggregator.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: holdfast-auth-reader
-  namespace: "kube-system"
-  labels:
-    app.kubernetes.io/instance: holdfast
-    app.kubernetes.io/name: holdfast
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: extension-apiserver-authentication-reader
 subjects:
   - kind: ServiceAccount
     name: holdfast

@@ -17,15 +17,15 @@ import (
 // release is the rendered documents, by KIND/NAME.
 type release map[string]string
 
-// template renders the release "holdfast" in the namespace "metrics" from values given as YAML.
-func template(t *testing.T, values string) (string, error) {
+// helm runs a command for the release "holdfast" in the namespace "metrics", with values given as YAML and no cluster.
+func helm(t *testing.T, values string, command ...string) (string, error) {
 	t.Helper()
-	helm, err := exec.CommandContext(t.Context(), "../hack/tool.sh", "helm").Output()
+	program, err := exec.CommandContext(t.Context(), "../hack/tool.sh", "helm").Output()
 	if err != nil {
 		t.Fatalf("finding helm: %v", err)
 	}
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), strings.TrimSpace(string(helm)), "template", "holdfast", "chart", "-n", "metrics", "-f", "-")
+	cmd := exec.CommandContext(t.Context(), strings.TrimSpace(string(program)), append(command, "holdfast", "chart", "-n", "metrics", "-f", "-", "--kubeconfig=/dev/null")...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -36,7 +36,7 @@ func template(t *testing.T, values string) (string, error) {
 
 func render(t *testing.T, values string) release {
 	t.Helper()
-	out, err := template(t, values)
+	out, err := helm(t, values, "template")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"{hostUsers: false, hostNetwork: {enabled: true}, containerPort: 4443}", "hostUsers"},
 		{"prometheusRule: {enabled: true, disabled: [NodeStale]}", "HoldfastNodeStale"},
 	} {
-		if _, err := template(t, tc.values); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := helm(t, tc.values, "template"); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: got error %v, want one with %q", tc.values, err, tc.want)
 		}
 	}
@@ -152,7 +152,7 @@ func TestOverriddenNamesAgree(t *testing.T) {
 	expect(t, "service account", pod.ServiceAccountName, "reader")
 	for key, namespace := range map[string]string{
 		"ClusterRoleBinding/usage": "", "ClusterRoleBinding/usage-auth-delegator": "",
-		"RoleBinding/usage-auth-reader": "kube-system", "RoleBinding/usage-events": "default", "RoleBinding/usage-state": "other",
+		"RoleBinding/usage-events": "default", "RoleBinding/usage-state": "other",
 	} {
 		binding := decode[rbacv1.RoleBinding](t, r, key)
 		expect(t, key+" namespace", binding.Namespace, namespace)
@@ -197,6 +197,19 @@ func TestPrometheusRuleIsTheRuleFile(t *testing.T) {
 	want.Groups[0].Rules = rules[1:]
 	r := render(t, "prometheusRule: {enabled: true, disabled: ["+rules[0].Alert+"]}")
 	expect(t, "rules", decode[custom[ruleFile]](t, r, "PrometheusRule/holdfast").Spec, want)
+}
+
+// Otherwise that APIService is an adapter's.
+func TestTheCustomAPIServiceIsWatchedOnlyIfItIsHoldfasts(t *testing.T) {
+	rules := func(values string) ruleFile {
+		return decode[custom[ruleFile]](t, render(t, "{prometheusRule: {enabled: true}, "+values+"}"), "PrometheusRule/holdfast").Spec
+	}
+	expect(t, "with the custom metrics", rules("customMetrics: {enabled: true}"), alerts(t))
+	expect(t, "without them", rules("").Groups[0].Rules[0].Expr, `max by (name) (
+  aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}
+  or on () aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io"}
+) == 1
+`)
 }
 
 func TestAlertsAreDocumentedAndTested(t *testing.T) {

@@ -7,11 +7,13 @@ groups:
       # These two read kube-apiserver's series, so they outlive holdfast. Where holdfast's own group is registered,
       # it runs beside another server. That group then tells whether holdfast is up, and v1beta1 is the other server's.
       - alert: HoldfastAPIUnavailable
+        # The last line is for holdfast's custom metrics. Drop it while they are off, as the chart does: that APIService may be an adapter's.
         expr: |
           max by (name) (
             aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}
             or on () aggregator_unavailable_apiservice{name=~"v1(beta1)?\\.metrics\\.k8s\\.io"}
           ) == 1
+          or max by (name) (aggregator_unavailable_apiservice{name="v1beta2.custom.metrics.k8s.io"}) == 1
         for: 5m
         labels:
           severity: critical
@@ -138,6 +140,17 @@ groups:
           summary: The rule {{ $labels.rule }} keeps the Node condition from {{ $value }} node(s) whose runtime is down.
           description: No remediator will repair them. Look for a common cause, and run `holdfast doctor`.
           runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionheldback
+
+      - alert: HoldfastNodeConditionLeaderless
+        # The best replica, since one that leads is enough.
+        expr: min(holdfast_node_condition_leaderless) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The Node condition is on, but no replica of holdfast may write it.
+          description: It is neither set nor removed, so remediators act on old news or none. Run `holdfast doctor`.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionleaderless
 
       - alert: HoldfastClusterViewOutOfDate
         expr: time() - min(holdfast_cluster_view_lost_since_timestamp_seconds > 0) > 5 * 60

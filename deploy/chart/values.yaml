@@ -14,7 +14,7 @@ nameOverride: ""
 fullnameOverride: ""
 namespaceOverride: ""
 
-# Flags for holdfast. `args` come last, so they win over `defaultArgs` and over the chart's own.
+# Flags for holdfast. A flag in `args` replaces the same flag in `defaultArgs`, and either replaces the chart's own.
 defaultArgs:
   - --cert-dir=/tmp
   - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
@@ -34,6 +34,7 @@ kubelet:
     enabled: true
 
 # These keep values live while a kubelet gives nothing: see docs/exporters.md. A port of 0 turns one off.
+# Their Helm charts use 9182 and 9100, and AKS has its own on 19182 and 19100.
 exporters:
   windowsPort: 0
   nodePort: 0
@@ -44,7 +45,7 @@ exporters:
   serverName: ""
 
 customMetrics:
-  # Serve custom.metrics.k8s.io, through which an HPA goes on scaling while a node is wedged: see docs/autoscaling.md.
+  # Serve custom.metrics.k8s.io. With apiService.beside, it is how an HPA goes on scaling through a wedge: see docs/autoscaling.md.
   enabled: false
 
 nodeCondition:
@@ -119,7 +120,7 @@ serviceAccount:
 rbac:
   create: true
 test:
-  # `helm test` runs `holdfast doctor`, as a service account that has the doctor role. It needs rbac.create.
+  # `helm test` runs `holdfast doctor`, as a service account of its own. It needs rbac.create.
   enabled: true
 
 service:

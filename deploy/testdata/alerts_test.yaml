@@ -21,6 +21,23 @@ tests:
               runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
       - {eval_time: 6m, alertname: HoldfastOtherMetricsServerUnavailable}
 
+  - name: the custom metrics fail while the rest is up
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io"}', values: 0x11}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta2.custom.metrics.k8s.io"}', values: 0 1x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: HoldfastAPIUnavailable}
+      - eval_time: 6m
+        alertname: HoldfastAPIUnavailable
+        exp_alerts:
+          - exp_labels: {severity: critical, name: v1beta2.custom.metrics.k8s.io}
+            exp_annotations:
+              summary: kube-apiserver cannot reach holdfast at v1beta2.custom.metrics.k8s.io.
+              description: Namespaces cannot be deleted, and autoscalers get nothing from holdfast. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastapiunavailable
+
   - name: beside, the other server's failure is not holdfast's, whichever versions it has
     interval: 1m
     input_series:
@@ -299,3 +316,19 @@ tests:
               description: Newer pods and nodes have no metrics. Check holdfast's log, and its way to kube-apiserver.
               runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastclusterviewoutofdate
       - {eval_time: 12m, alertname: HoldfastClusterViewOutOfDate}
+
+  - name: a change of leader is no alert, and neither is one replica's doubt
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_node_condition_leaderless{pod="a"}', values: 0 1 0 1x20}
+      - {series: 'holdfast_node_condition_leaderless{pod="b"}', values: 0 1 0x7 1x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HoldfastNodeConditionLeaderless}
+      - eval_time: 15m
+        alertname: HoldfastNodeConditionLeaderless
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The Node condition is on, but no replica of holdfast may write it.
+              description: It is neither set nor removed, so remediators act on old news or none. Run `holdfast doctor`.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionleaderless

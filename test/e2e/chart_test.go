@@ -29,15 +29,20 @@ type helmCluster struct {
 	program, chart string
 }
 
+func newHelmCluster(t *testing.T) helmCluster {
+	t.Helper()
+	f := newClusterFixture(t, &testbed.Bed{})
+	program, err := f.bed.Tool(t.Context(), "helm")
+	must(t, err)
+	return helmCluster{f, program, filepath.Join(f.bed.Root(), "deploy/chart")}
+}
+
 // owners gives the name of the Service behind each APIService.
 type owners map[string]string
 
 // TestChartLeavesOtherServersAlone follows one release through each way in which an APIService changes hands.
 func TestChartLeavesOtherServersAlone(t *testing.T) {
-	f := newClusterFixture(t, &testbed.Bed{})
-	program, err := f.bed.Tool(t.Context(), "helm")
-	must(t, err)
-	h := helmCluster{f, program, filepath.Join(f.bed.Root(), "deploy/chart")}
+	h := newHelmCluster(t)
 
 	t.Log("Slots that are taken are refused, even to one who insists.")
 	const adapter = "v1beta1.custom.metrics.k8s.io"
@@ -77,13 +82,47 @@ func TestChartLeavesOtherServersAlone(t *testing.T) {
 
 	t.Log("Hooks that time out leave nothing, and neither does the uninstall.")
 	h.refused(h.helm("test", "holdfast", "--timeout=3s"), "holdfast-test")
-	h.refused(h.helm("uninstall", "holdfast", "--timeout=3s"), "holdfast-clear")
+	h.refused(h.helm("uninstall", "holdfast", "--timeout=3s"), "holdfast-hpas")
 	must(t, h.helm("uninstall", "holdfast", "--no-hooks"))
 	h.expectOwners(owners{v1beta1APIService: "peer"})
 	const kinds = "deployments,jobs,pods,services,serviceaccounts,configmaps,secrets,leases,roles,rolebindings,clusterroles,clusterrolebindings"
 	if left := linesWith(strings.Fields(h.inSystem("get", kinds, "--all-namespaces", "--output=name")), "holdfast"); left != nil {
 		t.Errorf("the uninstall left %v", left)
 	}
+}
+
+func TestChartKeepsTheCustomMetricsWhileHPAsUseThem(t *testing.T) {
+	const utilization = "{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}"
+	h := newHelmCluster(t)
+	h.linux("linux") // for its namespace
+	autoscale := func(name string, podsMetrics ...string) {
+		metrics := []string{utilization}
+		for _, metric := range podsMetrics {
+			metrics = append(metrics, "{type: Pods, pods: {metric: {name: "+metric+"}, target: {type: AverageValue, averageValue: 50}}}")
+		}
+		h.apply(fmt.Sprintf(`apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: %s}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}, maxReplicas: 9, metrics: [%s]}
+`, name, strings.Join(metrics, ", ")))
+	}
+	autoscale("api", "holdfast_cpu_utilization", "holdfast_memory_usage")
+	autoscale("queue", "requests_per_second")
+	autoscale("web", "holdfast_cpu_usage")
+
+	must(t, h.upgrade("customMetrics.enabled=true,nodeCondition.after=5m"))
+	must(t, h.upgrade("replicas=2"))
+	for _, values := range []string{"customMetrics.enabled=false", "apiService.create=false"} {
+		h.refused(h.upgrade(values), fmt.Sprintf(": %s/api, %[1]s/web.", h.id), "holdfast doctor --hpa-yaml=remove")
+	}
+	h.expectOwners(owners{v1beta1APIService: "holdfast", customAPIService: "holdfast"})
+
+	autoscale("api")
+	autoscale("web")
+	must(t, h.upgrade("customMetrics.enabled=false"))
+	h.expectOwners(owners{v1beta1APIService: "holdfast"})
+	// test/cluster runs the Job that guards an uninstall. Without the custom metrics there is none, and the next one is reached.
+	h.refused(h.helm("uninstall", "holdfast", "--timeout=3s"), "holdfast-clear")
 }
 
 func (h helmCluster) helm(args ...string) error {

@@ -9,7 +9,7 @@ here and elsewhere, because `helm upgrade --reuse-values` does not fill in their
 {{- if and .Values.rbac.create .Values.serviceAccount.create (not $declined) }}{{ include "holdfast.fullname" . }}-kubelet{{ end -}}
 {{- end }}
 
-{{/* Set if the release has a `helm test`. That runs doctor, which needs its role. */}}
+{{/* Set if the release has a `helm test`. That runs doctor, which needs roles. */}}
 {{- define "holdfast.hasTest" -}}
 {{- if and .Values.rbac.create (ne (toString (.Values.test).enabled) "false") }}yes{{ end -}}
 {{- end }}
@@ -27,11 +27,4 @@ here and elsewhere, because `helm upgrade --reuse-values` does not fill in their
 {{- if ($authority).configMap }}{{ $_ := set $found $prefix $authority }}{{ end -}}
 {{- end -}}
 {{ toJson $found }}
-{{- end }}
-
-{{/* Set if the arguments turn off the check of kubelets' certificates. */}}
-{{- define "holdfast.insecureKubelets" -}}
-{{- range concat (.Values.defaultArgs | default list) (.Values.args | default list) -}}
-{{- if regexMatch "^--kubelet-insecure-tls(=true)?$" . }}yes{{ end -}}
-{{- end -}}
 {{- end }}

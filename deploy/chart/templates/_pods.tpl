@@ -22,3 +22,32 @@ containers:
     terminationMessagePolicy: FallbackToLogsOnError
     {{- include "holdfast.optional" (dict "imagePullPolicy" $root.Values.image.pullPolicy "securityContext" $root.Values.securityContext) | nindent 4 }}
 {{- end }}
+
+{{/*
+A Job that runs such a pod before an uninstall, from (list $ SETTINGS SERVICE_ACCOUNT ARGS...). The settings are a dict of
+its name's suffix, its order and its retries. If it fails, Helm prints its log and removes nothing.
+*/}}
+{{- define "holdfast.uninstallJob" -}}
+{{- $root := first . -}}
+{{- $job := index . 1 -}}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "holdfast.fullname" $root | trunc 56 | trimSuffix "-" }}-{{ $job.suffix }}
+  namespace: {{ include "holdfast.namespace" $root | quote }}
+  labels: {{- include "holdfast.commandLabels" $root | nindent 4 }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-weight: {{ $job.order | quote }}
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: {{ $job.retries }}
+  activeDeadlineSeconds: 240
+  # For when Helm is interrupted, and so deletes nothing.
+  ttlSecondsAfterFinished: 60
+  template:
+    metadata:
+      labels: {{- include "holdfast.commandLabels" $root | nindent 8 }}
+    spec: {{- include "holdfast.commandPod" (prepend (slice . 2) $root) | nindent 6 }}
+{{- end }}

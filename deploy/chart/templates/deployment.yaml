@@ -1,33 +1,6 @@
 {{- $tlsSecret := include "holdfast.tlsSecret" . }}
 {{- $selector := include "holdfast.selector" . | fromYaml }}
-
-{{- /* The delay keeps a terminating pod serving until every kube-apiserver has stopped sending to it. */}}
-{{- $args := list (print "--secure-port=" (int .Values.containerPort)) "--shutdown-delay-duration=10s" }}
-{{- $args = append $args (print "--state-configmap=" (.Values.state.enabled | ternary (print (include "holdfast.fullname" .) "-state") "")) }}
-{{- if $tlsSecret }}
-{{- $args = concat $args (list "--tls-cert-file=/etc/holdfast/tls/tls.crt" "--tls-private-key-file=/etc/holdfast/tls/tls.key") }}
-{{- end }}
-{{- if .Values.metrics.enabled }}
-{{- /* The flag replaces its default, and without those paths the probes would depend on kube-apiserver. */}}
-{{- $args = append $args "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics" }}
-{{- end }}
-{{- if (.Values.customMetrics).enabled }}
-{{- $args = append $args "--custom-metrics" }}
-{{- end }}
 {{- $authorities := include "holdfast.authorities" . | fromJson }}
-{{- $exporters := .Values.exporters | default dict }}
-{{- $flags := dict "kubelet-service-account" (include "holdfast.kubeletAccount" .) "exporter-server-name" $exporters.serverName }}
-{{- $flags = merge $flags (dict "windows-exporter-port" (int $exporters.windowsPort) "node-exporter-port" (int $exporters.nodePort)) }}
-{{- with include "holdfast.conditionAfter" . }}
-{{- $flags = merge $flags (dict "node-condition-after" . "node-condition-lease" (print (include "holdfast.fullname" $) "-node-condition")) }}
-{{- end }}
-{{- range $prefix, $_ := $authorities }}
-{{- $_ := set $flags (print $prefix "-certificate-authority") (print "/etc/holdfast/" $prefix "-ca/ca.crt") }}
-{{- end }}
-{{- range $flag, $value := $flags }}
-{{- if $value }}{{ $args = append $args (print "--" $flag "=" $value) }}{{ end }}
-{{- end }}
-{{- $args = concat $args (.Values.defaultArgs | default list) (.Values.args | default list) }}
 
 {{- $pod := pick .Values "imagePullSecrets" "priorityClassName" "schedulerName" "nodeSelector" "tolerations" "affinity" "dnsConfig" }}
 {{- $spread := list }}
@@ -75,7 +48,7 @@ spec:
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
-          args: {{- toYaml $args | nindent 12 }}
+          args: {{- include "holdfast.args" . | fromJsonArray | toYaml | nindent 12 }}
           ports:
             - name: https
               containerPort: {{ .Values.containerPort }}

@@ -66,28 +66,14 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}]
     verbs: [get, update]
+  # For tools that do not apply Leases, such as Argo CD. RBAC cannot limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
 ---
 {{ include "holdfast.binding" (list . $name $namespace "Role" $name) }}
 {{- end }}
 ---
 # Kubernetes never removes a custom condition, and one that is left behind goes on triggering repairs.
-apiVersion: batch/v1
-kind: Job
-metadata:
-  name: {{ include "holdfast.fullname" . | trunc 56 | trimSuffix "-" }}-clear
-  namespace: {{ quote $namespace }}
-  labels: {{- include "holdfast.commandLabels" . | nindent 4 }}
-  annotations:
-    helm.sh/hook: pre-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
-    helm.sh/hook-output-log-policy: hook-failed
-spec:
-  backoffLimit: 2
-  activeDeadlineSeconds: 240
-  # For when Helm is interrupted, and so deletes nothing.
-  ttlSecondsAfterFinished: 60
-  template:
-    metadata:
-      labels: {{- include "holdfast.commandLabels" . | nindent 8 }}
-    spec: {{- include "holdfast.commandPod" (list . (include "holdfast.serviceAccount" .) "clear-node-condition" (print "--lease=" $name)) | nindent 6 }}
+{{ include "holdfast.uninstallJob" (list . (dict "suffix" "clear" "order" 1 "retries" 2) (include "holdfast.serviceAccount" .) "clear-node-condition" (print "--lease=" $name)) }}
 {{- end }}

@@ -6,6 +6,7 @@
 {{- range $group.rules }}
 {{- $names = append $names .alert }}
 {{- if $.Values.prometheusRule.runbookURL }}{{ $_ := set .annotations "runbook_url" (print $.Values.prometheusRule.runbookURL "#" (lower .alert)) }}{{ end }}
+{{- if not ($.Values.customMetrics).enabled }}{{ $_ := set . "expr" (regexReplaceAll `(?m)^or .*custom\.metrics.*\n` .expr "") }}{{ end }}
 {{- if not (has .alert $disabled) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 {{- range $disabled }}

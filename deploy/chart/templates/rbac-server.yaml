@@ -14,14 +14,25 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, watch]
+  # The CA by which holdfast recognises the aggregator, which is in kube-system. Some platforms allow no RoleBinding there.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [extension-apiserver-authentication]
+    verbs: [get, list, watch]
+  {{- if not .Values.apiService.beside }}
+  # The HPAs' targets, which decide whether a pod without a fresh value is served. A scale's selector ties an HPA to its query.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "holdfast.binding" (list . $name "" "ClusterRole" $name) }}
 ---
 # Lets holdfast ask kube-apiserver who a caller is, and what the caller may read.
 {{ include "holdfast.binding" (list . (print $name "-auth-delegator") "" "ClusterRole" "system:auth-delegator") }}
----
-# Lets holdfast read the CA by which it recognises the aggregator.
-{{ include "holdfast.binding" (list . (print $name "-auth-reader") "kube-system" "Role" "extension-apiserver-authentication-reader") }}
 ---
 # Events about Nodes live in the default namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -19,7 +19,7 @@ rules:
     resources: {{ toJson $customMetrics }}
     verbs: [get, list]
 ---
-# What `holdfast doctor` reads. It is bound to nobody, except the account of `helm test`.
+# What `holdfast doctor` reads. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,12 +1,53 @@
 {{- if include "holdfast.hasTest" . }}
 {{- $name := include "holdfast.fullname" . }}
 {{- $account := print $name "-helm-test" }}
-# The account and its binding are no hooks, because `helm test --logs` takes every hook for a pod (helm#32129).
+# The account and its roles are no hooks, because `helm test --logs` takes every hook for a pod (helm#32129).
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "holdfast.metadata" (list . "-helm-test") | nindent 2 }}
 ---
-{{ include "holdfast.binding" (list . $account "" "ClusterRole" (print $name "-doctor") $account) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $account }}
+  labels: {{- include "holdfast.labels" (list .) | nindent 4 }}
+rules:
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1beta1.metrics.k8s.io, v1.metrics.k8s.io, v1.holdfast-metrics.github.io, v1beta2.custom.metrics.k8s.io]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
+    resources: [nodes, pods]
+    verbs: [list]
+  - apiGroups: [metrics.k8s.io, holdfast-metrics.github.io]
+    resources: [nodes/diagnosis]
+    verbs: [get]
+---
+{{- /* In 0.2.0 a binding with the account's name led to another role, and Kubernetes lets no binding change its role. */}}
+{{ include "holdfast.binding" (list . (print $account "-metrics") "" "ClusterRole" $account $account) }}
+---
+# For the way from holdfast's Service to its pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "holdfast.metadata" (list . "-helm-test") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+---
+{{ include "holdfast.binding" (list . $account (include "holdfast.namespace" .) "Role" $account $account) }}
 ---
 apiVersion: v1
 kind: Pod
