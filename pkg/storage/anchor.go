@@ -40,7 +40,7 @@ func anchorOf(kubeletBytes float64, of time.Time, level float64) memoryAnchor {
 // anchorFor returns the anchor with which to take a reading that stands in. The first one after
 // a value of the kubelet's is paired with that value, if it comes soon enough, so that there is no step.
 func (m *merger) anchorFor(reading *source.Reading, current *Value) memoryAnchor {
-	a, level := m.standIn.anchor, levelOf(reading)
+	a, level := m.exporter.anchor, levelOf(reading)
 	isRestored := current.confirmed.IsZero()
 	switch {
 	case !a.offset.Reported && current.MemoryPlusAvailable > 0:

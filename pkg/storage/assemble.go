@@ -10,12 +10,12 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
-// assemble makes a pod's value out of its containers, and returns with it those that it lacks.
+// assemble makes a pod's value out of its containers, and returns with it those that it lacks, and whether it is whole.
 // previous is the pod's last value, or nil. memorySuspectedAt is as in podEntry.
 //
 // The HPA adds up whichever containers it is given. So a value with a container
 // missing is never fresh, and the last whole value is held in preference to it.
-func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Value, memorySuspectedAt time.Time) (value Value, lacking []*container, _ verdict.Verdict) {
+func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Value, memorySuspectedAt time.Time) (value Value, lacking []*container, whole bool) {
 	parts := make([]*container, 0, len(containers))
 	for i := range containers {
 		switch c := &containers[i]; m.roleOf(c, pod) {
@@ -29,11 +29,11 @@ func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Va
 
 	if len(lacking) == 0 && len(parts) > 0 {
 		value = m.valueOf(parts, previous)
-		value.MemoryUnreliable = m.memoryIsUnreliable(pod, parts, memorySuspectedAt)
-		return value, nil, verdict.Whole
+		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		return value, nil, true
 	}
 	if len(lacking) == 0 && len(pod.Containers) > 0 {
-		return Value{}, nil, verdict.NothingRuns
+		return Value{}, nil, true // nothing runs
 	}
 
 	if !m.canBeHeld(previous, pod) {
@@ -42,12 +42,12 @@ func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Va
 	switch {
 	case len(parts) > 0 && !m.source.StandsIn && (previous == nil || previous.Partial):
 		value = m.partialValueOf(parts, previous)
-		value.MemoryUnreliable = m.memoryIsUnreliable(pod, parts, memorySuspectedAt)
-		return value, lacking, verdict.Partial
+		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
+		return value, lacking, false
 	case previous != nil:
-		return *previous, lacking, verdict.Held
+		return *previous, lacking, false
 	default:
-		return Value{}, lacking, verdict.NoValue
+		return Value{}, lacking, false
 	}
 }
 
@@ -72,10 +72,10 @@ func (m *merger) roleOf(c *container, pod *cluster.Pod) role {
 		return included
 	case required(status):
 		return lacked
-	case optional && !status.Ephemeral && c.verdict.ShowsContainerRuns():
+	case optional && !status.Ephemeral && c.verdict.Shows == verdict.Life:
 		// The status lags behind a restart. A valid sample shows that the container runs again.
 		return lacked
-	case !listed && c.verdict.FollowsFigures():
+	case !listed && c.verdict.Shows != verdict.Nothing:
 		// With no status to go by, any figures at all show that the container runs.
 		return lacked
 	default:
@@ -142,7 +142,7 @@ func usageOf(name string, baseline *rate.Baseline) Usage {
 	cores, _ := baseline.Rate()
 	point := baseline.Point()
 	usage := Usage{Name: name, NanoCores: int64(math.Round(cores * 1e9)), MemoryBytes: int64(point.Memory.Value), SwapBytes: NoSwap}
-	if validateFigure(point.Swap, anyBytes) == verdict.Valid { // swap is not bounded by the node's memory
+	if validateFigure(point.Swap, anyBytes) == nil { // swap is not bounded by the node's memory
 		usage.SwapBytes = int64(point.Swap.Value)
 	}
 	return usage

@@ -55,7 +55,7 @@ func (s *Snapshot) Condition(now time.Time) Condition {
 		c.Cause = holdfast.CauseMemoryUnreliable
 	case node.Value != nil && node.Value.CPUUnreliable:
 		c.Cause = holdfast.CauseCPUUnreliable
-	case node.Value != nil && limitsOf(s.Node).exceededBy(node.Value.Usage[0]):
+	case node.Value != nil && node.Value.Usage[0].exceeds(limitsOf(s.Node)):
 		c.Cause = holdfast.CauseCapacityOutOfDate
 	}
 	return c

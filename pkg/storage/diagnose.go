@@ -63,8 +63,8 @@ func (s *Snapshot) Diagnose(pods []*cluster.Pod, now time.Time) holdfast.Diagnos
 	d.Finding = s.explain(cause, s.Status.Primary)
 	if trouble := s.Trouble(now); trouble != nil && trouble.Cause == cause {
 		d.Detail = trouble.Detail
-	} else if cause == holdfast.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != "" {
-		d.Detail = "the node: " + string(s.node.verdict)
+	} else if cause == holdfast.CauseIncomplete && s.node.gap != (gap{}) && s.node.verdict != nil {
+		d.Detail = "the node: " + s.node.verdict.Text
 	}
 	return d
 }
@@ -86,7 +86,7 @@ func describeLacking(lacking []*container) (names []string, detail string) {
 	var reasons []string
 	for _, c := range lacking {
 		names = append(names, c.name)
-		reasons = append(reasons, c.name+": "+string(c.verdict))
+		reasons = append(reasons, c.name+": "+c.verdict.Text)
 	}
 	return names, holdfast.Printable(strings.Join(reasons, "; "))
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // An exporter's samples pass the same steps as a kubelet's. This file has what differs, probe.go
@@ -18,9 +17,8 @@ type standIn struct {
 	machine source.Machine
 	anchor  memoryAnchor
 	// cores is how many the exporter listed when its CPU last agreed with the kubelet's, or 0.
-	cores      int
-	node       comparison
-	containers map[instanceKey]comparison
+	cores int
+	node  comparison
 
 	// findings say what was wrong with the figures in each source's last reading.
 	findings [source.Count]*source.Failure
@@ -28,12 +26,12 @@ type standIn struct {
 	unsettled [source.Count]bool
 }
 
-// copyOfStandIn returns what is known of the exporter, which may be nothing, for the caller to change.
-func (s *Snapshot) copyOfStandIn() *standIn {
+// exporter returns a copy of what is known of the exporter, which may be nothing.
+func (s *Snapshot) exporter() standIn {
 	if s.standIn == nil {
-		return &standIn{}
+		return standIn{}
 	}
-	return new(*s.standIn)
+	return *s.standIn
 }
 
 // ExporterNote is what has been learnt of a node's exporter while the kubelet answered. During an outage it cannot be learnt again.
@@ -49,7 +47,7 @@ type ExporterNote struct {
 
 // ExporterNote returns the zero note if no exporter has answered.
 func (s *Snapshot) ExporterNote() ExporterNote {
-	e := s.copyOfStandIn()
+	e := s.exporter()
 	return ExporterNote{Machine: e.machine, MemoryOffset: e.anchor.offset, Cores: e.cores, CPUDiffers: e.node.cpuDiffers}
 }
 
@@ -66,7 +64,7 @@ func (s *Snapshot) withExporterNote(note ExporterNote) *Snapshot {
 // WithMachine returns a snapshot that takes this for the node's machine.
 func (s *Snapshot) WithMachine(machine source.Machine) *Snapshot {
 	next := *s
-	next.standIn = s.copyOfStandIn()
+	next.standIn = new(s.exporter())
 	next.standIn.machine = machine
 	return &next
 }
@@ -77,18 +75,6 @@ func (m *merger) comesTooSoonAfterKubelet(current *Value) bool {
 	return m.source.StandsIn && current.Exporter() == "" && m.now.Sub(current.confirmed) < rate.MinWindow
 }
 
-// validateStandInNode refuses a sum that lacks cores, since they may be at work, and one that is not what the kubelet counts.
-func (m *merger) validateStandInNode() verdict.Verdict {
-	switch {
-	case m.standIn.node.cpuDiffers:
-		return verdict.DiffersFromKubelet
-	case m.ownClock != nil && len(m.ownClock.Cores) < cmp.Or(m.standIn.cores, int(m.node.Cores)):
-		return verdict.CoresMissing
-	default:
-		return verdict.Valid
-	}
-}
-
 // wasIdle reports whether a container used next to no CPU in its pod's last value or, with none, over its life.
 func (m *merger) wasIdle(s *rate.Sample, name string, current *Value) bool {
 	if i := slices.IndexFunc(current.Usage, func(u Usage) bool { return u.Name == name }); i >= 0 {
@@ -97,40 +83,28 @@ func (m *merger) wasIdle(s *rate.Sample, name string, current *Value) bool {
 	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*m.now.Sub(s.StatusSince).Seconds()
 }
 
-// findingIn returns what is wrong with the figures of the exporter's reading that has just made this snapshot, or nil.
-func (s *Snapshot) findingIn(reading *source.Reading) *source.Failure {
-	from := source.Of(reading.Endpoint)
-	if from.GivesNode {
-		return cmp.Or(reading.Trouble, findingOf("the node", s.node.lastVerdict))
+// noteExporter keeps e, with what is wrong with the figures of the reading that has just made s. s is not shared yet.
+func (s *Snapshot) noteExporter(e standIn, reading *source.Reading) {
+	e.findings[reading.Endpoint], s.standIn = cmp.Or(reading.Trouble, s.findingOf(source.Of(reading.Endpoint))), &e
+}
+
+func (s *Snapshot) findingOf(from *source.Source) *source.Failure {
+	if v := s.node.tracks[from.Counters].verdict; from.GivesNode && v.OfExporter != "" {
+		return source.NewFailure(v.OfExporter, "the node: "+v.Text)
 	}
 	for i, pod := range s.pods {
-		for _, c := range s.entries[i].containers[from.Counters] {
-			if finding := findingOf(pod.Namespace+"/"+pod.Name+", "+c.name, c.verdict); finding != nil {
-				return finding
+		for _, c := range s.entries[i].tracks[from.Counters] {
+			if from.GivesPods && c.verdict.OfExporter != "" {
+				return source.NewFailure(c.verdict.OfExporter, pod.Namespace+"/"+pod.Name+", "+c.name+": "+c.verdict.Text)
 			}
 		}
 	}
 	return nil
 }
 
-func findingOf(subject string, v verdict.Verdict) *source.Failure {
-	switch v {
-	case verdict.AnswerRepeated, verdict.StoodStill:
-		return source.NewFailure(holdfast.CauseExporterFrozen, subject+": "+string(v))
-	case verdict.OutOfStep, verdict.StillOutOfStep, verdict.CoresMissing, verdict.DiffersFromKubelet, verdict.FallbackDisagrees,
-		verdict.NotANumber, verdict.OutOfRange:
-		return source.NewFailure(holdfast.CauseExporterUnreliable, subject+": "+string(v))
-	default:
-		return nil
-	}
-}
-
 // troubleOfExporter returns why a source's last request failed, or else what was wrong with its figures, or nil.
 func (s *Snapshot) troubleOfExporter(endpoint source.ID) *source.Failure {
-	if failure := s.Status.Of(endpoint).Failure; failure != nil || s.standIn == nil {
-		return failure
-	}
-	return s.standIn.findings[endpoint]
+	return cmp.Or(s.Status.Of(endpoint).Failure, s.exporter().findings[endpoint])
 }
 
 // frozenExporterExplains reports whether the value is from an exporter that now repeats old figures.

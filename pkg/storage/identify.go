@@ -11,13 +11,13 @@ import (
 )
 
 // identify picks the sample of one container's live instance: the newest that belongs to the pod.
-// The candidates are all that the answer lists under its name, newest first. There is a sample only if the verdict is ThisPod.
-func (m *merger) identify(candidates instances, pod *cluster.Pod, status cluster.Container, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
+// The candidates are all that the answer lists under its name, newest first. There is a sample only if the verdict is nil.
+func (m *merger) identify(candidates instances, pod *cluster.Pod, status cluster.Container, baseline *rate.Baseline) (rate.Sample, *verdict.Verdict) {
 	notOurs := verdict.NotReported
 	// newest gathers the pod's newest instance, and any that cannot be told from it.
 	newest, ours := make([]rate.Sample, 0, 1), 0
 	for _, instance := range candidates {
-		if whose := whoseIs(instance, pod, status); whose != verdict.ThisPod {
+		if whose := whoseIs(instance, pod, status); whose != nil {
 			notOurs = whose
 			continue
 		}
@@ -32,7 +32,7 @@ func (m *merger) identify(candidates instances, pod *cluster.Pod, status cluster
 	if len(newest) == 1 {
 		// The start times have told the instances apart. They can be wrong, unless the status bears them out.
 		newest[0].MayBeDead = ours > 1 && !status.Since.IsZero() && !newest[0].StartMatchesStatus()
-		return newest[0], verdict.ThisPod
+		return newest[0], nil
 	}
 
 	return m.settleBetween(newest, baseline)
@@ -47,25 +47,25 @@ func competesWith(s, newest *rate.Sample) bool {
 
 // settleBetween picks, of instances that cannot be told apart, the only valid one, or else the only one that
 // continues the baseline. It does not guess: if there are several, the scraper will ask a source that can tell.
-func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (rate.Sample, verdict.Verdict) {
+func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (rate.Sample, *verdict.Verdict) {
 	first := samples[0]
-	samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return validate(&s.Point, m.limits) != verdict.Valid })
+	samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return validate(&s.Point, m.limits) != nil })
 	if len(samples) == 0 {
-		return first, verdict.ThisPod // the validate step will say what is wrong with it
+		return first, nil // the validate step will say what is wrong with it
 	}
 	if len(samples) > 1 {
-		samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return !baseline.IsContinuedBy(&s, m.rateLimits()) })
+		samples = slices.DeleteFunc(samples, func(s rate.Sample) bool { return !baseline.IsContinuedBy(&s, m.limits) })
 	}
 	if len(samples) != 1 {
 		return rate.Sample{}, verdict.Ambiguous
 	}
 	chosen := samples[0]
 	chosen.MayBeDead, chosen.Start = true, baseline.Point().Start // the one start time in the answer may be the other instance's
-	return chosen, verdict.ThisPod
+	return chosen, nil
 }
 
 // whoseIs checks one instance against what the API says of the pod and the container.
-func whoseIs(instance *source.Instance, pod *cluster.Pod, status cluster.Container) verdict.Verdict {
+func whoseIs(instance *source.Instance, pod *cluster.Pod, status cluster.Container) *verdict.Verdict {
 	hasUID := instance.PodUID != ""
 	switch {
 	case status.State == cluster.Finished && !startedAfterFinish(instance, status):
@@ -75,7 +75,7 @@ func whoseIs(instance *source.Instance, pod *cluster.Pod, status cluster.Contain
 	case !hasUID && startedBeforePod(instance, pod, status):
 		return verdict.EarlierPod
 	default:
-		return verdict.ThisPod
+		return nil
 	}
 }
 

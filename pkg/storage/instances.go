@@ -8,13 +8,12 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // instances are the containers that one answer lists, sorted by namespace, pod and container, and then newest first.
 type instances []*source.Instance
 
-func sortInstances(unsorted []source.Instance, l limits) instances {
+func sortInstances(unsorted []source.Instance, l rate.Limits) instances {
 	sorted := make(instances, len(unsorted))
 	for i := range unsorted {
 		sorted[i] = &unsorted[i]
@@ -40,11 +39,11 @@ func comparePod(instance *source.Instance, namespace, name string) int {
 
 // newestFirst orders two instances of one container. The one that started later comes first even
 // if it has no valid figures, because the other is dead (kubernetes#47853). Without start times, valid figures decide.
-func newestFirst(a, b *source.Point, l limits) int {
+func newestFirst(a, b *source.Point, l rate.Limits) int {
 	if rate.IsStartTime(a.Start) && rate.IsStartTime(b.Start) && !a.Start.Equal(b.Start) {
 		return b.Start.Compare(a.Start)
 	}
-	aValid, bValid := validate(a, l) == verdict.Valid, validate(b, l) == verdict.Valid
+	aValid, bValid := validate(a, l) == nil, validate(b, l) == nil
 	switch {
 	case aValid == bValid:
 		return b.Time.Compare(a.Time)

@@ -18,14 +18,14 @@ func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sou
 		}
 	}
 	logVerdict := func(logger klog.Logger, c *container) {
-		if c.verdict != verdict.NotReported && !c.baseline.Accepted(c.verdict) {
-			logger.Info("Discarded a sample", "verdict", string(c.verdict))
+		if c.verdict != verdict.NotReported && !c.verdict.Accepts() {
+			logger.Info("Discarded a sample", "verdict", c.verdict.Text)
 		}
 	}
 
 	if from.GivesNode {
 		logSource(logger, &previous.node.value, &s.node.value)
-		logVerdict(logger, &container{baseline: s.node.baselines[from.Counters], verdict: s.node.lastVerdict})
+		logVerdict(logger, &s.node.tracks[from.Counters])
 	}
 	if !from.GivesPods {
 		return
@@ -33,7 +33,7 @@ func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sou
 	for i, pod := range s.pods {
 		logger := logger.WithValues("pod", klog.KRef(pod.Namespace, pod.Name))
 		logSource(logger, &previous.entry(pod).value, &s.entries[i].value)
-		for _, c := range s.entries[i].containers[from.Counters] {
+		for _, c := range s.entries[i].tracks[from.Counters] {
 			logVerdict(logger.WithValues("container", c.name), &c)
 		}
 	}

@@ -3,9 +3,6 @@ package storage
 import (
 	"slices"
 	"time"
-
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // One container can have a working set of 0. When all of a node's containers have,
@@ -16,7 +13,7 @@ import (
 func (m *merger) memoryIsAllZeros(reported instances, goingOn bool) bool {
 	zeros := 0
 	for _, instance := range reported {
-		if s := m.sampleOf(instance.Point, m.givesNoTimes); validate(&s.Point, m.limits) == verdict.Valid {
+		if s := m.sampleOf(instance.Point, m.givesNoTimes); validate(&s.Point, m.limits) == nil {
 			if s.Memory.Value > 0 {
 				return false
 			}
@@ -42,12 +39,12 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 // until every container has been sampled again, so that it also covers the last zeros of a fault that has ended.
 //
 // A 0 from a source that bypasses the runtime is always a placeholder, as windows_exporter's is for a HostProcess container with several processes.
-func (m *merger) memoryIsUnreliable(pod *cluster.Pod, parts []*container, suspectedAt time.Time) bool {
+func (m *merger) memoryIsUnreliable(parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
 		if hasNoMemory(c) {
 			return !c.baseline.Source().NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
 		}
-		return m.source.StandsIn && m.standIn.containers[keyOf(pod, c.name)].memoryDiffers
+		return c.compared != nil && c.compared.memoryDiffers
 	})
 }
 

@@ -33,11 +33,13 @@ func (o Outcome) plus(other Outcome) Outcome {
 // Of the reading it keeps only strings, and an exporter's cores.
 func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*cluster.Pod, now time.Time) (*Snapshot, Outcome) {
 	next := s.WithStatus(status)
-	if source.Of(reading.Endpoint).StandsIn {
-		next.standIn = s.copyOfStandIn()
-	}
 	m := next.mergerOf(reading, now)
 	next.clock = m.clock
+	if m.source.StandsIn {
+		m.exporter = s.exporter()
+		m.exporter.anchor = m.anchorFor(reading, &s.node.value)
+		defer next.noteExporter(m.exporter, reading) // once the verdicts are in
+	}
 
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered, next.primaryConfirmed = now, now
@@ -48,9 +50,6 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 
 	var outcome Outcome
 	if m.source.GivesNode {
-		if m.source.StandsIn {
-			next.standIn.anchor = m.anchorFor(reading, &s.node.value)
-		}
 		next.node, outcome = m.mergeNode(s.node, reading)
 		// When a hung primary answers at last, a fallback may just have brought a newer sample.
 		if !m.fromFallback && (!outcome.Incomplete || next.node.verdict == verdict.Overtaken) {
@@ -69,9 +68,6 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 		}
 		next.podSummary = summarize(pods, next.entries)
 	}
-	if m.source.StandsIn {
-		next.standIn.findings[reading.Endpoint] = next.findingIn(reading)
-	}
 	return next, outcome
 }
 
@@ -79,9 +75,10 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 func (s *Snapshot) mergerOf(reading *source.Reading, now time.Time) merger {
 	asked := cmp.Or(s.Status.Of(reading.Endpoint).Asked, now)
 	m := merger{
-		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now), standIn: s.standIn,
+		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now),
 		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != s.Status.Primary, asked: asked, now: now,
 	}
+	m.limits.BaselineLife, m.limits.YoungAge = s.policy.baselineLife(), 2*s.policy.Resolution
 	if reading.Uptime > 0 {
 		m.ownClock = &rate.OwnClock{Uptime: reading.Uptime, Cores: reading.Cores}
 	}
@@ -93,10 +90,11 @@ type merger struct {
 	policy *Policy
 	node   *cluster.Node
 	status *source.Status
-	limits limits
+	limits rate.Limits
 	clock  clockOffset
-	// standIn is not nil if the source stands in. ownClock is not nil if the answer shows its machine's time.
-	standIn  *standIn
+	// exporter is zero for a kubelet's answer, and so has nothing against it and moves no figure.
+	exporter standIn
+	// ownClock is not nil if the answer shows its machine's time.
 	ownClock *rate.OwnClock
 
 	source       *source.Source
@@ -110,14 +108,15 @@ type merger struct {
 
 // followCounter takes a sample through the validate, classify and apply steps.
 // It returns the next baseline and the last verdict. current is the value that the sample may replace.
-func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, verdict.Verdict) {
-	if v := validate(&s.Point, m.limits); v != verdict.Valid {
+func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, *verdict.Verdict) {
+	if v := validate(&s.Point, m.limits); v != nil {
 		return *baseline, v
 	}
-	if !m.gaugeIsTrusted(&s) {
+	// A Windows container's gauge covers the time since anyone last asked, and reads anything from 0 to many times capacity (kubernetes#134253).
+	if m.node.Windows || !gaugeCanStandIn(&s, m.limits) {
 		s.CPUCores = source.Number{}
 	}
-	limits := m.rateLimits()
+	limits := m.limits
 	if current.orNil() != nil && source.Of(current.Source).Counters != m.source.Counters {
 		// Other counters have covered the time since an old baseline. An average over it would be a step back.
 		limits.BaselineLife = m.policy.staleAfter() + m.policy.Resolution
@@ -146,25 +145,13 @@ func (m *merger) containerSample(instance *source.Instance, pod *cluster.Pod, st
 	return s
 }
 
-func (m *merger) rateLimits() rate.Limits {
-	return rate.Limits{
-		UsualCores: m.limits.usualCores, UsualBytes: m.limits.usualBytes, MaxCores: m.limits.maxCores,
-		BaselineLife: m.policy.baselineLife(), YoungAge: 2 * m.policy.Resolution,
-	}
-}
-
 // gap is a run of answers that have given a node or a pod no current value. The zero gap is none.
 type gap struct {
 	since time.Time // when the first of them arrived
 }
 
 // openedAt starts the gap, unless it is open already.
-func (g gap) openedAt(now time.Time) gap {
-	if g.since.IsZero() {
-		return gap{since: now}
-	}
-	return g
-}
+func (g gap) openedAt(now time.Time) gap { return gap{since: cmp.Or(g.since, now)} }
 
 // hasLasted reports whether the gap has outlasted a retry.
 func (g gap) hasLasted(now time.Time) bool {

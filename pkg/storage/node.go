@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/source"
@@ -10,23 +11,20 @@ import (
 
 // nodeEntry is the node's own part of a snapshot.
 type nodeEntry struct {
-	value       Value // zero until there is a good one
-	baselines   [source.CounterGroups]rate.Baseline
-	verdict     verdict.Verdict // on the primary source's last sample
-	lastVerdict verdict.Verdict // on any source's
-	gap         gap
+	value Value // zero until there is a good one
+	// tracks has the node, as a nameless container, as the kubelet has shown it and as the exporter has.
+	tracks  [source.CounterGroups]container
+	verdict *verdict.Verdict // on the primary source's last sample, or nil
+	gap     gap
 	// awaitsRateSince is when the primary's last sample first arrived, if that was sound and only too early for a rate.
 	awaitsRateSince time.Time
 }
 
 // mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
 func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry, Outcome) {
-	point := reading.Node
-	if m.source.StandsIn {
-		point.Memory = m.standIn.anchor.workingSet(reading)
-	}
-	baseline, v := m.followNode(&entry, point)
-	entry.baselines[m.source.Counters], entry.lastVerdict = baseline, v
+	baseline, v := m.followNode(&entry, reading)
+	track := &entry.tracks[m.source.Counters]
+	track.baseline, track.verdict = baseline, v
 	if !m.fromFallback {
 		entry.verdict, entry.awaitsRateSince = v, time.Time{}
 		if baseline.NeedsOnlyTime(v) {
@@ -37,11 +35,10 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 	case m.comesTooSoonAfterKubelet(&entry.value):
 		return entry, Outcome{Incomplete: !baseline.HasRate(), Pending: !baseline.HasRate()}
 	case baseline.Confirms(v):
-		entry.value, entry.gap = m.valueOf([]*container{{baseline: baseline}}, entry.value.orNil()), gap{}
-		entry.value.CPUUnreliable = m.nodeCPUIsUnreliable()
-		if m.source.StandsIn {
-			m.standIn.anchor.mark(&entry.value, reading)
-		}
+		entry.value, entry.gap = m.valueOf([]*container{track}, entry.value.orNil()), gap{}
+		// A Windows counter runs at a tenth of the true rate on most versions and at the full rate on others, so it can be marked but not corrected.
+		entry.value.CPUUnreliable = m.hasWindowsNodeCounter() && !m.source.HasGauges
+		m.exporter.anchor.mark(&entry.value, reading)
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
 		return entry, Outcome{} // a virtual node need not report usage of its own
@@ -51,18 +48,17 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 	}
 }
 
-// followNode returns the node's next baseline, and the verdict on its point.
-func (m *merger) followNode(entry *nodeEntry, point source.Point) (rate.Baseline, verdict.Verdict) {
+// followNode returns the node's next baseline, and the verdict on its sample.
+func (m *merger) followNode(entry *nodeEntry, reading *source.Reading) (rate.Baseline, *verdict.Verdict) {
+	baseline, s := &entry.tracks[m.source.Counters].baseline, m.sampleOf(reading.Node, reading.Node.Time.IsZero())
 	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
-	point.Start = time.Time{}
-	baseline, s := &entry.baselines[m.source.Counters], m.sampleOf(point, point.Time.IsZero())
-	if m.source.StandsIn {
-		if v := m.validateStandInNode(); v != verdict.Valid {
-			return *baseline, v
-		}
-	}
+	s.Start, s.Memory = time.Time{}, m.exporter.anchor.workingSet(reading)
 	switch {
-	case point.Memory.Value == 0:
+	case m.exporter.node.cpuDiffers:
+		return *baseline, verdict.DiffersFromKubelet
+	case m.ownClock != nil && len(reading.Cores) < cmp.Or(m.exporter.cores, int(m.node.Cores)):
+		return *baseline, verdict.CoresMissing // they may be at work
+	case s.Memory.Value == 0:
 		return *baseline, verdict.Placeholder // a container can have no memory in use, but a node cannot
 	case m.hasWindowsNodeCounter():
 		return m.followWindowsNode(baseline, s, &entry.value)

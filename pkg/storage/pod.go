@@ -20,8 +20,8 @@ const maxUnlistedContainers = 100
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
 	value Value // zero when there is nothing to serve
-	// containers has a list, sorted by name, for each group of sources that share counters.
-	containers [source.CounterGroups][]container
+	// tracks has the containers as the kubelet has shown them, and as the exporter has. Each list is sorted by name.
+	tracks [source.CounterGroups][]container
 	// lacking are the containers that kept the last answer from giving the pod a whole value.
 	lacking []*container
 	gap     gap
@@ -43,12 +43,14 @@ type container struct {
 	name     string
 	baseline rate.Baseline
 	// verdict is from the last step that the container's last sample reached.
-	verdict verdict.Verdict
+	verdict *verdict.Verdict
+	// compared is how the exporter's figures stood to the kubelet's at the last probe, or nil. It is immutable.
+	compared *comparison
 }
 
 // mergePod returns the pod's next entry, given the instances that the answer lists under its name.
 func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instances) (podEntry, Outcome) {
-	before := previous.containers[m.source.Counters]
+	before := previous.tracks[m.source.Counters]
 	names := m.containerNames(pod, reported, before)
 	containers := make([]container, len(names))
 	for i, name := range names {
@@ -56,7 +58,7 @@ func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instanc
 	}
 
 	next := *previous
-	next.containers[m.source.Counters] = containers
+	next.tracks[m.source.Counters] = containers
 	if m.comesTooSoonAfterKubelet(&previous.value) && !previous.value.lacksContainerOf(pod) {
 		pending := slices.ContainsFunc(containers, awaitsSecondSample)
 		return next, Outcome{Incomplete: pending, Pending: pending}
@@ -64,10 +66,10 @@ func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instanc
 	if m.raisesMemorySuspicion(before, containers) {
 		next.memorySuspectedAt = m.now
 	}
-	var v verdict.Verdict
-	next.value, next.lacking, v = m.assemble(pod, containers, previous.value.orNil(), next.memorySuspectedAt)
+	var whole bool
+	next.value, next.lacking, whole = m.assemble(pod, containers, previous.value.orNil(), next.memorySuspectedAt)
 	next.gap = gap{}
-	if v != verdict.Whole && v != verdict.NothingRuns && !pod.Terminating {
+	if !whole && !pod.Terminating {
 		next.gap = previous.gap.openedAt(m.now)
 	}
 	return next, m.outcomeOf(&next)
@@ -79,7 +81,7 @@ func (m *merger) outcomeOf(entry *podEntry) Outcome {
 	// A gap with no lacking container means that the pod has no statuses, and the answer had no usable container of it.
 	return Outcome{
 		Incomplete: entry.gap != gap{},
-		Pending:    slices.ContainsFunc(entry.containers[m.source.Counters], awaitsSecondSample),
+		Pending:    slices.ContainsFunc(entry.tracks[m.source.Counters], awaitsSecondSample),
 		Lasting:    entry.gap.hasLasted(m.now) && (len(entry.lacking) == 0 || slices.ContainsFunc(entry.lacking, unsound)),
 	}
 }
@@ -129,24 +131,21 @@ func isContainerName(name string) bool { return len(validation.IsDNS1123Label(na
 // followContainer takes one container through the identify, validate, classify and apply steps.
 func (m *merger) followContainer(c container, pod *cluster.Pod, candidates instances, current *Value) container {
 	status, _ := statusOf(pod, c.name)
-	s, whose := m.identify(candidates, pod, status, &c.baseline)
-	if whose == verdict.ThisPod && m.source.StandsIn {
-		s.WasIdle = m.wasIdle(&s, c.name, current)
-		if m.standIn.containers[keyOf(pod, c.name)].cpuDiffers {
-			c.verdict = verdict.DiffersFromKubelet
-			return c
-		}
+	s, v := m.identify(candidates, pod, status, &c.baseline)
+	if c.compared != nil && !c.compared.since.Equal(status.Since) {
+		c.compared = nil // it was of an earlier instance
 	}
-	if whose == verdict.ThisPod {
+	switch {
+	case v != nil && m.isTooOld(&c.baseline): // until then, a container that answers leave out keeps its baseline
+		c.baseline, c.verdict = rate.Baseline{}, v
+	case v != nil:
+		c.verdict = v
+	case c.compared != nil && c.compared.cpuDiffers:
+		c.verdict = verdict.DiffersFromKubelet
+	default:
+		s.WasIdle = s.Untimed && m.wasIdle(&s, c.name, current)
 		c.baseline, c.verdict = m.followCounter(&c.baseline, s, current)
-		return c
 	}
-
-	// A container that an answer leaves out keeps its baseline for a while.
-	if m.isTooOld(&c.baseline) {
-		c.baseline = rate.Baseline{}
-	}
-	c.verdict = whose
 	return c
 }
 

@@ -172,7 +172,7 @@ func TestAValueLackingAContainerThatHasSinceStartedIsNotServed(t *testing.T) {
 }
 
 func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
-	for want, spoil := range map[verdict.Verdict]func(*source.Instance){
+	for want, spoil := range map[*verdict.Verdict]func(*source.Instance){
 		verdict.NotReported:   func(i *source.Instance) { i.Pod = "other" },
 		verdict.OtherPod:      func(i *source.Instance) { i.PodUID = "other" },
 		verdict.EarlierPod:    func(i *source.Instance) { i.Start = at(-60) },
@@ -189,7 +189,7 @@ func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
 		spoil(&reported)
 		stranger := instance("stranger", counter(100, 50)) // shows that this kubelet does give times
 		snapshot := answer(emptySnapshot(testNode()), source.Reading{Instances: []source.Instance{reported, stranger}}, 100, 100, pod)
-		if pods := snapshot.Diagnose([]*cluster.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+string(want) {
+		if pods := snapshot.Diagnose([]*cluster.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+want.Text {
 			t.Errorf("the diagnosis has %+v, want %q", pods, want)
 		}
 	}
@@ -204,7 +204,7 @@ func TestContainersThatAPodDoesNotHaveAreNotKept(t *testing.T) {
 		for round := range 3 {
 			now := 100 + 15*float64(round)
 			snapshot = answer(snapshot, readingWithStrangers(now, 19_000), now, now, test.pod)
-			kept := len(snapshot.entries[0].containers[0])
+			kept := len(snapshot.entries[0].tracks[0])
 			if got := describe(snapshot.PodView(test.pod, at(now))); got != test.want || kept > 1 {
 				t.Fatalf("%s: the pod is %s, and %d containers are kept", name, got, kept)
 			}

@@ -8,7 +8,6 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
-	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // A fallback must agree with what it replaces. A probe is the moment to compare the two.
@@ -27,19 +26,10 @@ type comparison struct {
 	// kubelet and exporter are the two CPU counters as they stood at a probe, from which their growth is measured.
 	kubelet, exporter float64
 	at                time.Time
+	// since is the start of the instance that was compared, by its status.
+	since time.Time
 	// Neither of the first two is set until there is evidence.
 	cpuAgrees, cpuDiffers, memoryDiffers bool
-}
-
-// instanceKey names one run of a container.
-type instanceKey struct {
-	podUID, container string
-	since             int64
-}
-
-func keyOf(pod *cluster.Pod, name string) instanceKey {
-	status, _ := statusOf(pod, name)
-	return instanceKey{pod.UID, name, status.Since.Unix()}
 }
 
 // withCounters compares two counters. They agree if they have grown alike or, the first time, if their totals are alike. Totals
@@ -71,27 +61,26 @@ func (c comparison) withCounters(kubelet, exporter, noise float64, now time.Time
 // must already record the request. No value changes: the reading is compared with the kubelet's, and gives baselines.
 func (s *Snapshot) WithProbe(reading *source.Reading, now time.Time) *Snapshot {
 	next := *s
-	next.standIn = s.copyOfStandIn()
 	m := next.mergerOf(reading, now)
-	var settled bool
+	m.exporter, m.givesNoTimes = s.exporter(), true
 	if m.source.GivesNode {
-		settled = m.probeNode(&next, reading)
+		m.exporter.unsettled[reading.Endpoint] = !m.probeNode(&next.node, reading)
 	} else {
-		settled = m.probePods(&next, reading)
+		next.entries = slices.Clone(s.entries)
+		m.exporter.unsettled[reading.Endpoint] = !m.probePods(next.pods, next.entries, reading)
 	}
-	finding := next.findingIn(reading)
-	next.standIn.findings[reading.Endpoint], next.standIn.unsettled[reading.Endpoint] = finding, !settled || finding != nil
+	next.noteExporter(m.exporter, reading)
 	return &next
 }
 
-// ProbeLeftDoubt reports whether the source's last probe should soon be followed by another.
-func (s *Snapshot) ProbeLeftDoubt(endpoint source.ID) bool {
-	return s.standIn != nil && s.standIn.unsettled[endpoint]
+// ProbeLeftDoubt reports whether the probe that has just made this snapshot should soon be followed by another.
+func (s *Snapshot) ProbeLeftDoubt(id source.ID) bool {
+	return s.exporter().unsettled[id] || s.exporter().findings[id] != nil
 }
 
-// probeNode changes next, which is not shared yet. It reports whether the comparison is settled.
-func (m *merger) probeNode(next *Snapshot, reading *source.Reading) (settled bool) {
-	e, kubelet := next.standIn, &next.node.baselines[source.KubeletCounters]
+// probeNode changes the entry and m.exporter. It reports whether the comparison is settled.
+func (m *merger) probeNode(entry *nodeEntry, reading *source.Reading) (settled bool) {
+	e, kubelet, track := &m.exporter, &entry.tracks[source.KubeletCounters].baseline, &entry.tracks[source.ExporterCounters]
 	settled = m.isCurrent(kubelet)
 	if level := levelOf(reading); settled && level.Reported {
 		before := e.anchor.offset
@@ -110,53 +99,51 @@ func (m *merger) probeNode(next *Snapshot, reading *source.Reading) (settled boo
 			e.cores = len(reading.Cores)
 		}
 	}
-	point := reading.Node
-	point.Memory = e.anchor.workingSet(reading)
-	next.node.baselines[m.source.Counters], next.node.lastVerdict = m.followNode(&next.node, point)
+	track.baseline, track.verdict = m.followNode(entry, reading)
 	return settled
 }
 
-// probePods is probeNode for the containers.
-func (m *merger) probePods(next *Snapshot, reading *source.Reading) (settled bool) {
-	reported, earlier := sortInstances(reading.Instances, m.limits), next.standIn.containers
-	m.givesNoTimes, settled = true, true
-	next.standIn.containers, next.entries = map[instanceKey]comparison{}, slices.Clone(next.entries)
-	for i, pod := range next.pods {
-		entry, ofPod := &next.entries[i], reported.ofPod(pod)
-		before := entry.containers[m.source.Counters]
-		var containers []container
+// probePods is probeNode for the containers. It changes the entries.
+func (m *merger) probePods(pods []*cluster.Pod, entries []podEntry, reading *source.Reading) (settled bool) {
+	reported, settled := sortInstances(reading.Instances, m.limits), true
+	for i, pod := range pods {
+		entry := &entries[i]
+		var track []container
 		for _, status := range pod.Containers {
-			c, key, candidates := containerNamed(before, status.Name), keyOf(pod, status.Name), ofPod.ofContainer(status.Name)
-			kubelet := containerNamed(entry.containers[source.KubeletCounters], status.Name).baseline
-			result, compared := m.compareContainer(earlier[key], &kubelet, candidates)
-			if compared && result.cpuAgrees {
-				c.baseline = rate.Baseline{} // the kubelet vouches for the counter, whatever it did before
+			c, kubelet := containerNamed(entry.tracks[source.ExporterCounters], status.Name), containerNamed(entry.tracks[source.KubeletCounters], status.Name)
+			candidates := reported.ofPod(pod).ofContainer(status.Name)
+			if result := m.compareContainer(c.compared, status, &kubelet.baseline, candidates); result != nil {
+				c.compared, settled = result, settled && result.cpuAgrees && !result.memoryDiffers
+				if result.cpuAgrees {
+					c.baseline = rate.Baseline{} // the kubelet confirms the counter, whatever it did before
+				}
 			}
-			settled = settled && (!compared || result.cpuAgrees && !result.memoryDiffers)
-			next.standIn.containers[key] = result
-			containers = append(containers, m.followContainer(c, pod, candidates, &entry.value))
+			track = append(track, m.followContainer(c, pod, candidates, &entry.value))
 		}
-		entry.containers[m.source.Counters] = containers
+		entry.tracks[source.ExporterCounters] = track
 	}
 	return settled
 }
 
-// compareContainer returns the earlier comparison and false, unless both sources have a current sample.
-func (m *merger) compareContainer(earlier comparison, kubelet *rate.Baseline, candidates instances) (comparison, bool) {
+// compareContainer returns the comparison that follows the earlier one, or nil unless both sources have a current sample.
+func (m *merger) compareContainer(earlier *comparison, status cluster.Container, kubelet *rate.Baseline, candidates instances) *comparison {
 	counter, known := m.counterNow(kubelet)
 	if !known || len(candidates) != 1 {
-		return earlier, false
+		return nil
 	}
 	s := m.sampleOf(candidates[0].Point, true)
-	if validate(&s.Point, m.limits) != verdict.Valid {
-		return earlier, false
+	if validate(&s.Point, m.limits) != nil {
+		return nil
+	}
+	if earlier == nil || !earlier.since.Equal(status.Since) {
+		earlier = &comparison{since: status.Since}
 	}
 	next := earlier.withCounters(counter, s.CPUSeconds.Value, rate.IdleCores, m.now)
 	// A 0 on either side is a placeholder, and says nothing of the other's figure.
 	if theirs, its := kubelet.Point().Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
 		next.memoryDiffers = math.Abs(its-theirs) > agreement*theirs+memoryNoise
 	}
-	return next, true
+	return &next
 }
 
 // isCurrent reports whether a baseline of the kubelet's is recent enough to compare an exporter with.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -24,79 +25,61 @@ const (
 	maxCounter = 9e9
 )
 
-// limits are the largest figures that a node can produce.
-type limits struct {
-	// usualCores and usualBytes need no second sample to confirm them.
-	usualCores, usualBytes float64
-	// Nothing past maxCores and maxBytes is a measurement.
-	maxCores, maxBytes float64
-}
-
-func limitsOf(node *cluster.Node) limits {
+// limitsOf returns the largest figures that a node can produce.
+func limitsOf(node *cluster.Node) rate.Limits {
 	times := func(factor, capacity, unknown float64) float64 {
-		if capacity > 0 {
-			return min(factor*capacity, unknown)
-		}
-		return unknown
+		return min(cmp.Or(factor*max(capacity, 0), unknown), unknown)
 	}
-	return limits{
-		usualCores: times(headroom, node.Cores, anyCores), usualBytes: times(headroom, node.MemoryBytes, anyBytes),
-		maxCores: times(maxGrowth, node.Cores, anyCores), maxBytes: times(maxGrowth, node.MemoryBytes, anyBytes),
+	return rate.Limits{
+		UsualCores: times(headroom, node.Cores, anyCores), UsualBytes: times(headroom, node.MemoryBytes, anyBytes),
+		MaxCores: times(maxGrowth, node.Cores, anyCores), MaxBytes: times(maxGrowth, node.MemoryBytes, anyBytes),
 	}
 }
 
-// exceededBy reports whether a usage is more than the node's stated capacity can explain.
-func (l limits) exceededBy(usage Usage) bool {
-	return float64(usage.NanoCores)/1e9 > l.usualCores || float64(usage.MemoryBytes) > l.usualBytes
+// exceeds reports whether a usage is more than the node's stated capacity can explain.
+func (u Usage) exceeds(l rate.Limits) bool {
+	return float64(u.NanoCores)/1e9 > l.UsualCores || float64(u.MemoryBytes) > l.UsualBytes
 }
 
-// validate says whether a point is a measurement: it needs a time, memory, and a CPU counter or gauge.
-func validate(p *source.Point, l limits) verdict.Verdict {
+// validate returns nil if a point is a measurement: it needs a time, memory, and a CPU counter or gauge.
+// A counter of 0 is what kubelets send when they have no stats. Beside a counter above 0, a working set of 0 is valid.
+func validate(p *source.Point, l rate.Limits) *verdict.Verdict {
 	switch {
 	case !rate.IsDate(p.Time):
 		return verdict.NoTime
-	case p.CPUSeconds.Reported:
-		return validateWithCounter(p, l)
-	default:
+	case !p.CPUSeconds.Reported:
 		return validateWithGaugeOnly(p, l)
-	}
-}
-
-// validateWithCounter refuses a counter of 0, which is what kubelets send when they have no stats.
-// Beside a counter above 0, a working set of 0 is valid.
-func validateWithCounter(p *source.Point, l limits) verdict.Verdict {
-	switch {
 	case p.CPUSeconds.Value == 0 && p.CPUCores.Value == 0:
 		return verdict.Placeholder
 	case p.CPUSeconds.Value == 0:
 		return verdict.ZeroCounter
 	default:
-		return firstInvalid(validateFigure(p.CPUSeconds, maxCounter), validateFigure(p.Memory, l.maxBytes))
+		return cmp.Or(validateFigure(p.CPUSeconds, maxCounter), validateFigure(p.Memory, l.MaxBytes))
 	}
 }
 
 // validateWithGaugeOnly is for a point with no counter. There, only memory
 // above 0 shows that a gauge of 0 is idleness and not a placeholder.
-func validateWithGaugeOnly(p *source.Point, l limits) verdict.Verdict {
-	v := firstInvalid(validateFigure(p.CPUCores, l.maxCores), validateFigure(p.Memory, l.maxBytes))
+func validateWithGaugeOnly(p *source.Point, l rate.Limits) *verdict.Verdict {
+	v := cmp.Or(validateFigure(p.CPUCores, l.MaxCores), validateFigure(p.Memory, l.MaxBytes))
 	switch {
-	case v == verdict.Valid && p.Memory.Value > 0:
-		return verdict.Valid
+	case v == nil && p.Memory.Value > 0:
+		return nil
 	case p.CPUCores.Value == 0:
 		return verdict.Placeholder
 	default:
-		return firstInvalid(v, verdict.FigureMissing)
+		return cmp.Or(v, verdict.FigureMissing)
 	}
 }
 
 // gaugeCanStandIn reports whether a valid sample's gauge may serve as its first rate.
-func gaugeCanStandIn(p *rate.Sample, l limits) bool {
+func gaugeCanStandIn(p *rate.Sample, l rate.Limits) bool {
 	// idleCores is next to nothing: the least that kubectl top shows.
 	const idleCores = 0.001
 	switch {
 	case !p.CPUSeconds.Reported:
 		return true // it is all that there is, and the classify step asks for a second sample where one is needed
-	case validateFigure(p.CPUCores, l.usualCores) != verdict.Valid, isYoungerThanItsGauge(p):
+	case validateFigure(p.CPUCores, l.UsualCores) != nil, isYoungerThanItsGauge(p):
 		return false
 	case p.CPUCores.Value > 0:
 		return true
@@ -116,7 +99,7 @@ func isYoungerThanItsGauge(p *rate.Sample) bool {
 }
 
 // validateFigure checks that a figure is present, and between 0 and limit.
-func validateFigure(n source.Number, limit float64) verdict.Verdict {
+func validateFigure(n source.Number, limit float64) *verdict.Verdict {
 	switch {
 	case !n.Reported:
 		return verdict.FigureMissing
@@ -125,13 +108,6 @@ func validateFigure(n source.Number, limit float64) verdict.Verdict {
 	case n.Value < 0 || n.Value > limit:
 		return verdict.OutOfRange
 	default:
-		return verdict.Valid
+		return nil
 	}
-}
-
-func firstInvalid(a, b verdict.Verdict) verdict.Verdict {
-	if a != verdict.Valid {
-		return a
-	}
-	return b
 }

@@ -110,7 +110,7 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 // showsOtherWork reports whether holdfast refuses the exporter for CPU that the kubelet
 // has not counted, or because the machine has freed more memory than the node had in use.
 func showsOtherWork(exporter *holdfast.ExporterDiagnosis) bool {
-	return strings.Contains(exporter.Detail, string(verdict.DiffersFromKubelet)) || strings.Contains(exporter.Detail, string(verdict.OutOfRange))
+	return strings.Contains(exporter.Detail, verdict.DiffersFromKubelet.Text) || strings.Contains(exporter.Detail, verdict.OutOfRange.Text)
 }
 
 // askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.

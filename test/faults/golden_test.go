@@ -1,25 +1,20 @@
 package faults
 
 import (
-	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
+	"github.com/holdfast-metrics/holdfast/test/golden"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 // TestValuesOverTime pins what is served through one story for each kind of fault. In each, the fault
 // begins at second 60, the load triples at second 100, and the fault ends at second 180.
@@ -35,19 +30,7 @@ func TestValuesOverTime(t *testing.T) {
 					stories[name].tell(&transcript{rig: start(t, []setup{onSystem, staggered, stories[name].setup}), out: &got})
 				})
 			}
-			path := "testdata/values-" + system + ".golden"
-			if *update {
-				if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got.String(), "\n")); diff != "" {
-				t.Errorf("%s differs (-want +got). If that is meant, run with -update:\n%s", path, diff)
-			}
+			golden.Expect(t, "values-"+system+".golden", got.String())
 		})
 	}
 }

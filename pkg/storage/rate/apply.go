@@ -8,76 +8,62 @@ import (
 )
 
 // Apply returns the baseline that follows b, given a sample and the verdict on it.
-func Apply(b Baseline, s *Sample, v verdict.Verdict, limits Limits) Baseline {
-	switch v {
-	case verdict.Advanced:
+func Apply(b Baseline, s *Sample, v *verdict.Verdict, limits Limits) Baseline {
+	switch v.Effect {
+	case verdict.Remember:
+		return b.withDiscarded(s, v, limits)
+	case verdict.Confirm:
+		if v == verdict.Repeated {
+			return b.refinedBy(s)
+		}
+		if s.Source.StandsIn {
+			return b.withDiscarded(s, v, limits) // an exporter's counter may get stuck at this figure
+		}
+		return b
+	case verdict.Advance:
 		return b.movedTo(s, v).withRate(counterRate(&b, s))
-	case verdict.Repeated:
-		return b.refinedBy(s)
-
-	case verdict.First, verdict.Restarted:
+	case verdict.Begin:
 		b.droppedFrom = 0
 		next := b.movedTo(s, v)
 		if startIsConfirmed(&b, s) {
 			next = next.withRateSinceStart(s, limits)
 		}
 		return next.withGauge(s) // a gauge is more recent than an average since the start, so it wins
-	case verdict.StartMoved, verdict.CounterReturned:
+	case verdict.Resume:
 		b.droppedFrom = 0
 		return b.movedTo(s, v).withGauge(s)
-	case verdict.CounterReset:
+	case verdict.Drop:
 		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.counter()), uint32(s.Received.Unix())
 		if s.CPUCores.Value == 0 {
 			return b.movedTo(s, v) // the counter may be a new instance's, whose first gauge is a placeholder
 		}
 		return b.movedTo(s, v).withGauge(s)
-	case verdict.CounterJumped, verdict.JumpUndone, verdict.ClockStepped, verdict.BaselineExpired, verdict.GaugeOnly, verdict.Idle:
+	case verdict.StartOver:
 		return b.movedTo(s, v).withGauge(s)
-	case verdict.ZeroGauge, verdict.ZeroGaugeDisproved, verdict.MovesAgain, verdict.StillOutOfStep:
+	case verdict.DoubtGauge:
 		return b.movedTo(s, v)
-
-	case verdict.OutOfOrder, verdict.Implausible, verdict.EarlierInstance, verdict.Ambiguous, verdict.PastCapacity, verdict.FallbackDisagrees,
-		verdict.StoodStill, verdict.OutOfStep:
-		return b.withDiscarded(s, v, limits)
-	case verdict.TooSoon:
-		if s.Source.StandsIn {
-			return b.withDiscarded(s, v, limits) // its counter may get stuck at this figure
-		}
-		return b
 	default:
 		return b
 	}
 }
 
-// Accepted reports whether the sample that got this verdict became the baseline, or
-// agreed with it. Any other was discarded. The baseline is the one that Apply returned.
-func (b *Baseline) Accepted(v verdict.Verdict) bool {
-	return v == b.origin || v == verdict.Repeated || v == verdict.TooSoon
-}
-
 // Confirms reports whether the sample that got this verdict shows the baseline's rate to be current.
-func (b *Baseline) Confirms(v verdict.Verdict) bool { return b.HasRate() && b.Accepted(v) }
+func (b *Baseline) Confirms(v *verdict.Verdict) bool { return b.HasRate() && v.Accepts() }
 
 // AwaitsSecondSample reports whether a sample taken a few seconds after the one that got
 // this verdict would give the rate that is lacking. The baseline is the one that Apply returned.
-func (b *Baseline) AwaitsSecondSample(v verdict.Verdict) bool {
-	if v == verdict.PastCapacity {
-		return true
-	}
-	if b.HasRate() || b.counter() == 0 || v == verdict.ZeroGaugeDisproved || v == verdict.StillOutOfStep {
-		return false
-	}
-	becameBaseline := v == b.origin
-	return becameBaseline || v == verdict.TooSoon
+func (b *Baseline) AwaitsSecondSample(v *verdict.Verdict) bool {
+	isNew := v.Accepts() && v != verdict.Repeated
+	return v == verdict.PastCapacity || isNew && !v.Lasts && !b.HasRate() && b.counter() != 0
 }
 
 // NeedsOnlyTime reports whether the sample that got this verdict was sound, and only too early to give a rate.
-func (b *Baseline) NeedsOnlyTime(v verdict.Verdict) bool {
-	return v == verdict.Repeated || v == verdict.TooSoon || b.AwaitsSecondSample(v)
+func (b *Baseline) NeedsOnlyTime(v *verdict.Verdict) bool {
+	return v.Effect == verdict.Confirm || b.AwaitsSecondSample(v)
 }
 
 // movedTo returns s as a baseline with no rate. It keeps what b knows of the counter's past.
-func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
+func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict) Baseline {
 	next := Baseline{
 		point: s.Point, source: s.Source, origin: origin,
 		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, clock: s.Clock, untimed: s.Untimed, hadTwin: s.MayBeDead,
@@ -97,20 +83,14 @@ func (b Baseline) movedTo(s *Sample, origin verdict.Verdict) Baseline {
 }
 
 // withDiscarded remembers a sample that contradicts the baseline, unless it is the one that is remembered already.
-func (b Baseline) withDiscarded(s *Sample, v verdict.Verdict, limits Limits) Baseline {
-	disagrees := v == verdict.FallbackDisagrees
-	if last := b.lastOfKind(false); !disagrees && last != nil && SameInstant(s.Time, last.time) {
-		return b
+func (b Baseline) withDiscarded(s *Sample, v *verdict.Verdict, limits Limits) Baseline {
+	next := &discarded{verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point)}
+	if v == verdict.FallbackDisagrees {
+		next.lasting = continuesWhatDisagreed(&b, s, limits)
+		b.disagreed = next
+	} else if b.discarded == nil || !SameInstant(s.Time, b.discarded.time) {
+		b.discarded = next
 	}
-	next := &discarded{
-		verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point),
-		lasting: disagrees && continuesWhatDisagreed(&b, s, limits),
-	}
-	if other := b.lastOfKind(!disagrees); other != nil {
-		next.other = new(*other)
-		next.other.other = nil
-	}
-	b.lastDiscarded = next
 	return b
 }
 

@@ -63,8 +63,8 @@ type Sample struct {
 type Limits struct {
 	// UsualCores and UsualBytes are the most CPU and memory that are accepted from a single sample.
 	UsualCores, UsualBytes float64
-	// MaxCores is the highest rate that is accepted when a second sample confirms it.
-	MaxCores float64
+	// MaxCores and MaxBytes are the most that a second sample can confirm. Nothing past them is a measurement.
+	MaxCores, MaxBytes float64
 	// BaselineLife is how long a baseline can serve as the start of a rate.
 	BaselineLife time.Duration
 	// YoungAge is the age under which a container's average since its start counts as its current rate.
@@ -87,7 +87,7 @@ type Baseline struct {
 	// statusSince is the sample's StatusSince in Unix seconds, or 0.
 	statusSince int64
 	// origin is the verdict that made this sample the baseline.
-	origin verdict.Verdict
+	origin *verdict.Verdict
 
 	// cores is the CPU rate over the window that ends at the sample. The window is 0 while there is no rate.
 	cores  float64
@@ -96,8 +96,9 @@ type Baseline struct {
 	// droppedFrom is where the counter stood before it dropped without a restart, or 0. If the counter
 	// returns to that value, the drop was a glitch, so the jump back must not be counted as CPU use.
 	droppedFrom float64
-	// lastDiscarded is the last sample since this one that was discarded for contradicting it, or nil.
-	lastDiscarded *discarded
+	// disagreed is the last sample since this one that a fallback disagreed in, and discarded the last that contradicted it
+	// in any other way. Either may be nil. Sources take turns, and neither may wipe out the evidence about the other.
+	disagreed, discarded *discarded
 
 	// droppedAt is when the counter dropped, in Unix seconds on our clock.
 	droppedAt uint32
@@ -111,35 +112,22 @@ type Baseline struct {
 
 // discarded is a sample that was not accepted, but that a later one may bear out. It is immutable.
 type discarded struct {
-	verdict      verdict.Verdict
+	verdict      *verdict.Verdict
 	source       *source.Source
 	time         time.Time
 	counter      float64
 	pastCapacity bool
 	// lasting is set if the sample continued a counter that had been found to disagree.
 	lasting bool
-	// other is the last discarded sample of the other kind, or nil. A fallback that disagrees is one kind,
-	// and all else is the other. Sources take turns, and neither may wipe out the evidence about the other.
-	other *discarded
-}
-
-// lastOfKind returns the last discarded sample that was a disagreeing fallback's, or the last that was not. It may be nil.
-func (b *Baseline) lastOfKind(disagreeing bool) *discarded {
-	last := b.lastDiscarded
-	if last == nil || (last.verdict == verdict.FallbackDisagrees) == disagreeing {
-		return last
-	}
-	return last.other
 }
 
 // discardedBefore returns the last discarded sample if it is older than s, or else nil.
 // Two sources can return the same sample. That counts as one observation.
 func (b *Baseline) discardedBefore(s *Sample) *discarded {
-	last := b.lastOfKind(false)
-	if last == nil || s.Time.Sub(last.time) < time.Second {
+	if b.discarded == nil || s.Time.Sub(b.discarded.time) < time.Second {
 		return nil
 	}
-	return last
+	return b.discarded
 }
 
 // IsEmpty reports whether there has been no sample yet.

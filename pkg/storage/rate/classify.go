@@ -7,12 +7,9 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
-// noFinding is what a check returns when it finds nothing out of the ordinary.
-const noFinding verdict.Verdict = ""
-
 // Classify says how a sample follows from the baseline. It runs a list of checks, and the
-// first verdict counts. So each check can take for granted that those above it found nothing.
-func Classify(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+// first verdict counts. A check that finds nothing returns nil, so each can take that for granted of those above it.
+func Classify(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	if b.IsEmpty() {
 		return cmp.Or(
 			checkSandbox(s),
@@ -40,7 +37,7 @@ func Classify(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 }
 
 // checkRepeat looks for a sample that holdfast already has, or has something newer than.
-func checkRepeat(b *Baseline, s *Sample) verdict.Verdict {
+func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
 	case SameInstant(s.Time, b.point.Time):
 		return verdict.Repeated
@@ -48,28 +45,28 @@ func checkRepeat(b *Baseline, s *Sample) verdict.Verdict {
 		// The two requests overlapped, so the older time does not mean that a clock went back.
 		return verdict.Overtaken
 	default:
-		return noFinding
+		return nil
 	}
 }
 
 // checkCapacity asks for a second sample before it accepts memory or a gauge that is
 // far past the node's capacity. A machine can grow while its Node keeps the old capacity.
-func checkCapacity(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkCapacity(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.point) {
-		return noFinding
+		return nil
 	}
 	if earlier := b.discardedBefore(s); earlier != nil && earlier.pastCapacity {
-		return noFinding
+		return nil
 	}
 	return verdict.PastCapacity
 }
 
 // checkWhoseClock keeps a rate from being taken between the node's time and a request's. A source that
 // has given times and now gives none is failing, so its samples are discarded while the baseline lasts.
-func checkWhoseClock(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkWhoseClock(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	switch {
 	case s.Untimed == b.untimed:
-		return noFinding
+		return nil
 	case s.Untimed && !expired(b, s, limits):
 		return verdict.NoTime
 	default:
@@ -79,17 +76,17 @@ func checkWhoseClock(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 
 // checkZeroGauge is for a source with no counter. Its gauge of 0 may be
 // a placeholder, and only a second sample can show that it is idleness.
-func checkZeroGauge(b *Baseline, s *Sample) verdict.Verdict {
+func checkZeroGauge(b *Baseline, s *Sample) *verdict.Verdict {
 	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.point) {
 		return verdict.ZeroGauge
 	}
-	return noFinding
+	return nil
 }
 
 // checkOrder tells a clock that was set back from one stray old sample.
-func checkOrder(b *Baseline, s *Sample) verdict.Verdict {
+func checkOrder(b *Baseline, s *Sample) *verdict.Verdict {
 	if s.Time.After(b.point.Time) {
-		return noFinding
+		return nil
 	}
 	// An old sample would have an old counter too.
 	counterWentOn := b.counter() > 0 && s.CPUSeconds.Value >= b.counter()
@@ -104,7 +101,7 @@ func checkOrder(b *Baseline, s *Sample) verdict.Verdict {
 
 // checkCounter looks for reasons why the difference between the two
 // counters, over the difference between the two times, would not be CPU use.
-func checkCounter(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	// The node's clock must have run as ours has.
 	elapsed := s.Time.Sub(b.point.Time)
 	shortestElapsed, longestElapsed := elapsedOnOurClock(b, s)
@@ -124,12 +121,12 @@ func checkCounter(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	case b.counter() == 0:
 		return verdict.GaugeOnly
 	default:
-		return noFinding
+		return nil
 	}
 }
 
 // checkRate judges the rate between two samples that can be compared.
-func checkRate(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkRate(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	cores, window := counterRate(b, s)
 	switch {
 	case b.origin == verdict.CounterJumped && !counterAdvanced(b, s):

@@ -6,18 +6,18 @@ import "github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 // in a sandbox, cAdvisor may show the sandbox's helper process and not the container.
 
 // checkSandbox is for a sample that has no baseline to agree with.
-func checkSandbox(s *Sample) verdict.Verdict {
+func checkSandbox(s *Sample) *verdict.Verdict {
 	if s.MayBeSandboxed && s.Source.ReadsCgroups {
 		return verdict.Sandboxed
 	}
-	return noFinding
+	return nil
 }
 
 // checkFallback lets a fallback take over a baseline only if its counter continues from there.
-func checkFallback(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkFallback(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	switch {
 	case !s.FromFallback || s.Source == b.source:
-		return noFinding
+		return nil
 	case statusTimeChanged(b, s):
 		return checkSandbox(s) // the baseline is of an instance that has ended
 	case continuesWhatDisagreed(b, s, limits):
@@ -26,18 +26,18 @@ func checkFallback(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	case !s.CPUSeconds.Reported || b.counter() == 0:
 		return checkSandbox(s) // there is no counter to compare
 	case counterDropped(b, s) && s.Time.Before(b.point.Time):
-		return noFinding // an older sample rightly has a lower counter
+		return nil // an older sample rightly has a lower counter
 	case counterDropped(b, s) || !isWithinReach(b, s, limits) && !showsGrownMachine(b, s, limits):
 		return verdict.FallbackDisagrees
 	default:
-		return noFinding
+		return nil
 	}
 }
 
 // continuesWhatDisagreed reports whether the sample is more of a counter that has been found to disagree.
 // If it is not, the earlier sample was a glitch, and the source gets another chance.
 func continuesWhatDisagreed(b *Baseline, s *Sample, limits Limits) bool {
-	earlier := b.lastOfKind(true)
+	earlier := b.disagreed
 	if earlier == nil || earlier.source != s.Source {
 		return false
 	}
@@ -47,7 +47,7 @@ func continuesWhatDisagreed(b *Baseline, s *Sample, limits Limits) bool {
 
 // showsGrownMachine reports whether a fallback's counter, though out of reach, leads back to the baseline at the rate that it keeps up.
 func showsGrownMachine(b *Baseline, s *Sample, limits Limits) bool {
-	earlier := b.lastOfKind(true)
+	earlier := b.disagreed
 	if earlier == nil || earlier.source != s.Source || s.Time.Sub(earlier.time) < MinWindow || !keepsUpHighRate(b, s, earlier, limits) {
 		return false
 	}

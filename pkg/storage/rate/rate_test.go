@@ -14,7 +14,7 @@ func at(second int) time.Time { return time.Unix(1_800_000_000+int64(second), 0)
 // step is a sample, the verdict on it, and what Apply must make of that.
 type step struct {
 	sample  Sample
-	verdict verdict.Verdict
+	verdict *verdict.Verdict
 	// want is the rate that the sample confirms, or "pending" if a second sample would give one, or "".
 	want string
 }
@@ -38,7 +38,7 @@ func (s Sample) withGauge(cores float64) Sample {
 	return s
 }
 
-func follow(t *testing.T, classify func(*Baseline, *Sample, Limits) verdict.Verdict, stories map[string][]step) {
+func follow(t *testing.T, classify func(*Baseline, *Sample, Limits) *verdict.Verdict, stories map[string][]step) {
 	limits := Limits{UsualCores: 8, MaxCores: 64, BaselineLife: 5 * time.Minute, YoungAge: 30 * time.Second}
 	for name, steps := range stories {
 		t.Run(name, func(t *testing.T) {
@@ -104,7 +104,7 @@ func TestVerdicts(t *testing.T) {
 func TestWindowsNodeVerdicts(t *testing.T) {
 	busy := step{counter(100, 50).withGauge(1), verdict.GaugeOnly, "1000m over 10s"}
 	zero := step{counter(115, 51).withGauge(0), verdict.ZeroGauge, "pending"}
-	onFourCores := func(b *Baseline, s *Sample, l Limits) verdict.Verdict { return ClassifyWindowsNode(b, s, 4, l) }
+	onFourCores := func(b *Baseline, s *Sample, l Limits) *verdict.Verdict { return ClassifyWindowsNode(b, s, 4, l) }
 	follow(t, onFourCores, map[string][]step{
 		"the gauge beats the counter": {busy, {counter(115, 51.5).withGauge(2), verdict.GaugeOnly, "2000m over 10s"}},
 		"a repeat":                    {busy, {counter(115, 50).stamped(100).withGauge(3), verdict.Repeated, busy.want}},

@@ -8,7 +8,7 @@ import (
 
 // checkRestart notices that a container has restarted. A start time that has changed
 // is not enough for that, because some kubelets' drift: the status or the counter must agree.
-func checkRestart(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkRestart(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	order := compareStarts(b, s)
 	switch {
 	case order != 0 && statusShowsNewStart(b, s):
@@ -20,25 +20,25 @@ func checkRestart(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 		// Only the status shows a restart. But a young counter can pass its predecessor's within a round.
 		return verdict.StartMoved
 	case order == 0:
-		return noFinding
+		return nil
 	case counterDropped(b, s):
 		return verdict.Restarted
 	case couldBeANewCounter(b, s, limits) && !b.startMoved:
 		// The status may only be lagging. If the start time moves again, it is one that drifts.
 		return verdict.StartMoved
 	default:
-		return noFinding
+		return nil
 	}
 }
 
 // checkAlive asks a sample that may be a dead instance's for a sign of life. To continue the baseline
 // is not enough the first time: when a container restarts, it is the dead instance that does so.
-func checkAlive(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func checkAlive(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	provenBefore := b.hadTwin && b.IsContinuedBy(s, limits)
 	if s.MayBeDead && s.CPUCores.Value == 0 && !provenBefore && !showsLife(b, s, verdict.Ambiguous) {
 		return verdict.Ambiguous
 	}
-	return noFinding
+	return nil
 }
 
 // compareStarts is positive if the sample's container started after the baseline's,
@@ -85,7 +85,7 @@ func looksLikeAnEarlierInstance(b *Baseline, s *Sample) bool {
 }
 
 // showsLife reports whether an instance has used CPU since its last sample was discarded with that verdict.
-func showsLife(b *Baseline, s *Sample, discardedAs verdict.Verdict) bool {
+func showsLife(b *Baseline, s *Sample, discardedAs *verdict.Verdict) bool {
 	earlier := b.discardedBefore(s)
 	return earlier != nil && earlier.verdict == discardedAs &&
 		(s.CPUSeconds.Value > earlier.counter+counterNoise || !s.CPUSeconds.Reported && s.CPUCores.Value > 0)

@@ -30,7 +30,7 @@ type OwnClock struct {
 }
 
 // classifyStandIn is Classify for a source that stands in, and a baseline that is not empty.
-func classifyStandIn(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
+func classifyStandIn(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	if statusTimeChanged(b, s) {
 		return verdict.Restarted
 	}
@@ -47,41 +47,41 @@ func classifyStandIn(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 }
 
 // checkMovement looks for an answer that is repeated, and for a counter that is. Only an idle one may stand still.
-func checkMovement(b *Baseline, s *Sample) verdict.Verdict {
+func checkMovement(b *Baseline, s *Sample) *verdict.Verdict {
 	isAt := func(counter float64) bool { return math.Abs(s.CPUSeconds.Value-counter) <= counterNoise }
-	earlier := b.lastOfKind(false)
+	earlier := b.discarded
 	switch {
 	case haveClocks(b, s) && s.Clock.Uptime == b.clock.Uptime:
 		return verdict.AnswerRepeated
 	case !sumsCores(s) && !s.WasIdle && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
 		return verdict.StoodStill
 	default:
-		return noFinding
+		return nil
 	}
 }
 
 // checkFirstMisstep takes one sample that is out of step for a glitch, as from a cache that alternates, and keeps the baseline.
-func checkFirstMisstep(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	earlier := b.lastOfKind(false)
+func checkFirstMisstep(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
+	earlier := b.discarded
 	if expired(b, s, limits) || isInStep(b, s) || earlier != nil && earlier.verdict == verdict.OutOfStep {
-		return noFinding
+		return nil
 	}
 	return verdict.OutOfStep
 }
 
 // checkUnbroken is for a container. One instance's counter never drops or leaps, so a counter that goes
 // on from there is not that container's, or is in another unit. A single such sample may be a glitch.
-func checkUnbroken(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	staysBroken := continuesWhatDisagreed(b, s, limits) && b.lastOfKind(true).lasting
+func checkUnbroken(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
+	staysBroken := continuesWhatDisagreed(b, s, limits) && b.disagreed.lasting
 	if !sumsCores(s) && (staysBroken || counterDropped(b, s) || !isWithinReach(b, s, limits) && !showsGrownMachine(b, s, limits)) {
 		return verdict.FallbackDisagrees
 	}
-	return noFinding
+	return nil
 }
 
 // checkFreshStart looks for reasons to give up the baseline.
-func checkFreshStart(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
-	earlier := b.lastOfKind(false)
+func checkFreshStart(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
+	earlier := b.discarded
 	cores, _ := counterRate(b, s)
 	switch {
 	case expired(b, s, limits):
@@ -91,7 +91,7 @@ func checkFreshStart(b *Baseline, s *Sample, limits Limits) verdict.Verdict {
 	case earlier != nil && earlier.verdict == verdict.StoodStill && cores >= IdleCores:
 		return verdict.MovesAgain // the baseline's own figure may have been stuck already
 	default:
-		return noFinding
+		return nil
 	}
 }
 

@@ -11,10 +11,10 @@ import (
 // Most Windows kubelets run the node's counter at a tenth of the true rate, so the
 // rate always comes from the gauge. The counter only serves to check a gauge of 0.
 // cores is the node's capacity, or 0 if it states none.
-func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) verdict.Verdict {
+func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) *verdict.Verdict {
 	readsZero := s.CPUCores.Value == 0
 
-	if v := checkCapacity(b, s, limits); v != noFinding {
+	if v := checkCapacity(b, s, limits); v != nil {
 		return v
 	}
 	if SameInstant(s.Time, b.point.Time) {
@@ -38,7 +38,7 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) v
 
 // checkIdleNode judges a gauge of 0 beside a moving counter. The gauge counts whole
 // percents, so a node under 1% does read 0. But a busy node sometimes reads 0 too.
-func checkIdleNode(b *Baseline, s *Sample, cores float64) verdict.Verdict {
+func checkIdleNode(b *Baseline, s *Sample, cores float64) *verdict.Verdict {
 	readZeroBefore := b.origin == verdict.ZeroGauge || b.origin == verdict.ZeroGaugeDisproved || b.origin == verdict.Idle
 	counterCores := (s.CPUSeconds.Value - b.counter()) / s.Time.Sub(b.point.Time).Seconds()
 	// This is 1% of the node, as a counter that runs at a tenth would show it.
