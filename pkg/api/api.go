@@ -5,7 +5,6 @@ package api
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -22,8 +21,7 @@ import (
 	"k8s.io/metrics/pkg/apis/metrics"
 	"k8s.io/metrics/pkg/apis/metrics/install"
 
-	"github.com/holdfast-metrics/holdfast/pkg/api/audience"
-	"github.com/holdfast-metrics/holdfast/pkg/api/custom"
+	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -31,12 +29,14 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// Config says which clients are interactive, and what they are told.
+// Config says what each kind of client is told.
 type Config struct {
 	// InteractiveClients are User-Agent products, in any letter case.
 	InteractiveClients []string
-	// Warnings turns on the Warning header, for every client but kube-controller-manager.
+	// Warnings turns on the Warning header, for every client but the HPA.
 	Warnings bool
+	// Targets decide whether the HPA is given estimates.
+	Targets *autoscaler.Targets
 }
 
 // API is the metrics.k8s.io group.
@@ -45,6 +45,7 @@ type API struct {
 	cluster   *cluster.Cluster
 	store     *storage.Store
 	freshness prometheus.Histogram
+	lostPods  lostPods
 	turns     *overload.Turns
 	open      atomic.Bool
 	// heldBack is nil unless the Node condition is turned on.
@@ -54,7 +55,7 @@ type API struct {
 // New returns an API that answers 503 until it is opened.
 func New(config Config, objects *cluster.Cluster, store *storage.Store, registry prometheus.Registerer) *API {
 	return &API{
-		config: config, cluster: objects, store: store, turns: overload.NewTurns(),
+		config: config, cluster: objects, store: store, turns: overload.NewTurns(), lostPods: registerHPAMetrics(registry, config.Targets),
 		freshness: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "metrics_server_api_metric_freshness_seconds",
 			Help:    "Age of the values that were served.",
@@ -66,19 +67,12 @@ func New(config Config, objects *cluster.Cluster, store *storage.Store, registry
 // Open starts serving. Before the cluster is known, an empty list would be a wrong answer.
 func (a *API) Open() { a.open.Store(true) }
 
-func (a *API) checkOpen() error {
-	if !a.open.Load() {
-		return apierrors.NewServiceUnavailable("holdfast is starting, and has not listed nodes and pods yet")
-	}
-	return nil
-}
-
 // begin returns the moment at which a request is answered.
-func (a *API) begin() (time.Time, error) { return time.Now(), a.checkOpen() }
-
-// WithAudience notes in each request's context what kind of client is asking, and what it wants a list as.
-func (a *API) WithAudience(next http.Handler) http.Handler {
-	return audience.Policy(a.config).Note(withShape(next))
+func (a *API) begin() (time.Time, error) {
+	if !a.open.Load() {
+		return time.Time{}, apierrors.NewServiceUnavailable("holdfast is starting, and has not listed nodes and pods yet")
+	}
+	return time.Now(), nil
 }
 
 // NewScheme returns a scheme with every version of the group.
@@ -101,13 +95,6 @@ func withPodFields(scheme *runtime.Scheme, group string) *runtime.Scheme {
 func (a *API) Install(server *genericapiserver.GenericAPIServer, scheme *runtime.Scheme) error {
 	own := holdfast.Own.Group
 	return errors.Join(a.install(server, metrics.GroupName, scheme), a.install(server, own, withPodFields(holdfast.OwnScheme(), own)))
-}
-
-// InstallCustomMetrics adds custom.metrics.k8s.io to the same server. Call it before the cluster is Run.
-func (a *API) InstallCustomMetrics(server *genericapiserver.GenericAPIServer) error {
-	a.cluster.KeepScaling()
-	group := &custom.API{Cluster: a.cluster, Store: a.store, Turns: a.turns, CheckOpen: a.checkOpen}
-	return group.Install(server)
 }
 
 func (a *API) install(server *genericapiserver.GenericAPIServer, name string, scheme *runtime.Scheme) error {

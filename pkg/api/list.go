@@ -56,7 +56,7 @@ func (a *API) gather(ctx context.Context, l listing) (*reply, *encoding.List, er
 
 	page := &encoding.List{ItemKind: l.kind, Shape: shapeOf(ctx)}
 	for c := range l.candidates(r) {
-		if l.limit > 0 && int64(len(r.items)) == l.limit && r.audience.Sees(c.view) {
+		if l.limit > 0 && int64(len(r.items)) == l.limit && r.audience.sees(c.view) {
 			page.Continue = encodeToken(l.kind, r.items[l.limit-1].Meta())
 			break
 		}

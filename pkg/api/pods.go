@@ -45,6 +45,9 @@ func (p *pods) List(ctx context.Context, options *metainternalversion.ListOption
 	if err != nil {
 		return nil, err
 	}
+	if isHPAQuery(ctx, selected, options) {
+		return p.api.listForHPA(ctx, selected.query)
+	}
 	expected := int64(p.api.cluster.PodCount(selected.query))
 	return p.api.list(ctx, listing{kind: encoding.PodKind, limit: options.Limit, expected: expected, candidates: func(r *reply) iter.Seq[candidate] {
 		return func(yield func(candidate) bool) {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/metrics"
 
-	"github.com/holdfast-metrics/holdfast/pkg/api/audience"
 	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -23,7 +22,7 @@ import (
 type reply struct {
 	api      *API
 	now      time.Time
-	audience audience.Audience
+	audience Audience
 	items    []encoding.Item
 	// ages are the items', in seconds. They are taken while each value is in the CPU's cache.
 	ages  []float64
@@ -39,21 +38,34 @@ type candidate struct {
 
 func (a *API) newReply(ctx context.Context) (*reply, error) {
 	now, err := a.begin()
-	return &reply{api: a, now: now, audience: audience.From(ctx)}, err
+	return &reply{api: a, now: now, audience: AudienceOf(ctx)}, err
 }
 
 func (r *reply) node(node *cluster.Node) candidate {
-	view, snapshot := audience.NodeView(r.api.store, node, r.now)
-	return candidate{Item: encoding.Item{Node: node, Snapshot: snapshot}, view: view}
+	snapshot := r.api.store.Get(node.Name)
+	// The scraper learns of a reboot a moment after the cluster does.
+	if snapshot == nil || !snapshot.Node.SameBoot(node.UID, node.BootID) {
+		return candidate{Item: encoding.Item{Node: node}, view: storage.View{State: holdfast.StateMissing}}
+	}
+	return candidate{Item: encoding.Item{Node: node, Snapshot: snapshot}, view: snapshot.NodeView(r.now)}
+}
+
+// podView asks only the node that the pod is bound to, whatever other nodes say under its name. The snapshot is nil if that is not scraped.
+func (a *API) podView(pod *cluster.Pod, now time.Time) (storage.View, *storage.Snapshot) {
+	snapshot := a.store.Get(pod.Node)
+	if snapshot == nil {
+		return storage.View{State: holdfast.StateMissing}, nil
+	}
+	return snapshot.PodView(pod, now), snapshot
 }
 
 func (r *reply) pod(pod *cluster.Pod) candidate {
-	view, snapshot := audience.PodView(r.api.store, pod, r.now)
+	view, snapshot := r.api.podView(pod, r.now)
 	return candidate{Item: encoding.Item{Pod: pod, Snapshot: snapshot}, view: view}
 }
 
 func (r *reply) add(c *candidate) {
-	shown := r.audience.Sees(c.view)
+	shown := r.audience.sees(c.view)
 	if r.audience.Warned {
 		r.notes.consider(c, shown, r.now)
 	}

@@ -18,8 +18,6 @@ import (
 type Cluster struct {
 	nodes *index[*Node]
 	pods  *index[*Pod]
-
-	keepsScaling bool
 }
 
 // Query selects objects. Its zero value selects all.
@@ -47,7 +45,7 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
 	pods := &mirror[corev1.Pod, *corev1.Pod, *Pod]{
-		client: client, resource: "pods", index: c.pods, slim: c.slimPod,
+		client: client, resource: "pods", index: c.pods, slim: SlimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
 	}
 	var running sync.WaitGroup

@@ -83,26 +83,18 @@ type Pod struct {
 	// Started is status.startTime, on the kubelet's clock, or zero.
 	Started time.Time
 	// Created is the pod's creationTimestamp, or zero.
-	Created     time.Time
-	Terminating bool
+	Created time.Time
+	// Ready is the condition of that name. ReadyChanged is its last transition, on the kubelet's clock and in whole seconds.
+	ReadyChanged time.Time
+	Ready        bool
+	Terminating  bool
 	// HasRuntimeClass is set if the pod may run in a sandbox, such as gVisor or Kata, that the host cannot see into.
 	HasRuntimeClass bool
 	// Containers mirrors the pod's container statuses, sorted by name. It is
 	// empty when the pod has none.
 	Containers []Container
-	// Scaling is nil unless custom metrics are served.
-	Scaling *Scaling
-}
-
-// Scaling is what the HPA goes by, of a pod's spec and status.
-type Scaling struct {
-	// Ready is the pod's condition of that name. ReadyChanged is its last transition, on the kubelet's clock.
-	Ready        bool
-	ReadyChanged time.Time
-	// Requests is the whole pod's. Each part is 0 if it is not known for all of the pod.
+	// Requests is the whole pod's, as the HPA counts it. Each part is 0 if it is not known for all of the pod.
 	Requests holdfast.Amount
-	// ContainerRequests is parallel to the pod's Containers.
-	ContainerRequests []holdfast.Amount
 }
 
 // ContainerIndex returns the place in Containers of the one with that name, or -1.
@@ -122,6 +114,8 @@ type Container struct {
 	// Since is when a Running container started or a Finished one ended, on the
 	// kubelet's clock and in whole seconds. It is zero when unknown.
 	Since time.Time
+	// Requests is the spec's, for a regular container or a sidecar.
+	Requests holdfast.Amount
 	// IDHash is HashContainerID of the instance that the status describes.
 	IDHash    uint64
 	State     ContainerState

@@ -61,6 +61,11 @@ func SlimPod(pod *corev1.Pod) *Pod {
 	if status.StartTime != nil {
 		slim.Started = status.StartTime.Time
 	}
+	for _, condition := range status.Conditions {
+		if condition.Type == corev1.PodReady {
+			slim.Ready, slim.ReadyChanged = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
+		}
+	}
 	add := func(statuses []corev1.ContainerStatus, ephemeral bool) {
 		for i := range statuses {
 			slim.Containers = append(slim.Containers, slimContainer(&statuses[i], ephemeral))
@@ -70,6 +75,7 @@ func SlimPod(pod *corev1.Pod) *Pod {
 	add(status.ContainerStatuses, false)
 	add(status.EphemeralContainerStatuses, true)
 	slices.SortFunc(slim.Containers, func(a, b Container) int { return strings.Compare(a.Name, b.Name) })
+	setRequests(slim, pod)
 	pack(slim)
 	return slim
 }

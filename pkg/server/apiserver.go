@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/api/custom"
 	"github.com/holdfast-metrics/holdfast/pkg/api/openapi"
 	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -75,7 +76,7 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 		return nil, err
 	}
 	if o.customMetrics {
-		if err := metrics.InstallCustomMetrics(server); err != nil {
+		if err := custom.Install(server, metrics); err != nil {
 			return nil, err
 		}
 	}

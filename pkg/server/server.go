@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
@@ -62,6 +63,9 @@ func Run(ctx context.Context, o *Options, version string) error {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
 	s.findOtherServer = s.readiness.findOtherServer(httpClient, func(path string) string { return s.core.RESTClient().Get().AbsPath(path).URL().String() })
+	if o.api.Targets, err = autoscaler.NewTargets(config); err != nil {
+		return fmt.Errorf("connecting to kube-apiserver: %w", err)
+	}
 	s.api = api.New(o.api, s.cluster, s.store, registry)
 	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
 	if err != nil {
@@ -108,6 +112,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 		running.Go(func() { tokens.Run(background) })
 	}
 	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
+	running.Go(func() { o.api.Targets.Run(background) })
 	running.Go(func() { s.collect(background, ctx) })
 	return serve(ctx, apiServer)
 }

@@ -42,6 +42,9 @@ func (b *Bed) createAccount(ctx context.Context, s *Server) (account, token stri
 			ensure(ctx, b.Client.CoreV1().ConfigMaps(system).Create, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: state}}),
 			b.Grant(ctx, user, system, state, stateRule),
 			b.Grant(ctx, user, metav1.NamespaceDefault, account, coreRule([]string{"events"}, "create")),
+			b.Grant(ctx, user, metav1.NamespaceAll, account+"-hpa",
+				rbacv1.PolicyRule{APIGroups: []string{"autoscaling"}, Resources: []string{"horizontalpodautoscalers"}, Verbs: []string{"list", "watch"}},
+				rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*/scale"}, Verbs: []string{"get"}}),
 		)
 	}
 	if err != nil {

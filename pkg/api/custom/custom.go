@@ -1,8 +1,7 @@
 // Package custom serves pods' CPU and memory as custom.metrics.k8s.io, for the HPA.
 //
-// That group is free on platforms that keep metrics.k8s.io to themselves. It is also the only place where
-// holdfast serves estimates: the HPA takes the largest proposal of its metrics, so beside a Resource metric
-// an estimate can add replicas, and can cost none.
+// That group is free on platforms that keep metrics.k8s.io to themselves, and is how holdfast reaches the HPA there.
+// The HPA takes the largest proposal of its metrics, so beside a Resource metric an estimate can add replicas, and can cost none.
 package custom
 
 import (
@@ -24,25 +23,15 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 
-	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// API is the custom.metrics.k8s.io group.
-type API struct {
-	// Cluster must keep the pods' Scaling.
-	Cluster *cluster.Cluster
-	Store   *storage.Store
-	// Turns and CheckOpen are those of metrics.k8s.io. CheckOpen returns a status until the cluster is known.
-	Turns     *overload.Turns
-	CheckOpen func() error
-}
+type group struct{ api *api.API }
 
 // Install adds the group to a server, behind its authentication, authorization and limits.
 // The library's REST installer has no place for a metric's name in a path, so the routes are plain handlers.
-func (a *API) Install(server *genericapiserver.GenericAPIServer) error {
+func Install(server *genericapiserver.GenericAPIServer, metrics *api.API) error {
 	version := holdfast.Custom
 	resources, err := endpoints.ConvertGroupVersionIntoToDiscovery(listResources())
 	if err != nil {
@@ -51,14 +40,14 @@ func (a *API) Install(server *genericapiserver.GenericAPIServer) error {
 	server.AggregatedDiscoveryGroupManager.AddGroupVersion(version.Group,
 		apidiscoveryv2.APIVersionDiscovery{Version: version.Version, Resources: resources, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent})
 	only := metav1.GroupVersionForDiscovery{GroupVersion: version.String(), Version: version.Version}
-	group := metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
-	server.DiscoveryGroupManager.AddGroup(group)
+	listed := metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
+	server.DiscoveryGroupManager.AddGroup(listed)
 
 	codecs, routes := newCodecs(), server.Handler.NonGoRestfulMux
-	groupDiscovery := discovery.NewAPIGroupHandler(codecs, group)
+	groupDiscovery := discovery.NewAPIGroupHandler(codecs, listed)
 	versionDiscovery := discovery.NewAPIVersionHandler(codecs, version, discovery.APIResourceListerFunc(listResources))
 	values := requestmetrics.InstrumentHandlerFunc(
-		http.MethodGet, version.Group, version.Version, podsResource, "", "namespace", requestmetrics.APIServerComponent, false, "", a.handler(codecs))
+		http.MethodGet, version.Group, version.Version, podsResource, "", "namespace", requestmetrics.APIServerComponent, false, "", group{metrics}.handler(codecs))
 	prefix := holdfast.Path(version) + "/"
 	routes.UnlistedHandle("/apis/"+version.Group, groupDiscovery)
 	routes.UnlistedHandle("/apis/"+version.Group+"/", groupDiscovery)
@@ -87,13 +76,13 @@ func newCodecs() runtime.NegotiatedSerializer {
 	return serializer.NewCodecFactory(scheme, serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
 }
 
-func (a *API) handler(codecs runtime.NegotiatedSerializer) http.HandlerFunc {
+func (g group) handler(codecs runtime.NegotiatedSerializer) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var list *v1beta2.MetricValueList
 		info, _ := request.RequestInfoFrom(r.Context()) // the server's handler chain always adds it
 		q, err := parseQuery(info, r.URL.Query())
 		if err == nil {
-			list, err = a.list(r.Context(), q)
+			list, err = g.list(r.Context(), q)
 		}
 		if err != nil {
 			responsewriters.ErrorNegotiated(err, codecs, holdfast.Custom, w, r)

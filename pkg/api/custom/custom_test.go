@@ -9,8 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -27,9 +25,9 @@ func TestWhatAPodGets(t *testing.T) {
 		pods []pod
 		want string
 	}{
-		"fresh, in whole percent": {[]pod{{node: healthy, percent: 50.9}}, "a=50"},
-		"held":                    {[]pod{hot, {node: blip, percent: 20}}, "a=90, b=20 stale"},
-		"no request":              {[]pod{hot, {node: healthy, percent: 20, unbounded: true}, {node: wedged, unbounded: true}}, "a=90"},
+		"fresh, in whole percent":       {[]pod{{node: healthy, percent: 50.9}}, "a=50"},
+		"within the hold, the mean too": {[]pod{hot, {node: blip, percent: 20}}, "a=90, b=90 estimated"},
+		"no request":                    {[]pod{hot, {node: healthy, percent: 20, unbounded: true}, {node: wedged, unbounded: true}}, "a=90"},
 
 		"past the hold, the mean":    {[]pod{hot, {node: healthy, percent: 50}, {node: wedged, percent: 20}}, "a=90, b=50, c=70 estimated"},
 		"but no less than its own":   {[]pod{{node: healthy, percent: 10}, {node: wedged, percent: 80}}, "a=10, b=80 estimated"},
@@ -46,7 +44,7 @@ func TestWhatAPodGets(t *testing.T) {
 
 		"young and not Ready":        {[]pod{hot, {node: healthy, percent: 400, age: 4 * minute, changed: minute, notReady: true}, {node: wedged}}, "a=90, c=90 estimated"},
 		"sampled before it is Ready": {[]pod{hot, {node: healthy, percent: 400, age: minute, changed: 9 * time.Second}}, "a=90"},
-		"sampled after it is Ready":  {[]pod{hot, {node: healthy, percent: 40, age: minute, changed: 10 * time.Second}}, "a=90, b=40"},
+		"sampled after it is Ready":  {[]pod{hot, {node: healthy, percent: 40, age: minute, changed: 11 * time.Second}}, "a=90, b=40"},
 		"old, and Ready again":       {[]pod{hot, {node: healthy, percent: 40, age: 6 * minute, changed: time.Second}}, "a=90, b=40"},
 		"old, and never Ready":       {[]pod{hot, {node: healthy, percent: 400, notReady: true}}, "a=90"},
 		"lost during its spike":      {[]pod{hot, {node: wedged, percent: 400, age: 11 * minute, changed: 9 * minute}}, "a=90, b=90 estimated"},
@@ -68,8 +66,8 @@ func TestQueries(t *testing.T) {
 	const selectorMust = "400 metricLabelSelector must be empty or container=NAME"
 	for path, want := range map[string]string{
 		allPods + "holdfast_cpu_usage?labelSelector=app":                                     "a=1500m, b=1500m estimated",
-		allPods + "holdfast_memory_usage?labelSelector=app":                                  "a=150Mi, b=100Mi estimated, c=50Mi",
-		allPods + "holdfast_memory_utilization?labelSelector=app":                            "a=75, b=50 estimated, c=25",
+		allPods + "holdfast_memory_usage?labelSelector=app":                                  "a=150Mi, b=150Mi estimated",
+		allPods + "holdfast_memory_utilization?labelSelector=app":                            "a=75, b=75 estimated",
 		allPods + "holdfast_cpu_usage?labelSelector=app&metricLabelSelector=container%3Dapp": "a=750m container=app, b=750m container=app,estimated",
 		allPods + "holdfast_cpu_utilization?metricLabelSelector=container+in+(proxy)":        "a=75 container=proxy",
 		allPods + "holdfast_cpu_utilization":                                                 "a=75",
@@ -112,8 +110,7 @@ func TestOnlyGetIsServedAndOnlyOnceOpen(t *testing.T) {
 	if got := a.ask(t.Context(), t, http.MethodDelete, cpuOfWeb); !strings.HasPrefix(got, "405 delete is not supported") {
 		t.Errorf("DELETE gives %q", got)
 	}
-	a.CheckOpen = func() error { return apierrors.NewServiceUnavailable("starting") }
-	if got := a.ask(t.Context(), t, http.MethodGet, cpuOfWeb); got != "503 starting" {
+	if got := newClosedAPI().ask(t.Context(), t, http.MethodGet, cpuOfWeb); !strings.HasPrefix(got, "503 holdfast is starting") {
 		t.Errorf("before the cluster is known, GET gives %q", got)
 	}
 }
@@ -121,7 +118,7 @@ func TestOnlyGetIsServedAndOnlyOnceOpen(t *testing.T) {
 func TestPlaceholdersForMemoryAreNotServed(t *testing.T) {
 	value := &storage.Value{Usage: []storage.Usage{{NanoCores: 1}}, MemoryUnreliable: true}
 	for _, m := range allMetrics() {
-		if _, known := m.use(value); known != strings.Contains(m.name, "cpu") {
+		if _, known := m.Use(value); known != strings.Contains(m.name, "cpu") {
 			t.Errorf("%s is known: %t", m.name, known)
 		}
 	}
@@ -129,23 +126,48 @@ func TestPlaceholdersForMemoryAreNotServed(t *testing.T) {
 
 func TestLargeListsTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pods := slices.Repeat([]pod{{node: healthy, percent: 50}}, overload.LargeList+1)
-		large, small := newAPI(pods...), newAPI(pods[1:]...)
-		if got := strings.Count(large.ask(t.Context(), t, http.MethodGet, cpuOfWeb), "=50"); got != len(pods) {
-			t.Errorf("with a turn free, %d pods of %d are served", got, len(pods))
-		}
-
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		g := newAPI(slices.Repeat([]pod{{node: healthy, percent: 50}}, overload.LargeList+1)...)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second) // which is how long each turn lasts
 		defer cancel()
-		for large.Turns.Take(ctx) == nil {
-			continue
+		got := g.ask(ctx, t, http.MethodGet, cpuOfWeb)
+		if served := strings.Count(got, "=50"); served != overload.LargeList+1 {
+			t.Errorf("with a turn free, %d pods are served", served)
 		}
-		small.Turns = large.Turns
-		if got := large.ask(ctx, t, http.MethodGet, cpuOfWeb); !strings.HasPrefix(got, "429 ") {
+		for range 10 {
+			got = g.ask(ctx, t, http.MethodGet, cpuOfWeb)
+		}
+		if !strings.HasPrefix(got, "429 ") {
 			t.Errorf("with no turn free, a large list gives %.40q", got)
 		}
-		if got := small.ask(ctx, t, http.MethodGet, cpuOfWeb); strings.Count(got, "=50") != overload.LargeList {
+		if got := g.ask(ctx, t, http.MethodGet, "/namespaces/ns/pods/a/holdfast_cpu_utilization"); got != "a=50" {
 			t.Errorf("with no turn free, a small list gives %.40q", got)
+		}
+	})
+}
+
+// The HPA rounds its Resource metric down once, over all pods. 55 is within the tolerance of a target of 50, and 55.25 is not.
+func TestTheHPAReadsNoMoreThanFromItsResourceMetric(t *testing.T) {
+	at := func(percents ...float64) (pods []pod) {
+		for _, percent := range percents {
+			pods = append(pods, pod{node: healthy, percent: percent})
+		}
+		return pods
+	}
+	for want, pods := range map[string][]pod{
+		"a=55, b=55, c=55, d=55": at(55, 55, 55, 56),
+		"a=55, b=56, c=57":       at(55.9, 56.9, 57.9),
+		"a=0, b=0, c=99":         at(0.5, 0.5, 100),
+		"a=110":                  append(at(111), pod{node: healthy}),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			if got := newAPI(pods...).askAs(t.Context(), t, "kube-controller-manager", http.MethodGet, cpuOfWeb); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if got, want := newAPI(at(55, 56)...).ask(t.Context(), t, http.MethodGet, cpuOfWeb), "a=55, b=56"; got != want {
+			t.Errorf("another client gets %q, want %q", got, want)
 		}
 	})
 }

@@ -11,13 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 
-	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
@@ -44,29 +45,35 @@ type pod struct {
 
 func (p pod) object(name string, now time.Time) *cluster.Pod {
 	age := cmp.Or(p.age, 24*time.Hour)
-	scaling := &cluster.Scaling{Ready: !p.notReady, ReadyChanged: now.Add(-cmp.Or(p.changed, age)), ContainerRequests: make([]holdfast.Amount, 2)}
+	var requests, each holdfast.Amount
 	if !p.unbounded {
-		each := holdfast.Amount{MilliCores: 1000, MemoryBytes: 100 << 20}
-		scaling.Requests, scaling.ContainerRequests = holdfast.Amount{MilliCores: 2000, MemoryBytes: 200 << 20}, []holdfast.Amount{each, each}
+		requests, each = holdfast.Amount{MilliCores: 2000, MemoryBytes: 200 << 20}, holdfast.Amount{MilliCores: 1000, MemoryBytes: 100 << 20}
 	}
 	return &cluster.Pod{
 		Meta: cluster.Meta{Namespace: "ns", Name: name, Labels: cluster.Labels{{Key: "app", Value: "web"}}},
-		Node: p.node, Created: now.Add(-age), Started: now.Add(-age), Terminating: p.terminating, Scaling: scaling,
-		Containers: []cluster.Container{{Name: "app", State: cluster.Running}, {Name: "proxy", State: cluster.Running}},
+		Node: p.node, Created: now.Add(-age), Started: now.Add(-age), Terminating: p.terminating,
+		Ready: !p.notReady, ReadyChanged: now.Add(-cmp.Or(p.changed, age)), Requests: requests,
+		Containers: []cluster.Container{{Name: "app", State: cluster.Running, Requests: each}, {Name: "proxy", State: cluster.Running, Requests: each}},
 	}
 }
 
 // newAPI serves pods that are named a, b, c and so on. Each figure spans the 10 s before its node's last answer.
-func newAPI(pods ...pod) *API {
-	a := &API{Cluster: cluster.New(), Turns: overload.NewTurns(), CheckOpen: func() error { return nil }, Store: storage.NewStore(storage.Policy{
+func newAPI(pods ...pod) group {
+	g := newClosedAPI(pods...)
+	g.api.Open()
+	return g
+}
+
+func newClosedAPI(pods ...pod) group {
+	known, store := cluster.New(), storage.NewStore(storage.Policy{
 		Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour, ControllerHold: 90 * time.Second,
-	})}
+	})
 	now := time.Now()
 	var objects []*cluster.Pod
 	for i, p := range pods {
 		objects = append(objects, p.object(string(rune('a'+i)), now))
 	}
-	a.Cluster.Load(nil, objects)
+	known.Load(nil, objects)
 
 	for _, node := range []string{healthy, blip, wedged, expired} {
 		silence, _ := time.ParseDuration(node)
@@ -82,23 +89,29 @@ func newAPI(pods ...pod) *API {
 				}
 			}
 		}
-		slot := a.Store.Open(&cluster.Node{Meta: cluster.Meta{Name: node}})
-		snapshot, _ := slot.Load().Merge(reading, source.Status{}, a.Cluster.PodsOn(node), then)
+		slot := store.Open(&cluster.Node{Meta: cluster.Meta{Name: node}})
+		snapshot, _ := slot.Load().Merge(reading, source.Status{}, known.PodsOn(node), then)
 		slot.Update(func(*storage.Snapshot) *storage.Snapshot { return snapshot })
-		a.Store.TrackOutage(snapshot, snapshot.Condition(now), now)
+		store.TrackOutage(snapshot, snapshot.Condition(now), now)
 	}
-	return a
+	return group{api.New(api.Config{}, known, store, prometheus.NewRegistry())}
 }
 
 // ask returns each pod's value and labels, or else the status. The path is below the group's.
-func (a *API) ask(ctx context.Context, t *testing.T, method, path string) string {
+func (g group) ask(ctx context.Context, t *testing.T, method, path string) string {
+	t.Helper()
+	return g.askAs(ctx, t, "", method, path)
+}
+
+func (g group) askAs(ctx context.Context, t *testing.T, userAgent, method, path string) string {
 	t.Helper()
 	r, w := httptest.NewRequest(method, holdfast.Path(holdfast.Custom)+path, nil), httptest.NewRecorder()
 	info, err := (&request.RequestInfoFactory{APIPrefixes: sets.NewString("apis")}).NewRequestInfo(r)
 	if err != nil {
 		t.Fatal(err)
 	}
-	a.handler(newCodecs())(w, r.WithContext(request.WithRequestInfo(ctx, info)))
+	r.Header.Set("User-Agent", userAgent)
+	g.api.WithAudience(g.handler(newCodecs())).ServeHTTP(w, r.WithContext(request.WithRequestInfo(ctx, info)))
 
 	var answer struct {
 		Items   []v1beta2.MetricValue

@@ -1,9 +1,10 @@
 package custom
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,87 +12,111 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 
-	"github.com/holdfast-metrics/holdfast/pkg/api/audience"
-	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
+	"github.com/holdfast-metrics/holdfast/pkg/api"
+	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 )
 
-// list answers a query. The protocol has a list even for one pod.
-func (a *API) list(ctx context.Context, q query) (*v1beta2.MetricValueList, error) {
-	pods, err := a.find(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	answers := make([]answer, len(pods))
-	for i, pod := range pods {
-		answers[i] = q.metric.measure(a.Store, pod, now)
-	}
-	// Only a selector says which pods do the same work.
-	if !q.pods.Labels.Empty() {
-		estimate(answers)
-	}
-
-	list := &v1beta2.MetricValueList{Items: make([]v1beta2.MetricValue, 0, len(answers))}
-	var firstAbsent *answer
-	for i := range answers {
-		if answers[i].absent == nil {
-			list.Items = append(list.Items, q.metric.item(&answers[i]))
-		} else if firstAbsent == nil {
-			firstAbsent = &answers[i]
-		}
-	}
-	if firstAbsent == nil {
-		return list, nil
-	}
-	why := fmt.Sprintf("no %s for %d of %d pods: %s %v", q.metric.name, len(pods)-len(list.Items), len(pods), firstAbsent.pod.Name, firstAbsent.absent)
-	if len(list.Items) == 0 {
-		// The HPA fails on an empty list as well, but repeats a status in its conditions and Events.
-		return nil, notFound("%s", why)
-	}
-	if audience.From(ctx).Warned {
-		warning.AddWarning(ctx, "", why)
-	}
-	return list, nil
+// figure is what one pod gets, in the metric's unit.
+type figure struct {
+	pod   *autoscaler.Pod
+	value float64
 }
 
-// find returns the pods that a query selects. If they turn out to be many, it waits for a turn and then looks anew.
-func (a *API) find(ctx context.Context, q query) (pods []*cluster.Pod, err error) {
-	if err := a.CheckOpen(); err != nil {
+// list answers a query. The protocol has a list even for one pod.
+func (g group) list(ctx context.Context, q query) (*v1beta2.MetricValueList, error) {
+	pods, now, err := g.api.Siblings(ctx, q.pods)
+	if err != nil {
 		return nil, err
-	}
-	for pod := range a.Cluster.Pods(q.pods) {
-		if len(pods) == overload.LargeList {
-			if err := a.Turns.Take(ctx); err != nil {
-				return nil, err
-			}
-			return slices.Collect(a.Cluster.Pods(q.pods)), nil
-		}
-		pods = append(pods, pod)
 	}
 	if len(pods) == 0 && q.pods.Name != "" {
 		return nil, notFound("no pod %q is running in the namespace %q", q.pods.Name, q.pods.Namespace)
 	}
-	return pods, nil
+	if q.pods.Labels.Empty() { // only a selector says which pods do the same work
+		for i := range pods {
+			autoscaler.Estimate(pods[i:i+1], now)
+		}
+	} else {
+		autoscaler.Estimate(pods, now)
+	}
+	g.api.Account(ctx, pods)
+
+	var figures []figure
+	var firstAbsent string
+	for i := range pods {
+		if value, err := q.metric.measure(&pods[i]); err == nil {
+			figures = append(figures, figure{&pods[i], value})
+		} else if firstAbsent == "" {
+			firstAbsent = pods[i].Name + " " + err.Error()
+		}
+	}
+	audience := api.AudienceOf(ctx)
+	if firstAbsent != "" {
+		why := fmt.Sprintf("no %s for %d of %d pods: %s", q.metric.name, len(pods)-len(figures), len(pods), firstAbsent)
+		if len(figures) == 0 {
+			// The HPA fails on an empty list as well, but repeats a status in its conditions and Events.
+			return nil, notFound("%s", why)
+		}
+		if audience.Warned {
+			warning.AddWarning(ctx, "", why)
+		}
+	}
+	if q.metric.ofRequest && audience.HPA {
+		q.metric.matchResourceMetric(figures, pods)
+	}
+
+	list := &v1beta2.MetricValueList{Items: make([]v1beta2.MetricValue, len(figures))}
+	for i, f := range figures {
+		list.Items[i] = q.metric.item(f)
+	}
+	return list, nil
 }
 
-func (m metric) item(a *answer) v1beta2.MetricValue {
+// measure returns what a pod gets. The error says why that is nothing, and follows the pod's name.
+func (m metric) measure(p *autoscaler.Pod) (float64, error) {
+	switch {
+	case m.Container != "" && len(p.Containers) > 0 && p.ContainerIndex(m.Container) < 0:
+		return 0, fmt.Errorf("has no container %q", m.Container)
+	case m.ofRequest && m.Request(p.Pod) <= 0:
+		return 0, fmt.Errorf("lacks a %s request", m.Resource)
+	case p.Outcome == autoscaler.TooNew, p.Given != nil && m.Resource == corev1.ResourceCPU && p.WasStarting(p.Given):
+		return 0, errors.New("is still starting") // the HPA has no such rule of its own for a Pods metric
+	case p.Given == nil && p.View.Cause == "":
+		return 0, fmt.Errorf("is on the node %s, which is not scraped", p.Node)
+	case p.Given == nil:
+		return 0, fmt.Errorf("has no current value (%s)", p.View.Cause.Reason())
+	}
+	use, known := m.Use(p.Given)
+	if !known {
+		return 0, fmt.Errorf("has no %s figure from its kubelet", m.Resource)
+	}
+	if m.ofRequest {
+		return percent(use, m.Request(p.Pod)), nil
+	}
+	return use, nil
+}
+
+func (m metric) item(f figure) v1beta2.MetricValue {
 	item := v1beta2.MetricValue{
-		DescribedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: a.pod.Namespace, Name: a.pod.Name},
+		DescribedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: f.pod.Namespace, Name: f.pod.Name},
 		Metric:          v1beta2.MetricIdentifier{Name: m.name},
-		Timestamp:       metav1.NewTime(a.to),
-		Value:           m.quantity(a.value),
+		Timestamp:       metav1.NewTime(f.pod.Given.Timestamp),
+		Value:           m.quantity(f.value),
 	}
-	if m.resource == corev1.ResourceCPU {
-		item.WindowSeconds = new(int64(a.to.Sub(a.from).Round(time.Second) / time.Second))
+	if m.Resource == corev1.ResourceCPU {
+		item.WindowSeconds = new(int64(f.pod.Given.Window.Round(time.Second) / time.Second))
 	}
-	if m.container != "" || a.mark != "" {
-		item.Metric.Selector = &metav1.LabelSelector{}
-		metav1.AddLabelToSelector(item.Metric.Selector, a.mark, "true") // which does nothing for an empty key
-		if m.container != "" {
-			metav1.AddLabelToSelector(item.Metric.Selector, holdfast.ContainerLabel, m.container)
-		}
+	label := func(key, value string) {
+		item.Metric.Selector = metav1.AddLabelToSelector(cmp.Or(item.Metric.Selector, &metav1.LabelSelector{}), key, value)
+	}
+	if f.pod.Outcome == autoscaler.Estimated {
+		label(holdfast.AnnotationEstimated, "true")
+	}
+	if f.pod.Outcome == autoscaler.Held {
+		label(holdfast.AnnotationStale, "true")
+	}
+	if m.Container != "" {
+		label(holdfast.ContainerLabel, m.Container)
 	}
 	return item
 }

@@ -1,7 +1,7 @@
 package custom
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -9,27 +9,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 // metric is one of the things that can be asked of a pod.
 type metric struct {
-	name     string
-	resource corev1.ResourceName
+	autoscaler.Metric
+	name string
 	// ofRequest is set for a percentage of the request. Other metrics count nanocores or bytes.
 	ofRequest bool
-	// container is empty for the whole pod.
-	container string
 }
 
 func allMetrics() []metric {
+	cpu, memory := autoscaler.Metric{Resource: corev1.ResourceCPU}, autoscaler.Metric{Resource: corev1.ResourceMemory}
 	return []metric{
-		{name: holdfast.CPUUsage, resource: corev1.ResourceCPU},
-		{name: holdfast.CPUUtilization, resource: corev1.ResourceCPU, ofRequest: true},
-		{name: holdfast.MemoryUsage, resource: corev1.ResourceMemory},
-		{name: holdfast.MemoryUtilization, resource: corev1.ResourceMemory, ofRequest: true},
+		{cpu, holdfast.CPUUsage, false},
+		{cpu, holdfast.CPUUtilization, true},
+		{memory, holdfast.MemoryUsage, false},
+		{memory, holdfast.MemoryUtilization, true},
 	}
 }
 
@@ -44,59 +42,44 @@ func findMetric(name string) (metric, error) {
 	return metric{}, notFound("holdfast has no metric %q, only %s", name, strings.Join(names, ", "))
 }
 
-// unit returns how many nanocores or bytes make 1 of the metric for this pod. The error says why the pod cannot have the metric.
-func (m metric) unit(pod *cluster.Pod) (float64, error) {
-	requests := pod.Scaling.Requests
-	if m.container != "" {
-		requests = holdfast.Amount{}
-		if i := pod.ContainerIndex(m.container); i >= 0 {
-			requests = pod.Scaling.ContainerRequests[i]
-		} else if len(pod.Containers) > 0 {
-			return 0, fmt.Errorf("has no container %q", m.container)
+// percent rounds down, as the HPA does. It adds up thousandths in an int64, and a request of one byte must not overflow that.
+func percent(use, request float64) float64 { return min(math.Floor(100*use/request), math.MaxInt32) }
+
+// matchResourceMetric lowers percentages until the HPA makes no more of them than of its Resource metric. There it divides total use
+// by total requests and rounds that down, but of these it takes a plain mean, and a hair above the tolerance is one more replica.
+func (m metric) matchResourceMetric(figures []figure, pods []autoscaler.Pod) {
+	var counted []*figure
+	var sum, used, requested, allRequested, all float64
+	for i := range figures {
+		if f := &figures[i]; !f.pod.Terminating {
+			use, _ := m.Use(f.pod.Given)
+			counted, sum, used, requested = append(counted, f), sum+f.value, used+use, requested+m.Request(f.pod.Pod)
 		}
 	}
-	requested := float64(requests.MemoryBytes)
-	if m.resource == corev1.ResourceCPU {
-		requested = float64(requests.MilliCores) * 1e6
+	for i := range pods { // going up, the HPA works it out again with the other pods as idle
+		if !pods[i].Terminating {
+			allRequested, all = allRequested+m.Request(pods[i].Pod), all+1
+		}
 	}
-	switch {
-	case !m.ofRequest:
-		return 1, nil
-	case requested <= 0:
-		return 0, fmt.Errorf("lacks a %s request", m.resource)
-	default:
-		return requested / 100, nil
+	if len(counted) == 0 {
+		return
+	}
+	slices.SortStableFunc(counted, func(a, b *figure) int { return cmp.Compare(a.value, b.value) })
+	// Each gives up an equal share, or all that it has. Where requests are alike, that is a point or so.
+	excess := max(sum-min(percent(used, requested)*float64(len(counted)), percent(used, allRequested)*all), 0)
+	for i, f := range counted {
+		share := min(math.Floor(excess/float64(len(counted)-i)), f.value)
+		f.value, excess = f.value-share, excess-share
 	}
 }
 
-// use returns the nanocores or bytes in a value, if it has them.
-func (m metric) use(value *storage.Value) (use float64, known bool) {
-	counts := func(usage storage.Usage) bool { return m.container == "" || usage.Name == m.container }
-	if m.resource == corev1.ResourceMemory && value.MemoryUnreliable || !slices.ContainsFunc(value.Usage, counts) {
-		return 0, false
-	}
-	for _, usage := range value.Usage {
-		switch {
-		case !counts(usage):
-		case m.resource == corev1.ResourceCPU:
-			use += float64(usage.NanoCores)
-		default:
-			use += float64(usage.MemoryBytes)
-		}
-	}
-	return use, true
-}
-
-// quantity rounds a percentage down, as the HPA does its own. A hair above the target would otherwise be one more replica.
-func (m metric) quantity(figure float64) resource.Quantity {
-	// The HPA adds up thousandths in an int64, and a request of one byte must not overflow that.
-	const maxPercent = math.MaxInt32
+func (m metric) quantity(value float64) resource.Quantity {
 	switch {
 	case m.ofRequest:
-		return *resource.NewQuantity(int64(min(figure, maxPercent)), resource.DecimalSI)
-	case m.resource == corev1.ResourceCPU:
-		return *resource.NewScaledQuantity(int64(figure), resource.Nano)
+		return *resource.NewQuantity(int64(value), resource.DecimalSI)
+	case m.Resource == corev1.ResourceCPU:
+		return *resource.NewScaledQuantity(int64(value), resource.Nano)
 	default:
-		return *resource.NewQuantity(int64(figure), resource.BinarySI)
+		return *resource.NewQuantity(int64(value), resource.BinarySI)
 	}
 }

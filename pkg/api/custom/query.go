@@ -39,7 +39,7 @@ func parseQuery(info *request.RequestInfo, parameters url.Values) (q query, err 
 	if q.metric, err = findMetric(info.Subresource); err != nil {
 		return q, err
 	}
-	if q.metric.container, err = parseContainer(parameters.Get("metricLabelSelector")); err != nil {
+	if q.metric.Container, err = parseContainer(parameters.Get("metricLabelSelector")); err != nil {
 		return q, err
 	}
 	if q.pods.Labels, err = labels.Parse(parameters.Get("labelSelector")); err != nil {

@@ -38,6 +38,8 @@ type Item struct {
 	Served time.Time
 	// Withheld marks a pod that controllers no longer get. Only tables show it.
 	Withheld bool
+	// Estimated marks a pod whose value was worked out for the HPA.
+	Estimated bool
 	// Snapshot is the node's. Only tables need it.
 	Snapshot *storage.Snapshot
 }
@@ -84,6 +86,9 @@ func (it *Item) annotations() cluster.Labels {
 	var marks cluster.Labels
 	if it.Value.CPUUnreliable {
 		marks = append(marks, cluster.Label{Key: holdfast.AnnotationCPUUnreliable, Value: "true"})
+	}
+	if it.Estimated {
+		marks = append(marks, cluster.Label{Key: holdfast.AnnotationEstimated, Value: "true"})
 	}
 	if it.Value.MemoryEstimated() {
 		marks = append(marks, cluster.Label{Key: holdfast.AnnotationMemoryEstimated, Value: "true"})

@@ -3,7 +3,6 @@ package cluster
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,25 +50,20 @@ func TestRequestsAreCountedAsTheHPACountsThem(t *testing.T) {
 		pod := fullPod("pod")
 		pod.Spec.Containers[0].Resources = requesting("100m", "1000")
 		test.edit(pod)
-		slim := slimPodWithScaling(pod)
-		if got, want := slim.Scaling.Requests, (holdfast.Amount{MilliCores: test.milliCores, MemoryBytes: test.bytes}); got != want {
+		slim := SlimPod(pod)
+		if got, want := slim.Requests, (holdfast.Amount{MilliCores: test.milliCores, MemoryBytes: test.bytes}); got != want {
 			t.Errorf("%s: the pod requests %+v, want %+v", name, got, want)
 		}
-		if got := slim.Scaling.ContainerRequests[slim.ContainerIndex("main")]; got != (holdfast.Amount{MilliCores: 100, MemoryBytes: 1000}) {
+		if got := slim.Containers[slim.ContainerIndex("main")].Requests; got != (holdfast.Amount{MilliCores: 100, MemoryBytes: 1000}) {
 			t.Errorf("%s: the container requests %+v", name, got)
 		}
 	}
 }
 
-func TestScalingIsKeptOnlyIfAskedFor(t *testing.T) {
-	c, pod, changed := New(), fullPod("pod"), metav1.Unix(1_800_000_005, 0)
+func TestReadinessIsKept(t *testing.T) {
+	pod, changed := fullPod("pod"), metav1.Unix(1_800_000_005, 0)
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: changed}, {Type: corev1.PodScheduled}}
-	if got := c.slimPod(pod).Scaling; got != nil {
-		t.Errorf("by default, %+v is kept", got)
-	}
-	c.KeepScaling()
-	want := &Scaling{Ready: true, ReadyChanged: changed.Time, ContainerRequests: make([]holdfast.Amount, 4)}
-	if diff := cmp.Diff(want, c.slimPod(pod).Scaling); diff != "" {
-		t.Error(diff)
+	if got := SlimPod(pod); !got.Ready || !got.ReadyChanged.Equal(changed.Time) {
+		t.Errorf("Ready is %t since %s", got.Ready, got.ReadyChanged)
 	}
 }
