@@ -41,11 +41,7 @@ func (o Options) allColumns() []column {
 	if o.GroupBy == "" {
 		columns = append(columns, column{header: "SOURCE", text: func(r *row) string { return cmp.Or(r.source, none) }})
 	}
-	status := func(r *row) string { return cmp.Or(r.status, unknown) }
-	if o.OnlyStale || o.Output != "" {
-		status = (*row).longStatus
-	}
-	return append(columns, column{header: "STATUS", text: status})
+	return append(columns, column{header: "STATUS", text: (*row).longStatus})
 }
 
 // columns returns those that are shown.

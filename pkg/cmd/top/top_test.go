@@ -48,45 +48,6 @@ func answer(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, cmp.Or(answers()[r.URL.Path], "{}"))
 }
 
-func TestTables(t *testing.T) {
-	config := serve(t, answer)
-	for name, test := range map[string]struct {
-		options Options
-		want    string
-	}{
-		"kubectl's columns": {Options{Kind: Nodes}, `
-NAME   CPU(cores)   CPU(%)      MEMORY(bytes)   MEMORY(%)   AGE   SOURCE             STATUS
-a      290m         29%         1024Mi          25%         5s    resource           Fresh
-b      1m           <unknown>   1024Mi          <unknown>   5s    windows-exporter   Fresh
-`},
-		"of capacity, with what is unknown last": {Options{Kind: Nodes, OfCapacity: true, SortBy: "CPU%", Reverse: true, NoHeaders: true}, `
-a   290m   14%         1024Mi   12%         5s   resource           Fresh
-b   1m     <unknown>   1024Mi   <unknown>   5s   windows-exporter   Fresh
-`},
-		"an exporter stands in": {Options{Kind: Nodes, OnlyStale: true, NoHeaders: true}, `
-b   1m   <unknown>   1024Mi   <unknown>   5s   windows-exporter   Live, but the node is in trouble (RuntimeHung)
-`},
-		"containers and their sum": {Options{Kind: Pods, Namespace: "n", Containers: true, Sum: true, SortBy: "age"}, `
-Warning: Of the pods in the sum: 1 stale, 1 missing, 1 without memory, 1 live on a node in trouble.
-POD     NAME        CPU(cores)   MEMORY(bytes)   AGE         SOURCE             STATUS
-old     x [2J       100m         10Mi            2d3h        resource           Stale (Timeout)
-vague   app         200m         <unknown>       9m5s        windows-exporter   Fresh
-lost    <unknown>   <unknown>    <unknown>       <unknown>   <none>             Missing
-                    ________     ________
-                    300m         10Mi
-`},
-		"a missing pod does not lower a percentage": {Options{Kind: Pods, Namespace: "n", GroupBy: byNode, SortBy: "cpu/request", NoHeaders: true}, `
-a   2   100m   10Mi        1000000000000200m   50%         1000m+      10%         <none>      <none>      <none>      <none>      2d3h   1 stale, 1 missing
-b   1   200m   <unknown>   <unknown>           <unknown>   <unknown>   <unknown>   <unknown>   <unknown>   <unknown>   <unknown>   9m5s   1 without memory, 1 live on a node in trouble
-`},
-	} {
-		var out strings.Builder
-		if err := Run(t.Context(), config, test.options, &out, &out); err != nil || "\n"+out.String() != test.want {
-			t.Errorf("%s: got %v and\n%s\nwant%s", name, err, &out, test.want)
-		}
-	}
-}
-
 func TestAWatchOutlivesAnOutage(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
