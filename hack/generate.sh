@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 definitions=pkg/api/openapi/zz_generated.openapi.go
-references=(./cmd/holdfast ./pkg/apis/holdfast -run 'Test(Flag|Cause)Reference')
+references=(./pkg/cmd ./pkg/apis/holdfast -run 'Test(Flag|Cause)Reference')
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 

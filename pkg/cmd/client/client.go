@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
@@ -45,6 +46,11 @@ func New(config *rest.Config, command string, warnings rest.WarningHandler) (*Cl
 // Close ends the idle connections.
 func (c *Client) Close() {
 	utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport)
+}
+
+// Clientset returns a client for writing, over the same connections. Pass its errors through Failed.
+func (c *Client) Clientset() (*kubernetes.Clientset, error) {
+	return kubernetes.NewForConfigAndClient(c.config, c.rest.Client)
 }
 
 // Request is for an answer that is no object, such as a pod's log. Pass its error through Failed.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,8 @@ type Query struct {
 	// Labels and Fields are a list's selectors.
 	Labels, Fields string
 	As             Form
+	// Verb is for a write, whose permission is not get or list.
+	Verb string
 
 	nextPage string
 }
@@ -75,10 +78,11 @@ func (q Query) Permission() string {
 	if q.Resource == "" {
 		return "get on the URL " + strings.TrimSuffix("/apis/"+q.Group+"/"+q.Version, "/")
 	}
-	words := []string{"get on", strings.TrimSuffix(q.Resource+"/"+q.Subresource, "/")}
+	verb := "get"
 	if q.Name == "" {
-		words[0] = "list on"
+		verb = "list"
 	}
+	words := []string{cmp.Or(q.Verb, verb), "on", strings.TrimSuffix(q.Resource+"/"+q.Subresource, "/")}
 	if q.Group != "" {
 		words = append(words, "in the API group", q.Group)
 	}

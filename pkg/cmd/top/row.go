@@ -1,150 +1,120 @@
 package top
 
 import (
-	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 // row is a node, a pod, a container, or a total of pods.
 type row struct {
-	types.NamespacedName
-	container, node string
-	// owner is a pod's controller, or the pod itself. It is zero if that is not known.
-	owner    owner
-	measures measures
+	names
+	figures figures
 	marks
-	// containers are a pod's own rows, if they were asked for.
-	containers []*row
-	// pods is set for a total.
-	pods *tally
+	// owner is a pod's controller, or the pod itself. It is zero unless the Pod was listed.
+	owner client.Owner
+	// containers are a pod's own rows, if they were asked for. members are a total's pods.
+	containers, members []*row
 }
 
-// marks say how far a value can be trusted. A container has its pod's.
+// names say what a row is about. They are part of the JSON output.
+type names struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Container string `json:"container,omitempty"`
+	Node      string `json:"node,omitempty"`
+	Pods      *tally `json:"pods,omitempty"`
+}
+
+// marks say how far a value can be trusted. A container has its pod's. They are part of the JSON output.
 type marks struct {
-	state holdfast.State
-	// age, source, status and problem are cells of holdfast's table.
-	age, source, status, problem string
-	timestamp                    time.Time
-	annotations                  map[string]string
+	State  holdfast.State `json:"state"`
+	Status string         `json:"status"`
+	// NodeInTrouble is set if a value is fresh only because something stands in for the kubelet's own stats.
+	NodeInTrouble bool              `json:"nodeInTrouble,omitempty"`
+	Problem       string            `json:"problem,omitempty"`
+	Source        string            `json:"source,omitempty"`
+	AgeSeconds    figure            `json:"ageSeconds"`
+	Timestamp     time.Time         `json:"timestamp,omitzero"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+	// age is holdfast's own, such as 2d3h. The timestamp cannot give it, because that is on the kubelet's clock.
+	age string
 }
 
-// statePartial is the state of a total that lacks some of its pods.
-const statePartial holdfast.State = "Partial"
+// metrics is a NodeMetrics or a PodMetrics.
+type metrics struct {
+	Metadata   metav1.ObjectMeta            `json:"metadata"`
+	Timestamp  time.Time                    `json:"timestamp"`
+	Usage      corev1.ResourceList          `json:"usage"`
+	Containers []metricsv1.ContainerMetrics `json:"containers"`
+}
+
+func (o *Options) rowOf(m *metrics, cells client.Cells) *row {
+	r := &row{names: names{Namespace: m.Metadata.Namespace, Name: m.Metadata.Name}, figures: usageIn(m.Usage), marks: marksOf(m, cells)}
+	if o.Resource == client.Pods {
+		r.Node = cells.Text(holdfast.ColumnNode)
+	}
+	for _, c := range m.Containers {
+		container := row{names: r.names, figures: usageIn(c.Usage), marks: r.marks}
+		container.Container = holdfast.Printable(c.Name) // It may come from a kubelet.
+		r.figures.add(&container.figures)
+		if o.Containers {
+			r.containers = append(r.containers, new(container))
+		}
+	}
+	return r
+}
+
+func marksOf(value *metrics, cells client.Cells) marks {
+	m := marks{
+		State: holdfast.StateFresh, Timestamp: value.Timestamp, Annotations: value.Metadata.Annotations,
+		Status: cells.Text(holdfast.ColumnStatus), Problem: cells.Text(holdfast.ColumnProblem),
+		Source: cells.Text(holdfast.ColumnSource), age: cells.Text(holdfast.ColumnAge),
+	}
+	if age, err := model.ParseDuration(m.age); err == nil { // Unlike time's, it knows days and years.
+		m.AgeSeconds = exactly(time.Duration(age).Seconds())
+	}
+	switch {
+	case m.Annotations[holdfast.AnnotationStale] != "":
+		m.State = holdfast.StateStale
+	case m.Source != "" && m.Source != holdfast.SourceResource && m.Source != holdfast.SourceSummary:
+		m.NodeInTrouble, m.Status = true, "Live, but the node is in trouble"
+		if m.Problem != "" {
+			m.Status += " (" + m.Problem + ")"
+		}
+	}
+	return m
+}
 
 func missing(name types.NamespacedName) *row {
-	return &row{NamespacedName: name, marks: marks{state: holdfast.StateMissing, status: string(holdfast.StateMissing)}}
+	return &row{names: names{Namespace: name.Namespace, Name: name.Name}, marks: marks{State: holdfast.StateMissing, Status: string(holdfast.StateMissing)}}
 }
 
-// nodeInTrouble reports whether a value is fresh only because something stands in for the kubelet's own stats.
-func (m *marks) nodeInTrouble() bool {
-	for id := range source.Count {
-		if s := source.Of(id); s.Name == m.source {
-			return m.state == holdfast.StateFresh && !s.NeedsRuntime
+// parts returns a total's pods, or else the row itself.
+func (r *row) parts() []*row {
+	if r.members != nil {
+		return r.members
+	}
+	return []*row{r}
+}
+
+// percent compares usage with another amount. It counts only the parts that have both, so that a missing pod does not make a total look idle.
+func (r *row) percent(id resourceID, of amount) figure {
+	var used, whole float64
+	for _, part := range r.parts() {
+		if f := &part.figures[id]; f[usage].known && f[of].value != 0 {
+			used, whole = used+f[usage].value, whole+f[of].value
 		}
 	}
-	return false
-}
-
-// isWell reports whether --stale leaves the row out.
-func (r *row) isWell() bool {
-	if r.pods != nil {
-		return r.pods.Fresh == r.pods.Count && r.pods.NodeInTrouble == 0
+	if whole == 0 {
+		return figure{}
 	}
-	return r.state == holdfast.StateFresh && !r.nodeInTrouble()
-}
-
-// longStatus is the status, and what the Warning alone would tell otherwise.
-func (r *row) longStatus() string {
-	switch {
-	case !r.nodeInTrouble():
-		return r.status
-	case r.problem == "":
-		return "Live, but the node is in trouble"
-	default:
-		return "Live, but the node is in trouble (" + r.problem + ")"
-	}
-}
-
-var agePart = regexp.MustCompile(`(\d+)([smhdy])`)
-
-// ageInSeconds reads a cell such as 2d3h. A timestamp cannot give the age, because it is on the kubelet's clock.
-func (m *marks) ageInSeconds() (age figure) {
-	for _, part := range agePart.FindAllStringSubmatch(m.age, -1) {
-		count, _ := strconv.ParseFloat(part[1], 64) // The pattern admits only digits.
-		age.add(exactly(count * [...]float64{1, 60, 3600, 86400, 365 * 86400}[strings.Index("smhdy", part[2])]))
-	}
-	return age
-}
-
-// tally counts the pods of a total. It is part of the JSON output.
-type tally struct {
-	Count   int `json:"count"`
-	Fresh   int `json:"fresh"`
-	Stale   int `json:"stale"`
-	Missing int `json:"missing"`
-	// NodeInTrouble counts among the fresh ones, and WithoutMemory among the fresh and the stale.
-	NodeInTrouble int `json:"nodeInTrouble"`
-	WithoutMemory int `json:"withoutMemory"`
-	// MissingUnknown is set if the user may not list pods, so that those without a value are not counted.
-	MissingUnknown bool `json:"missingUnknown,omitempty"`
-}
-
-func (t *tally) count(pod *row) {
-	t.Count++
-	switch pod.state {
-	case holdfast.StateFresh:
-		t.Fresh++
-	case holdfast.StateMissing:
-		t.Missing++
-	default:
-		t.Stale++
-	}
-	if pod.nodeInTrouble() {
-		t.NodeInTrouble++
-	}
-	if pod.state != holdfast.StateMissing && !pod.measures[memory].usage.known {
-		t.WithoutMemory++
-	}
-}
-
-func (t *tally) state() holdfast.State {
-	switch {
-	case t.Missing == t.Count:
-		return holdfast.StateMissing
-	case t.Missing > 0 || t.WithoutMemory > 0 || t.MissingUnknown:
-		return statePartial
-	case t.Stale > 0:
-		return holdfast.StateStale
-	default:
-		return holdfast.StateFresh
-	}
-}
-
-// String is a total's status: Fresh, or how many of its pods fall short of that.
-func (t *tally) String() string {
-	var parts []string
-	tell := func(count int, what string) {
-		if count > 0 {
-			parts = append(parts, fmt.Sprint(count, " ", what))
-		}
-	}
-	tell(t.Stale, "stale")
-	tell(t.Missing, "missing")
-	tell(t.WithoutMemory, "without memory")
-	tell(t.NodeInTrouble, "live on a node in trouble")
-	if t.MissingUnknown {
-		parts = append(parts, "missing pods not counted")
-	}
-	if len(parts) == 0 {
-		return string(holdfast.StateFresh)
-	}
-	return strings.Join(parts, ", ")
+	return exactly(100 * id.rounded(used) / whole)
 }

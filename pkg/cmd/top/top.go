@@ -4,50 +4,44 @@ package top
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
 	"golang.org/x/term"
-	"k8s.io/cli-runtime/pkg/printers"
-	"k8s.io/client-go/rest"
-
-	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
 
-// Run prints once, or with Watch until ctx ends. The options must be valid. Warnings and remarks go to notes.
-func Run(ctx context.Context, config *rest.Config, o Options, out, notes io.Writer) error {
-	r := &round{Options: o, warnings: &warnings{}, wide: o.isWide()}
-	var err error
-	r.client, err = client.New(config, "top", r.warnings)
+// Run prints once, or with Watch until ctx ends.
+func (o *Options) Run(ctx context.Context) error {
+	config, namespace, err := o.connection.Load()
 	if err != nil {
 		return err
 	}
-	defer r.client.Close()
-
-	show := o.printer(out, notes)
+	if o.isForOneNamespace() {
+		o.namespace = namespace
+	}
 	for first := true; ; first = false {
-		found, err := r.read(ctx)
+		r := &round{Options: o}
+		err := r.read(ctx, config)
 		if o.Watch && ctx.Err() != nil {
 			return nil
 		}
-		if o.Watch && o.isTable() {
-			beginRound(out, first)
-		}
-		for _, warning := range found.warnings {
-			fmt.Fprintln(notes, "Warning:", warning)
+		o.separateRounds(first, err != nil)
+		for _, warning := range r.warnings {
+			fmt.Fprintln(o.ErrOut, "Warning:", warning)
 		}
 		switch {
-		case err != nil && first:
+		case err != nil && !first: // An outage is when a watch is wanted most, so it goes on.
+			fmt.Fprintln(o.ErrOut, "Error:", err)
+			err = nil
+		case err == nil && o.isTable():
+			err = r.printTable()
+		case err == nil:
+			err = r.printDocument()
+		}
+		if err != nil || !o.Watch {
 			return err
-		case err != nil: // An outage is when a watch is wanted most, so it goes on.
-			fmt.Fprintln(notes, "Error:", err)
-		default:
-			if err := show(found); err != nil || !o.Watch {
-				return err
-			}
 		}
 		select {
 		case <-ctx.Done():
@@ -57,22 +51,14 @@ func Run(ctx context.Context, config *rest.Config, o Options, out, notes io.Writ
 	}
 }
 
-func (o Options) printer(out, notes io.Writer) func(*report) error {
-	if o.isTable() {
-		return func(found *report) error { return o.printTable(found, out, notes) }
-	}
-	var printer printers.ResourcePrinter = &printers.JSONPrinter{}
-	if o.Output == outputYAML {
-		printer = &printers.YAMLPrinter{} // It puts --- between the rounds of a watch.
-	}
-	return func(found *report) error { return printDocument(printer, found, out) }
-}
-
-// beginRound clears a terminal, so that an old table cannot pass for a current one. Elsewhere it leaves an empty line between tables.
-func beginRound(out io.Writer, first bool) {
-	if file, isFile := out.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
-		fmt.Fprint(out, clearScreen)
-	} else if !first {
-		fmt.Fprintln(out)
+// separateRounds clears a terminal, so that an old table cannot pass for a current one.
+func (o *Options) separateRounds(first, failed bool) {
+	switch file, isFile := o.Out.(*os.File); {
+	case o.Watch && o.isTable() && isFile && term.IsTerminal(int(file.Fd())):
+		fmt.Fprint(o.Out, clearScreen)
+	case !first && o.isTable():
+		fmt.Fprintln(o.Out)
+	case !first && !failed && o.Output == outputYAML:
+		fmt.Fprintln(o.Out, "---")
 	}
 }

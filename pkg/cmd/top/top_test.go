@@ -1,59 +1,72 @@
 package top
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"k8s.io/client-go/rest"
 )
 
-const (
-	discoveryPath = "/apis/metrics.k8s.io/v1beta1"
-	tableColumns  = `"columnDefinitions":[{"name":"Age"},{"name":"Status"},{"name":"Node"},{"name":"Source"},{"name":"Problem"}]`
-)
-
-// answers is a cluster with what the end-to-end tests have no cheap way to get: an exporter, a hostile name, and a value that is days old.
-func answers() map[string]string {
-	return map[string]string{
-		discoveryPath: `{"resources":[{"name":"nodes/diagnosis"}]}`,
-		discoveryPath + "/nodes": `{` + tableColumns + `,"rows":[
-			{"cells":["5s","Fresh","a","resource","<none>"],"object":{"metadata":{"name":"a"},"usage":{"cpu":"290m","memory":"1Gi"}}},
-			{"cells":["5s","Fresh","b","windows-exporter","RuntimeHung"],"object":{"metadata":{"name":"b"},"usage":{"cpu":"1n","memory":"1Gi"}}}]}`,
-		"/api/v1/nodes": `{"items":[{"metadata":{"name":"a"},"status":{"allocatable":{"cpu":"1","memory":"4Gi"},"capacity":{"cpu":"2","memory":"8Gi"}}}]}`,
-		discoveryPath + "/namespaces/n/pods": `{` + tableColumns + `,"rows":[
-			{"cells":["2d3h","Stale (Timeout)","a","resource"],"object":{"metadata":{"namespace":"n","name":"old","annotations":{"holdfast/stale":"true"}},
-				"containers":[{"name":"x\u001b[2J","usage":{"cpu":"100m","memory":"10Mi"}}]}},
-			{"cells":["9m5s","Fresh","b","windows-exporter"],"object":{"metadata":{"namespace":"n","name":"vague"},
-				"containers":[{"name":"app","usage":{"cpu":"200m"}}]}}]}`,
-		"/api/v1/namespaces/n/pods": `{"items":[
-			{"metadata":{"namespace":"n","name":"old"},"spec":{"nodeName":"a","containers":[{"resources":{"requests":{"cpu":"200m"},"limits":{"cpu":"1"}}}]}},
-			{"metadata":{"namespace":"n","name":"lost"},"spec":{"nodeName":"a","containers":[{"resources":{"requests":{"cpu":"1e12"}}}]}},
-			{"metadata":{"namespace":"n","name":"leaving","deletionTimestamp":"2026-01-01T00:00:00Z"}}]}`,
+func TestBadFlagsAreRefusedBeforeConnecting(t *testing.T) {
+	for args, want := range map[string]string{
+		"pods -o xml":                           `--output must be wide, json or yaml, not "xml"`,
+		"pods --group-by team":                  "--group-by must be namespace, workload or node",
+		"pods --sort-by size":                   "memory/limit",
+		"pods --sort-by cpu%":                   "--sort-by must be",
+		"pods --sort-by pods":                   "--sort-by must be",
+		"nodes --sort-by node":                  "--sort-by must be",
+		"pods --reverse":                        "needs --sort-by",
+		"pods --group-by node --containers":     "--containers",
+		"pods web --node a":                     "a name cannot",
+		"pods web -A":                           "a name cannot",
+		"pods --node=":                          "needs the name of a node",
+		"pods -o json --no-headers":             "--no-headers is for tables",
+		"pods --interval 5s":                    "needs --watch",
+		"pods -w --interval 0":                  "at least 1s",
+		"pods -l a=(":                           "label selector",
+		"pods --field-selector spec.nodeName":   "field selector",
+		"nodes --group-by node":                 "unknown flag",
+		"Nodes --containers":                    "only for pods",
+		"pods a b":                              "at most one name",
+		"deployment/web":                        "top nodes, or top pods",
+		"pods --sort-by MEMORY/LIMIT -o yaml":   "loading the kubeconfig",
+		"pods --group-by node --sort-by pods":   "loading the kubeconfig",
+		"nodes --sort-by cpu% -w --interval 1s": "loading the kubeconfig",
+	} {
+		if out := output(t, args+" --kubeconfig "+t.TempDir()+"/absent"); !strings.HasPrefix(out, "Error: ") || !strings.Contains(out, want) {
+			t.Errorf("top %s says %q, want %q", args, out, want)
+		}
 	}
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) *rest.Config {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return &rest.Config{Host: server.URL}
-}
-
-func answer(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprint(w, cmp.Or(answers()[r.URL.Path], "{}"))
+func TestKubectlsHabitsAreAccepted(t *testing.T) {
+	flags := " -n shop" + serve(t, cluster(t))
+	for habit, plain := range map[string]string{
+		"Pods --containers":         "pods --containers",
+		"-A pods":                   "pods -A",
+		"NO --show-capacity":        "nodes --show-capacity",
+		"pod/web-1 --sum":           "pods web-1 --sum",
+		"Node linux-1":              "nodes linux-1",
+		"pods -o JSON":              "pods -o json",
+		"pods --group-by Namespace": "pods --group-by namespace",
+		"pods --group-by ns":        "pods --group-by namespace",
+		"pods --group-by workloads": "pods --group-by workload",
+	} {
+		if got, want := output(t, habit+flags), output(t, plain+flags); got != want || strings.Contains(got, "Error") {
+			t.Errorf("top %s gives\n%s\nwant\n%s", habit, got, want)
+		}
+	}
 }
 
 func TestAWatchOutlivesAnOutage(t *testing.T) {
+	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	var rounds atomic.Int32
-	config := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == discoveryPath+"/nodes" {
+	answer := cluster(t)
+	flags := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/apis/metrics.k8s.io/v1beta1/nodes" {
 			switch rounds.Add(1) {
 			case 2:
 				w.WriteHeader(http.StatusServiceUnavailable)
@@ -61,14 +74,14 @@ func TestAWatchOutlivesAnOutage(t *testing.T) {
 			case 4:
 				interrupt()
 			}
-			w.Header().Set("Warning", `299 - "take care"`)
 		}
 		answer(w, r)
 	})
-	var out, notes strings.Builder
-	err := Run(ctx, config, Options{Kind: Nodes, Watch: true, Output: outputYAML}, &out, &notes)
-	if err != nil || strings.Count(out.String(), "name: a\n") != 2 || strings.Count(out.String(), "---\n") != 1 ||
-		strings.Count(notes.String(), "Error:") != 1 || strings.Count(notes.String(), "Warning: take care") != 2 {
-		t.Errorf("got %v,\n%s\n%s", err, &out, &notes)
+	var out strings.Builder
+	run(ctx, "nodes --watch --interval 1s -o yaml"+flags, &out)
+	for text, want := range map[string]int{"name: linux-1\n": 2, "---\n": 1, "Error:": 1, "Warning: stale": 2} {
+		if got := strings.Count(out.String(), text); got != want {
+			t.Errorf("%q comes %d times, want %d, in:\n%s", text, got, want, &out)
+		}
 	}
 }

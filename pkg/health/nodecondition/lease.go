@@ -14,7 +14,6 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/client-go/util/retry"
 )
 
 // These are the timings of Kubernetes' own controllers.
@@ -81,25 +80,4 @@ func (l *Lease) confirm(ctx context.Context) (*coordinationv1.Lease, error) {
 		return nil, errNotLeader
 	}
 	return lease, nil
-}
-
-// Seize keeps every replica from writing for five minutes. It returns once the leader must have noticed.
-func (l *Lease) Seize(ctx context.Context) error {
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		if _, _, err := l.lock.Get(ctx); err != nil {
-			return err
-		}
-		return l.lock.Update(ctx, resourcelock.LeaderElectionRecord{
-			HolderIdentity: l.lock.Identity(), LeaseDurationSeconds: 300, AcquireTime: metav1.Now(), RenewTime: metav1.Now(),
-		})
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-time.After(leaseDuration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

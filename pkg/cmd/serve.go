@@ -1,7 +1,6 @@
-package main
+package cmd
 
 import (
-	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -15,7 +14,7 @@ import (
 
 const helpColumns = 120
 
-func newServeCommand(subcommands ...*cobra.Command) *cobra.Command {
+func newServeCommand(subcommands []*cobra.Command) *cobra.Command {
 	options, flagSets := server.NewOptions()
 	command := &cobra.Command{
 		Use: "holdfast",
@@ -25,28 +24,28 @@ func newServeCommand(subcommands ...*cobra.Command) *cobra.Command {
 			"  holdfast doctor [NODE]         say what is wrong with a cluster's metrics\n" +
 			"  holdfast top nodes|pods        show usage, with each value's age, source and status\n" +
 			"  holdfast clear-node-condition  remove holdfast's condition from Nodes\n" +
-			"  holdfast completion SHELL      print a script for shell completion",
-		Version: version,
-		Args:    cobra.NoArgs,
+			"  holdfast completion SHELL      print a script for shell completion\n" +
+			"  holdfast version               print the version",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			tuneGarbageCollector()
-			return server.Run(command.Context(), options, version)
+			return server.Run(command.Context(), options, command.Version)
 		},
 	}
 	flagSets.FlagSet("scraping").Bool("version", false, "Print the version and exit.")
-	command.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	for _, set := range flagSets.FlagSets {
 		command.Flags().AddFlagSet(set)
 	}
-	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see holdfast --help)", err) })
-
-	for _, subcommand := range subcommands {
-		// It would otherwise inherit the sections of flags that it does not have.
-		subcommand.SetHelpFunc(subcommand.HelpFunc())
-		subcommand.SetUsageFunc(subcommand.UsageFunc())
-		command.AddCommand(subcommand)
-	}
 	cliflag.SetUsageAndHelpFunc(command, *flagSets, helpColumns)
+
+	command.AddCommand(subcommands...)
+	command.InitDefaultCompletionCmd()
+	var plain cobra.Command
+	for _, subcommand := range command.Commands() {
+		// It would otherwise inherit the sections of flags that it does not have.
+		subcommand.SetHelpFunc(plain.HelpFunc())
+		subcommand.SetUsageFunc(plain.UsageFunc())
+	}
 	return command
 }
 

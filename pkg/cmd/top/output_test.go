@@ -1,24 +1,26 @@
-package main
+package top
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-metrics/holdfast/test/golden"
 )
 
 // cluster answers from testdata/cluster.yaml. Any user that is impersonated may read only the metrics.
 func cluster(t *testing.T) http.HandlerFunc {
 	t.Helper()
 	var answers map[string]json.RawMessage
-	file, err := os.ReadFile("testdata/top/cluster.yaml")
+	file, err := os.ReadFile("testdata/cluster.yaml")
 	if err == nil {
 		err = yaml.Unmarshal(file, &answers)
 	}
@@ -40,10 +42,32 @@ func cluster(t *testing.T) http.HandlerFunc {
 	}
 }
 
+// serve returns the flags that lead to the handler.
+func serve(t *testing.T, handler http.HandlerFunc) (flags string) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return " --kubeconfig " + os.DevNull + " --server " + server.URL
+}
+
+// run has errors and warnings go to the same stream as the rows.
+func run(ctx context.Context, args string, out io.Writer) {
+	command := NewCommand()
+	command.SilenceUsage = true
+	command.SetArgs(strings.Fields(args))
+	command.SetOut(out)
+	command.SetErr(out)
+	_ = command.ExecuteContext(ctx) // cobra has printed it
+}
+
+func output(t *testing.T, args string) string {
+	var out strings.Builder
+	run(t.Context(), args, &out)
+	return out.String()
+}
+
 // Scripts depend on the names in json.golden and yaml.golden, which have every one.
 func TestOutput(t *testing.T) {
-	server := httptest.NewServer(cluster(t))
-	defer server.Close()
+	flags := serve(t, cluster(t))
 	documents := func(format string) []string {
 		return []string{
 			"nodes -o " + format, "pods -n shop --containers -o " + format, "pods -A --group-by workload --sum -o " + format,
@@ -70,18 +94,8 @@ func TestOutput(t *testing.T) {
 	} {
 		var got strings.Builder
 		for _, line := range lines {
-			_, output := invoke(t, "holdfast top "+line+" --kubeconfig "+os.DevNull+" --server "+server.URL)
-			fmt.Fprintf(&got, "$ top %s\n%s\n", line, output)
+			fmt.Fprintf(&got, "$ top %s\n%s\n", line, output(t, line+flags))
 		}
-		path := filepath.Join("testdata/top", name+".golden")
-		if *update {
-			if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		want, err := os.ReadFile(path)
-		if diff := cmp.Diff(string(want), got.String()); err != nil || diff != "" {
-			t.Errorf("%s (-want +got): %v\n%s", path, err, diff)
-		}
+		golden.Expect(t, name+".golden", got.String())
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package cmd
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 )
 
@@ -39,7 +40,7 @@ func cannotTell(err error) error {
 }
 
 type doctorOptions struct {
-	connection       *connection
+	connection       *client.Connection
 	output, selector string
 	wait             time.Duration
 	skipWorkloads    bool
@@ -73,10 +74,9 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 	flags.StringVarP(&options.selector, "selector", "l", "", "Label selector for the nodes to examine")
 	flags.DurationVar(&options.wait, "wait", 0, "Keep examining for this long, until the verdict is Healthy")
 	flags.BoolVar(&options.skipWorkloads, "skip-workloads", false, "Leave out workloads and autoscalers, so that only the metrics APIs and the nodes decide the verdict")
-	options.connection = newConnection(flags)
-	options.connection.completeFlags(command)
-	completeFlag(command, "output", oneOf("text", "json"))
-	command.ValidArgsFunction = firstArgument(options.connection.completeNames("nodes"))
+	options.connection = client.NewConnection(command)
+	client.CompleteFlag(command, "output", client.OneOf("text", "json"))
+	command.ValidArgsFunction = client.FirstArgument(options.connection.CompleteNames(client.Nodes))
 	return command
 }
 
@@ -88,7 +88,7 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return cannotTell(err)
 	}
-	config, namespace, err := o.connection.load()
+	config, namespace, err := o.connection.Load()
 	if err != nil {
 		return cannotTell(err)
 	}

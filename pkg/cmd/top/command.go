@@ -1,12 +1,11 @@
-package main
+package top
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-metrics/holdfast/pkg/cmd/top"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 const (
@@ -33,21 +32,17 @@ const (
   # Which nodes are in trouble? Keep looking.
   holdfast top nodes --stale --watch`
 
-	wideHelp = `
+	details = `It also works where holdfast runs beside another server.
+
 -o wide adds requests and limits. MEMORY-LIMIT is the limit, and MEMORY/LIMIT is how much of it is used.
 <none> means that none is set, and <unknown> that there is no figure. A + marks a sum of limits that leaves out pods with none.`
 )
 
-func newTopCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "top",
-		Short:   "Show the usage of nodes or pods, with each value's age, source and status",
-		Long:    "Show what kubectl top does, and each value's age, source and status. It also works where holdfast runs beside another server.\n" + wideHelp,
-		Example: podExamples + "\n\n" + nodeExamples,
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return errors.New("say what to show: top nodes, or top pods") },
-	}
-	o := &top.Options{}
+// NewCommand returns "top", with "nodes" and "pods" under it.
+func NewCommand() *cobra.Command {
+	o := &Options{}
+	command := o.newCommand("top", "nodes or pods", podExamples+"\n\n"+nodeExamples)
+	o.connection = client.NewConnection(command)
 	flags := command.PersistentFlags()
 	flags.StringVarP(&o.LabelSelector, "selector", "l", "", "Label selector for what to show")
 	flags.StringVarP(&o.Output, "output", "o", "", "Output format: wide, json or yaml")
@@ -59,64 +54,47 @@ func newTopCommand() *cobra.Command {
 	flags.BoolVarP(&o.Watch, "watch", "w", false, "Keep showing it until interrupted")
 	flags.DurationVar(&o.Interval, "interval", 15*time.Second, "Pause between the rounds of --watch")
 	flags.Bool("use-protocol-buffers", true, "Has no effect")
-	connection := newConnection(flags)
-	connection.completeFlags(command)
-	completeFlag(command, "output", oneOf(top.Outputs()...))
-	completeFlag(command, "sort-by", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		o.Kind = top.Kind(command.Name())
-		return o.SortKeys(), cobra.ShellCompDirectiveNoFileComp
+	client.CompleteFlag(command, "output", client.OneOf(outputWide, outputJSON, outputYAML))
+	client.CompleteFlag(command, "sort-by", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		o.Resource = command.Name()
+		return o.sortKeys(), cobra.ShellCompDirectiveNoFileComp
 	})
 
-	nodes := newTopSubcommand(top.Nodes, o, connection)
-	nodes.Aliases, nodes.Example = []string{"node", "no"}, nodeExamples
+	nodes := o.newCommand("nodes [NAME]", client.Nodes, nodeExamples, "node", "no")
 	nodes.Flags().BoolVar(&o.OfCapacity, "show-capacity", false, "Give percentages of the capacity, and not of what is allocatable")
 
-	pods := newTopSubcommand(top.Pods, o, connection)
-	pods.Aliases, pods.Example = []string{"pod", "po"}, podExamples
+	pods := o.newCommand("pods [NAME]", client.Pods, podExamples, "pod", "po")
 	pods.Flags().BoolVarP(&o.AllNamespaces, "all-namespaces", "A", false, "Show the pods of all namespaces")
-	pods.Flags().StringVar(&o.FieldSelector, "field-selector", "", "Field selector on metadata.name, metadata.namespace or spec.nodeName")
+	pods.Flags().StringVar(&o.FieldSelector, "field-selector", "", "Field selector for the pods to show, such as spec.nodeName=win-1")
 	pods.Flags().StringVar(&o.Node, "node", "", "Show the pods on this node, from all namespaces unless -n names one")
 	pods.Flags().StringVar(&o.GroupBy, "group-by", "", "Add up the pods of each namespace, workload or node; the first and the last cover all namespaces unless -n names one")
 	pods.Flags().BoolVar(&o.Containers, "containers", false, "Show each container")
 	pods.Flags().BoolVar(&o.Sum, "sum", false, "Also show the sum")
-	completeFlag(pods, "node", connection.completeNames("nodes"))
-	completeFlag(pods, "group-by", oneOf(top.Groupings()...))
+	client.CompleteFlag(pods, "node", o.connection.CompleteNames(client.Nodes))
+	client.CompleteFlag(pods, "group-by", client.OneOf(byNamespace, byWorkload, byNode))
 
-	command.AddCommand(nodes, pods)
+	for _, subcommand := range []*cobra.Command{nodes, pods} {
+		subcommand.ValidArgsFunction = client.FirstArgument(o.connection.CompleteNames(subcommand.Name()))
+		// cobra knows a subcommand only by its exact names, so "top Pods" and "top pod/NAME" are run by top itself.
+		command.Flags().AddFlagSet(subcommand.Flags())
+		command.AddCommand(subcommand)
+	}
 	return command
 }
 
-func newTopSubcommand(kind top.Kind, flags *top.Options, connection *connection) *cobra.Command {
+func (o *Options) newCommand(use, what, examples string, aliases ...string) *cobra.Command {
+	short := "Show the usage of " + what + ", with each value's age, source and status"
 	return &cobra.Command{
-		Use:               string(kind) + " [NAME]",
-		Short:             "Show the usage of " + string(kind),
-		Long:              "Show the usage of " + string(kind) + ", with each value's age, source and status.\n" + wideHelp,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: firstArgument(connection.completeNames(string(kind))),
+		Use: use, Aliases: aliases, Args: cobra.ArbitraryArgs,
+		Short: short, Long: short + ".\n" + details, Example: examples,
 		RunE: func(command *cobra.Command, args []string) error {
-			o, given := *flags, command.Flags().Changed
-			o.Kind = kind
-			if len(args) > 0 {
-				o.Name = args[0]
-			}
-			switch {
-			case given("node") && o.Node == "":
-				return errors.New("--node needs the name of a node")
-			case given("interval") && !o.Watch:
-				return errors.New("--interval needs --watch")
+			if err := o.Complete(command, args); err != nil {
+				return err
 			}
 			if err := o.Validate(); err != nil {
 				return err
 			}
-			config, namespace, err := connection.load()
-			if err != nil {
-				return err
-			}
-			everywhere := kind == top.Nodes || o.AllNamespaces || o.SpansNamespaces() && !given("namespace")
-			if !everywhere {
-				o.Namespace = namespace
-			}
-			return top.Run(command.Context(), config, o, command.OutOrStdout(), command.ErrOrStderr())
+			return o.Run(command.Context())
 		},
 	}
 }
