@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/clearcondition"
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/top"
 )
 
@@ -30,7 +31,7 @@ func New(argv []string, version string) *cobra.Command {
 		root, words = newPlugin(args[:last])
 		args = slices.Concat([]string{cobra.ShellCompRequestCmd}, words, args[last:])
 	default:
-		root = newServeCommand(append(subcommands(), pointToHelp(newDoctorCommand())))
+		root = newServeCommand(append(subcommands(), pointToHelp(doctor.NewCommand())))
 	}
 	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
 	root.SetVersionTemplate("holdfast {{.Version}}\n")
@@ -49,7 +50,7 @@ func subcommands() []*cobra.Command {
 
 // newPlugin returns the kubectl plugin, which is doctor with the other commands under it, and the arguments to give it.
 func newPlugin(args []string) (*cobra.Command, []string) {
-	command := newDoctorCommand()
+	command := doctor.NewCommand()
 	command.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl holdfast"}
 	command.CompletionOptions.DisableDefaultCmd = true
 	if len(args) > 0 && args[0] == "doctor" {

@@ -150,10 +150,10 @@ func TestDoctorAgreesWithTheRealHPA(t *testing.T) {
 		name := f.in(c.name).id + "/web"
 		isStuck := slices.ContainsFunc(plain.StuckAutoscalers, func(check doctor.Check) bool { return check.Subject == "HPA "+name })
 		if isStuck != c.isStuck || slices.Contains(plain.ExposedAutoscalers, name) != c.isExposed {
-			t.Errorf("case %s should be stuck: %t, and exposed: %t\n%s", c.name, c.isStuck, c.isExposed, plain.Text())
+			t.Errorf("case %s should be stuck: %t, and exposed: %t\n%+v", c.name, c.isStuck, c.isExposed, plain)
 		}
 	}
-	f.mentions(plain.Text(), "missing request for cpu in container proxy", "maxReplicas holds it back")
+	f.mentions(f.doctor(exitDegraded), "missing request for cpu in container proxy", "maxReplicas holds it back")
 
 	must(t, f.bed.Aggregate(t.Context(), server, testbed.CustomMetrics))
 	f.adoptsByThePatch()

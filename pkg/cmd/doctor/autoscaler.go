@@ -1,178 +1,158 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	resourcehelper "k8s.io/component-helpers/resource"
-
-	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
-func autoscalerQuery(namespace, name string) client.Query {
-	return client.Query{Group: "autoscaling", Version: "v2", Namespace: namespace, Resource: "horizontalpodautoscalers", Name: name}
+// autoscaler is an HPA. What it does is read from its status, and never calculated a second time:
+// that would depend on its version, its controller's flags, and metrics that doctor cannot see.
+type autoscaler struct {
+	autoscalingv2.HorizontalPodAutoscaler
+	// scale is its target's, and pods are all that the scale's selector matches. err is from reading them.
+	scale *autoscalingv1.Scale
+	pods  []*pod
+	err   error
 }
 
-// scaleOf reads the scale subresource of an HPA's target, of whatever kind that is. Its selector is how the HPA finds its pods.
-func (e *examination) scaleOf(ctx context.Context, a *autoscaler) (*autoscalingv1.Scale, error) {
-	target := a.Spec.ScaleTargetRef
-	version := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
-	q := client.Query{Group: version.Group, Version: version.Version}
-	discovery, err := client.Get[metav1.APIResourceList](ctx, e.client, q)
-	if isNotFound(err) && q.Group != "" {
-		// The HPA goes by group and kind, so it still works when the version is no longer served.
-		if group, groupErr := client.Get[metav1.APIGroup](ctx, e.client, client.Query{Group: q.Group}); groupErr == nil {
-			q.Version = group.PreferredVersion.Version
-			discovery, err = client.Get[metav1.APIResourceList](ctx, e.client, q)
+func (a *autoscaler) String() string { return "HPA " + a.Namespace + "/" + a.Name }
+
+func (a *autoscaler) running() []*pod {
+	return slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.isRunning() })
+}
+
+// condition returns the zero condition if the HPA has none of that type.
+func (a *autoscaler) condition(kind autoscalingv2.HorizontalPodAutoscalerConditionType) autoscalingv2.HorizontalPodAutoscalerCondition {
+	for _, c := range a.Status.Conditions {
+		if c.Type == kind {
+			return c
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	at := slices.IndexFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Kind == target.Kind && !strings.Contains(r.Name, "/") })
-	if at < 0 {
-		return nil, q.Failed(apierrors.NewNotFound(schema.GroupResource{Group: version.Group, Resource: target.Kind}, target.Name))
-	}
-	q.Namespace, q.Resource, q.Name, q.Subresource = a.Namespace, discovery.APIResources[at].Name, target.Name, "scale"
-	return client.Get[autoscalingv1.Scale](ctx, e.client, q)
+	return autoscalingv2.HorizontalPodAutoscalerCondition{}
 }
 
-// checkAutoscaler gives the HPA's own word, and then looks at its pods for the reasons.
-func (e *examination) checkAutoscaler(ctx context.Context) {
-	a, err := client.Get[autoscaler](ctx, e.client, autoscalerQuery(e.Namespace, e.Autoscaler))
-	if err != nil {
-		e.unreadSubject("HPA "+printable(e.Namespace+"/"+e.Autoscaler), err)
-		return
-	}
-	status := a.check()
-	if status.Fix == "" && status.Verdict == Degraded {
-		status.Fix = printable("If nothing else here explains it, run: kubectl -n " + a.Namespace + " describe hpa " + a.Name)
-	}
-	e.report.Checks = append(e.report.Checks, status)
+// isOff reports whether someone has scaled the target to 0, which the HPA takes for an order to leave it alone.
+func (a *autoscaler) isOff() bool {
+	return a.condition(autoscalingv2.ScalingActive).Reason == "ScalingDisabled"
+}
 
-	metrics := a.usageMetrics()
-	if len(metrics) == 0 {
-		e.hint("The HPA has no CPU or memory metric, so holdfast plays no part in it.")
-		return
+// current returns the metrics' values in the spec's order, with an empty one for each that failed.
+// It is nil until the HPA has caught up with its spec.
+func (a *autoscaler) current() []autoscalingv2.MetricStatus {
+	if len(a.Status.CurrentMetrics) != len(a.Spec.Metrics) {
+		return nil
 	}
-	pods := e.podsOfTarget(ctx, status.Subject, a)
-	for _, metric := range metrics {
-		// The HPA knows best which requests it needs. But it does not tell of a pod that a mirror leaves out.
-		if metric.isMirror || !a.hasValueFor(metric.index) {
-			e.checkRequests(status.Subject, pods, metric)
+	return a.Status.CurrentMetrics
+}
+
+// hasValueFor reports whether the status shows a value for the spec's metric at an index.
+func (a *autoscaler) hasValueFor(index int) bool {
+	return a.current() != nil && a.current()[index].Type != ""
+}
+
+// failingMetrics names the metrics for which the HPA shows <unknown>. Without replicas, that is to be expected.
+func (a *autoscaler) failingMetrics() string {
+	var names []string
+	for i := range a.current() {
+		if !a.hasValueFor(i) && a.Status.CurrentReplicas > 0 {
+			names = append(names, metricName(a.Spec.Metrics[i]))
 		}
 	}
-	if e.server == serverHoldfast {
-		e.checkValuesFor(ctx, status.Subject, a, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isRunning(pod) }))
-	}
-	e.offerMirrors(ctx, a)
+	return strings.Join(names, " and ")
 }
 
-// isRunning leaves out a pod that is being deleted, as the HPA does.
-func isRunning(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning
-}
-
-// podsOfTarget returns the pods that the HPA looks at. If none of them runs though one should, it records why.
-func (e *examination) podsOfTarget(ctx context.Context, subject string, a *autoscaler) []corev1.Pod {
-	target := printable(a.Spec.ScaleTargetRef.Kind + "/" + a.Spec.ScaleTargetRef.Name)
-	scale, err := e.scaleOf(ctx, a)
+// check puts the HPA's status into words.
+func (a *autoscaler) check() Check {
+	check := Check{Subject: a.String(), Verdict: Degraded}
+	able, active := a.condition(autoscalingv2.AbleToScale), a.condition(autoscalingv2.ScalingActive)
+	isPinned := a.Spec.MinReplicas != nil && *a.Spec.MinReplicas == a.Spec.MaxReplicas
 	switch {
-	case isNotFound(err):
-		e.fail(subject, "its target "+target+" does not exist, or cannot be scaled", "Correct the apiVersion, kind and name in its scaleTargetRef.")
-	case err != nil:
-		e.unread(subject, err)
-	case scale.Spec.Replicas == 0: // Only the HPA's status tells whether that is its own doing.
-	case scale.Status.Selector == "":
-		e.fail(subject, target+" gives no selector for its pods", "Set labelSelectorPath in the scale subresource of its CustomResourceDefinition.")
+	case able.Status == corev1.ConditionFalse:
+		check.Detail = "cannot scale (" + able.Reason + "): " + able.Message
+	case active.Status == "":
+		check.Verdict, check.Detail, check.Fix = Unknown, "has no status yet", "Ask again in 15 s. If it lasts, check kube-controller-manager."
+	case a.isOff():
+		check.Detail, check.Fix = "is off, because its target has 0 replicas", "Scale the target to 1 or more."
+	case active.Status == corev1.ConditionFalse:
+		check.Detail = "does not scale (" + active.Reason + "): " + active.Message
+	case a.failingMetrics() != "":
+		check.Detail = "has no value for " + a.failingMetrics() + onlyUp
+	case a.condition(autoscalingv2.ScalingLimited).Reason == "TooManyReplicas" && !isPinned:
+		check.Detail = fmt.Sprintf("maxReplicas holds it back at %s%s", count(int(a.Spec.MaxReplicas), "replica"), a.readings())
+		check.Fix = "Raise its spec.maxReplicas, if the load is real."
 	default:
-		pods, err := client.List[corev1.Pod](ctx, e.client, client.Query{Version: "v1", Namespace: a.Namespace, Resource: "pods", Labels: scale.Status.Selector})
-		if err != nil {
-			e.unread(subject, err)
-		} else if !slices.ContainsFunc(pods, isRunning) {
-			e.fail(subject, target+" has no running pod", printable(fmt.Sprintf("Run: kubectl -n %s get pods -l '%s'", a.Namespace, scale.Status.Selector)))
-		}
-		return pods
+		check.Verdict, check.Detail = Healthy, "wants "+count(int(a.Status.DesiredReplicas), "replica")+a.readings()
 	}
-	return nil
+	return check
 }
 
-// checkRequests names the first pod that lacks what a metric needs.
-func (e *examination) checkRequests(subject string, pods []corev1.Pod, metric usageMetric) {
-	outcome := "so it has no utilization"
-	if metric.isMirror {
-		outcome = "so " + metric.mirrorName() + " leaves it out"
-	}
-	for i := range pods {
-		pod := &pods[i]
-		if metric.isMirror && !isRunning(*pod) {
-			continue
-		}
-		if metric.container != "" && !slices.ContainsFunc(lastingContainers(pod), func(c corev1.Container) bool { return c.Name == metric.container }) {
-			e.fail(subject, printable("pod "+pod.Name+" has no container "+metric.container), "Correct the container's name in the HPA's metric.")
-			return
-		}
-		if names := lackingRequest(pod, metric.usage); metric.ofRequest && names != "" {
-			e.fail(subject, printable(fmt.Sprintf("missing request: pod %s requests no %s for container %s, %s", pod.Name, metric.resource, names, outcome)),
-				printable(fmt.Sprintf("Set resources.requests.%s on every container, sidecars too, or give the HPA an AverageValue target.", metric.resource)))
-			return
-		}
+const onlyUp = ", so it can scale up on its other metrics, but not down"
+
+// effect says what it costs the HPA that some of its target's pods are held or lost.
+func (a *autoscaler) effect(target AffectedWorkload) string {
+	switch {
+	case a.condition(autoscalingv2.ScalingActive).Status == corev1.ConditionFalse:
+		return "It shows <unknown>, and does not scale."
+	case a.failingMetrics() != "":
+		return "It has no value for " + a.failingMetrics() + onlyUp + "."
+	case target.LostPods == 0:
+		return "It acts on held values, and loses those pods when their short hold ends."
+	case len(a.missingMirrors()) == 0:
+		return "It also has holdfast's metrics, which estimate those pods from the others."
+	default:
+		return "Without those pods, its CPU and memory metrics may ask for too few replicas under load, and too many after it."
 	}
 }
 
-// lastingContainers are the regular containers and the sidecars.
-func lastingContainers(pod *corev1.Pod) []corev1.Container {
-	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
-		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
-	})
-	return slices.Concat(pod.Spec.Containers, sidecars)
-}
-
-// lackingRequest names the containers that count towards a usage, and do not request its resource.
-// In a pod with any request of its own, the HPA needs only a total.
-func lackingRequest(pod *corev1.Pod, u usage) string {
-	_, hasTotal := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[u.resource]
-	if u.container == "" && resourcehelper.IsPodLevelRequestsSet(pod) && hasTotal {
+// readings compares each metric of the pods with its target, as a clause that may be empty.
+func (a *autoscaler) readings() string {
+	var readings []string
+	for i, status := range a.current() {
+		var current autoscalingv2.MetricValueStatus
+		var target autoscalingv2.MetricTarget
+		spec := a.Spec.Metrics[i]
+		switch {
+		case status.Resource != nil && spec.Resource != nil:
+			current, target = status.Resource.Current, spec.Resource.Target
+		case status.ContainerResource != nil && spec.ContainerResource != nil:
+			current, target = status.ContainerResource.Current, spec.ContainerResource.Target
+		case status.Pods != nil && spec.Pods != nil:
+			current, target = status.Pods.Current, spec.Pods.Target
+		}
+		if current.AverageUtilization != nil && target.AverageUtilization != nil {
+			readings = append(readings, fmt.Sprintf("%s at %d%% for a target of %d%%", metricName(spec), *current.AverageUtilization, *target.AverageUtilization))
+		} else if current.AverageValue != nil && target.AverageValue != nil {
+			readings = append(readings, fmt.Sprintf("%s at %s for a target of %s", metricName(spec), current.AverageValue, target.AverageValue))
+		}
+	}
+	if len(readings) == 0 {
 		return ""
 	}
-	var names []string
-	for _, c := range lastingContainers(pod) {
-		if _, requests := c.Resources.Requests[u.resource]; !requests && (u.container == "" || u.container == c.Name) {
-			names = append(names, c.Name)
-		}
-	}
-	return strings.Join(names, ", ")
+	return ", with " + strings.Join(readings, ", and ")
 }
 
-// checkValuesFor says what holdfast has for an HPA's running pods.
-func (e *examination) checkValuesFor(ctx context.Context, subject string, a *autoscaler, pods []corev1.Pod) {
-	if len(pods) == 0 {
-		return
-	}
-	needsMemory := slices.ContainsFunc(a.usageMetrics(), func(m usageMetric) bool { return m.resource == corev1.ResourceMemory })
-	harmed, allWell := e.examinePods(ctx, pods, needsMemory)
-	target := a.target()
-	for _, pod := range pods {
-		target = target.with(harmed[podName{pod.Namespace, pod.Name}])
-	}
-	if target.isHarmed() {
-		e.report.Autoscalers = append(e.report.Autoscalers, a.affected(target))
-	} else if allWell {
-		e.pass(subject, fmt.Sprintf("holdfast has values for the %s of %s/%s", count(target.Pods, "running pod"), target.Kind, target.Name))
+func metricName(spec autoscalingv2.MetricSpec) string {
+	switch {
+	case spec.Resource != nil:
+		return string(spec.Resource.Name)
+	case spec.ContainerResource != nil:
+		return string(spec.ContainerResource.Name) + " of container " + spec.ContainerResource.Container
+	case spec.Pods != nil:
+		return spec.Pods.Metric.Name
+	case spec.Object != nil:
+		return spec.Object.Metric.Name
+	case spec.External != nil:
+		return spec.External.Metric.Name
+	default:
+		return string(spec.Type)
 	}
 }
 
-func (a *autoscaler) target() AffectedWorkload {
-	return newWorkload(a.Namespace, a.Spec.ScaleTargetRef.Kind, a.Spec.ScaleTargetRef.Name)
-}
-
-func (a *autoscaler) affected(target AffectedWorkload) AffectedAutoscaler {
-	return AffectedAutoscaler{Name: printable(a.Name), Target: target, Effect: a.effect(target)}
+func doctorCommand(namespace, name string) string {
+	return "holdfast doctor hpa/" + name + " -n " + namespace
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 func TestMain(m *testing.M) {
@@ -83,12 +84,26 @@ func serve(t *testing.T, changes cluster) *rest.Config {
 
 func examineAt(t *testing.T, config *rest.Config, node string) *Report {
 	t.Helper()
-	report, err := Examine(t.Context(), config, node)
+	return judge(gather(t.Context(), connect(t, config), Subject{Node: node}))
+}
+
+func connect(t *testing.T, config *rest.Config) *client.Client {
+	t.Helper()
+	c, err := client.New(config, "doctor", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return report
+	t.Cleanup(c.Close)
+	return c
 }
+
+func (r *Report) printed(format string) string {
+	var out strings.Builder
+	_ = r.print(&out, format) // A strings.Builder does not fail.
+	return out.String()
+}
+
+func (r *Report) Text() string { return r.printed("text") }
 
 func expectReport(t *testing.T, report *Report, verdict Verdict, phrases ...string) {
 	t.Helper()

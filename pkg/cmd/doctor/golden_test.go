@@ -1,11 +1,7 @@
 package doctor
 
 import (
-	"encoding/json"
-	"flag"
 	"maps"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -17,18 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/test/golden"
 )
-
-var update = flag.Bool("update", false, "")
-
-func expectGolden(t *testing.T, name, got string) {
-	path := filepath.Join("testdata", name)
-	if *update {
-		os.WriteFile(path, []byte(got), 0o644)
-	}
-	want, _ := os.ReadFile(path)
-	expectEqual(t, string(want), got)
-}
 
 func crashing() cluster {
 	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-0"}, Spec: corev1.PodSpec{NodeName: "a"}}
@@ -84,14 +70,10 @@ func TestGoldenReports(t *testing.T) {
 		} {
 			c := healthyCluster()
 			maps.Copy(c, test.changes)
-			report, err := ExamineSubject(t.Context(), &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, test.subject)
-			if err != nil {
-				t.Fatal(err)
-			}
-			encoded, _ := json.MarshalIndent(report, "", "  ")
-			expectGolden(t, name+".txt", report.Text())
-			expectGolden(t, name+".json", string(encoded)+"\n")
-			allJSON.Write(encoded)
+			report := judge(gather(t.Context(), connect(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}), test.subject))
+			golden.Expect(t, name+".txt", report.Text())
+			golden.Expect(t, name+".json", report.printed("json"))
+			allJSON.WriteString(report.printed("json"))
 		}
 	})
 	for _, name := range jsonNames(reflect.TypeFor[Report]()) {

@@ -22,7 +22,7 @@ func shop() cluster {
 		"/apis/apps/v1": text(`{"resources":[{"name":"deployments/scale","kind":"Scale"},{"name":"deployments","kind":"Deployment"}]}`),
 	}
 	var pods, replicaSets, autoscalers []string
-	const owned = `{"metadata":{"name":"%s","labels":{"app":"%s"},"ownerReferences":[{"controller":true,"kind":"%s","name":"%s"}]}}`
+	const owned = `{"metadata":{"namespace":"shop","name":"%s","labels":{"app":"%s"},"ownerReferences":[{"controller":true,"kind":"%s","name":"%s"}]}}`
 	for _, app := range []string{"cart", "pay", "web"} {
 		pods = append(pods, fmt.Sprintf(owned, app+"-0", app, "ReplicaSet", app+"-x"), fmt.Sprintf(owned, app+"-1", app, "ReplicaSet", app+"-x"))
 		replicaSets = append(replicaSets, fmt.Sprintf(owned, app+"-x", app, "Deployment", app))
@@ -106,7 +106,7 @@ func TestTheRecordIsDrawnInASCIIOrInBlocks(t *testing.T) {
 	report := &Report{Time: now, Diagnosis: d}
 	expectReport(t, report, "", "Usage over 3m, until 6m ago:\n  CPU     _:=#  3880m (97%)\n  Memory  ####  15360Mi (93%)\n",
 		"2026-12-25T02:00:00Z  10m     RuntimeHung  3880m (97%)  15360Mi (93%)  shop/db (5m, 9216Mi)")
-	if text := report.TextForUTF8(); !strings.Contains(text, "CPU     ▁▃▅█  3880m") {
+	if text := report.text(blockLevels); !strings.Contains(text, "CPU     ▁▃▅█  3880m") {
 		t.Errorf("the text for UTF-8 is:\n%s", text)
 	}
 }

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 // usage is what a metric of CPU or memory measures.
@@ -92,52 +90,14 @@ func (a *autoscaler) missingMirrors() (mirrors []autoscalingv2.MetricSpec) {
 	return mirrors
 }
 
-// offerMirrors gives the patch that adds the missing mirrors. An HPA with a metric that fails does not
-// scale down, so there is no patch until holdfast is seen to serve them.
-func (e *examination) offerMirrors(ctx context.Context, a *autoscaler) {
-	mirrors := a.missingMirrors()
-	if len(mirrors) == 0 && !slices.ContainsFunc(a.usageMetrics(), func(m usageMetric) bool { return m.isMirror }) {
-		return
-	}
-	if !a.usesResourceMetrics() {
-		e.hint("The HPA has holdfast's metrics alone, so an estimate that is too low could cost it replicas. Give it a Resource metric beside them.")
-	}
-	switch obstacle := e.whyNoCustomMetrics(ctx); {
-	case obstacle != "":
-		e.hint("holdfast's custom metrics keep an HPA scaling through a wedge, but " + obstacle)
-	case len(mirrors) > 0:
-		e.report.Patch = patchCommand(a, mirrors)
-	}
-}
-
-// whyNoCustomMetrics ends a sentence. It returns "" if holdfast serves them.
-func (e *examination) whyNoCustomMetrics(ctx context.Context) string {
-	group := holdfast.Custom.Group
-	discovery, err := client.Get[metav1.APIResourceList](ctx, e.client, client.Query{Group: group, Version: holdfast.Custom.Version})
-	if err == nil && slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "pods/"+holdfast.CPUUsage }) {
-		return ""
-	}
-	if isNotFound(err) {
-		_, err = client.Get[metav1.APIGroup](ctx, e.client, client.Query{Group: group}) // Another server may have another version.
-	}
-	switch {
-	case err == nil:
-		return "another server has " + group + ", and only one can. docs/autoscaling.md has the other ways."
-	case isNotFound(err):
-		return "it does not serve them. First set the chart's customMetrics.enabled=true (the flag --custom-metrics, and its APIService). Then run this again."
-	default:
-		return group + " does not answer: " + err.Error()
-	}
-}
-
 // patchCommand only appends. Its two tests make it fail, and change nothing, when it is
 // pasted into another cluster, a second time, or after someone has changed the metrics.
-func patchCommand(a *autoscaler, mirrors []autoscalingv2.MetricSpec) string {
+func patchCommand(a *autoscaler, mirrors []autoscalingv2.MetricSpec) script {
 	operations := []string{patchOperation("test", "/metadata/uid", a.UID), patchOperation("test", "/spec/metrics", a.Spec.Metrics)}
 	for _, mirror := range mirrors {
 		operations = append(operations, patchOperation("add", "/spec/metrics/-", mirror))
 	}
-	return fmt.Sprintf("kubectl patch hpa %s -n %s --type=json -p '[%s]'", printable(a.Name), printable(a.Namespace), strings.Join(operations, ",\n  "))
+	return script(fmt.Sprintf("kubectl patch hpa %s -n %s --type=json -p '[%s]'", a.Name, a.Namespace, strings.Join(operations, ",\n  ")))
 }
 
 // patchOperation escapes, in JSON's own way, whatever would end a shell's quotes or act on a terminal. A metric's name can have both.

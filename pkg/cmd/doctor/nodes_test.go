@@ -213,7 +213,7 @@ func TestEachRefusedExporterThatIsShownHasItsOwnReason(t *testing.T) {
 	}
 	c[pathNodes], c[pathNodeMetrics] = items(), table(rows...)
 	expectReport(t, examine(t, "", c), Healthy, "WrongNode: 30 nodes", "node-24  Fresh, exporter checked 10m ago  not node-24")
-	expectEqual(t, maxListed+1, asked.Load()) // and one for the view of the cluster
+	expectEqual(t, maxListed, asked.Load())
 }
 
 func TestAConditionWithNoHoldfastBehindIt(t *testing.T) {

@@ -16,23 +16,10 @@ const (
 	Unknown  Verdict = "Unknown"
 )
 
-// ExitCode is the verdict as a process's exit status.
-func (v Verdict) ExitCode() int {
-	switch v {
-	case Healthy:
-		return 0
-	case Degraded:
-		return 1
-	default:
-		return 2
-	}
-}
-
 // causeUndiagnosed groups the nodes for which no diagnosis could be had.
 const causeUndiagnosed holdfast.Cause = "Undiagnosed"
 
-// Report is what an examination found. Its JSON is the output of `-o json`, and
-// all its text is safe to print.
+// Report is what an examination found. Its JSON is the output of `-o json`.
 type Report struct {
 	Verdict Verdict   `json:"verdict"`
 	Time    time.Time `json:"time"`
@@ -56,11 +43,21 @@ type Report struct {
 	// ExposedAutoscalers are the HPAs that a wedge would stall, as NAMESPACE/NAME. They have no say in the verdict.
 	ExposedAutoscalers []string `json:"exposedAutoscalers,omitempty"`
 	// Patch is the command that gives the one HPA that was examined the custom metrics that it lacks.
-	Patch string `json:"patch,omitempty"`
+	Patch script `json:"patch,omitempty"`
 	// Exporters is set when all nodes were examined, and an exporter is turned on.
 	Exporters *Exporters `json:"exporters,omitempty"`
 	// Hints are advice that is not about one problem.
 	Hints []string `json:"hints,omitempty"`
+}
+
+// script is text of several lines, for pasting.
+type script string
+
+// Exporters says on how many nodes an exporter could stand in for the kubelet. It has no say in the verdict.
+type Exporters struct {
+	Ready int `json:"ready"`
+	// Unready has one entry for each reason why it could not, the widest first.
+	Unready []Problem `json:"unready,omitempty"`
 }
 
 // Check is one step on the way from a client to the metrics.

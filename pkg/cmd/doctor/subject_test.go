@@ -24,11 +24,7 @@ const (
 
 func examineSubject(t *testing.T, subject Subject, changes cluster) *Report {
 	t.Helper()
-	report, err := ExamineSubject(t.Context(), serve(t, changes), subject)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return report
+	return judge(gather(t.Context(), connect(t, serve(t, changes)), subject))
 }
 
 // beside moves holdfast's answers to its own group, and gives the standard one to another server.

@@ -1,4 +1,4 @@
-package cmd
+package doctor
 
 import (
 	"encoding/json"
@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/holdfast-metrics/holdfast/pkg/cmd/doctor"
 )
 
 // doctorKubeconfig names a cluster with one node, in which the token decides what doctor finds.
@@ -41,7 +39,7 @@ func doctorKubeconfig(t *testing.T) string {
 func callDoctor(t *testing.T, args string) (code int, output, message string) {
 	t.Helper()
 	var out strings.Builder
-	command := newDoctorCommand()
+	command := NewCommand()
 	command.SetOut(&out)
 	command.SetErr(&out)
 	command.SetArgs(append([]string{"--kubeconfig", doctorKubeconfig(t)}, strings.Fields(args)...))
@@ -49,11 +47,11 @@ func callDoctor(t *testing.T, args string) (code int, output, message string) {
 	if err == nil {
 		return 0, out.String(), ""
 	}
-	exit, ok := errors.AsType[doctorExit](err)
+	coded, ok := errors.AsType[exit](err)
 	if !ok {
 		t.Fatalf("doctor %s: %v has no exit code", args, err)
 	}
-	return exit.ExitCode(), out.String(), err.Error()
+	return coded.ExitCode(), out.String(), err.Error()
 }
 
 func TestDoctorExitCodes(t *testing.T) {
@@ -86,8 +84,8 @@ func TestDoctorExitCodes(t *testing.T) {
 
 func TestDoctorPrintsOnlyJSONWhenAsked(t *testing.T) {
 	code, output, _ := callDoctor(t, "--token uninstalled -o json")
-	var report doctor.Report
-	if err := json.Unmarshal([]byte(output), &report); err != nil || code != 1 || report.Verdict != doctor.Degraded {
+	var report Report
+	if err := json.Unmarshal([]byte(output), &report); err != nil || code != 1 || report.Verdict != Degraded {
 		t.Errorf("doctor = %d, %s: %v", code, output, err)
 	}
 }

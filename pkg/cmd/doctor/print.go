@@ -2,10 +2,14 @@ package doctor
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io"
+	"reflect"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -15,13 +19,41 @@ import (
 // maxListed keeps a cluster-wide failure to one screen.
 const maxListed = 15
 
-// Text renders the report for any terminal, or for a pipe.
-func (r *Report) Text() string { return r.render(plainLevels) }
+// print cleans the report, and writes it as text or as json.
+func (r *Report) print(out io.Writer, format string) error {
+	clean(reflect.ValueOf(r))
+	if format == "json" {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r)
+	}
+	_, err := io.WriteString(out, r.text(levelsFor(out)))
+	return err
+}
 
-// TextForUTF8 is Text with finer sparklines, for a terminal that shows UTF-8.
-func (r *Report) TextForUTF8() string { return r.render(blockLevels) }
+// clean makes every string that v leads to safe for a terminal, so that no new field can be forgotten.
+func clean(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		isScript := v.Type() == reflect.TypeFor[script]()
+		parts := strings.FieldsFunc(v.String(), func(r rune) bool { return !unicode.IsPrint(r) && (r != '\n' || !isScript) })
+		v.SetString(strings.Join(parts, " "))
+	case reflect.Pointer:
+		clean(v.Elem())
+	case reflect.Slice:
+		for i := range v.Len() {
+			clean(v.Index(i))
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				clean(value)
+			}
+		}
+	}
+}
 
-func (r *Report) render(levels string) string {
+func (r *Report) text(levels string) string {
 	var text strings.Builder
 	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time, levels: []rune(levels)}
 	for _, check := range r.Checks {

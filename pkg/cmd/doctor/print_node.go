@@ -3,15 +3,29 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // The heights of a sparkline, from none to the node's whole capacity.
 const plainLevels, blockLevels = "_.:-=+*#", "▁▂▃▄▅▆▇█"
+
+// levelsFor gives blocks only to a terminal whose locale says UTF-8.
+func levelsFor(out io.Writer) string {
+	file, isFile := out.(*os.File)
+	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
+	if isFile && term.IsTerminal(int(file.Fd())) && strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8") {
+		return blockLevels
+	}
+	return plainLevels
+}
 
 func (p printer) diagnosis(d *holdfast.Diagnosis, conditions []NodeCondition) {
 	p.linef("\nNode %s (%s): %s", d.Node, d.OS, p.state(d.State, d.Reason, d.StaleSince))

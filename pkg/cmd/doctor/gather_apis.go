@@ -1,0 +1,181 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
+)
+
+// api is one version of a group. It has the part of an APIService that matters here, since the whole type would bring in the aggregator's module.
+type api struct {
+	Spec   struct{ Service serviceReference }
+	Status struct{ Conditions []metav1.Condition }
+
+	name string
+	// err is from reading the APIService, and answerErr from asking its server.
+	err, answerErr error
+	whose          server
+}
+
+type serviceReference struct {
+	Namespace, Name string
+	Port            int
+}
+
+func (r serviceReference) String() string { return "Service " + r.Namespace + "/" + r.Name }
+
+func (a *api) isAvailable() bool { return meta.IsStatusConditionTrue(a.Status.Conditions, "Available") }
+
+// service is the one behind the group through which holdfast is asked.
+type service struct {
+	corev1.Service
+	endpoints     []discoveryv1.EndpointSlice
+	pods          []corev1.Pod
+	deployments   []appsv1.Deployment
+	arePodsListed bool
+	// err is from reading the Service or its endpoints.
+	err, podsErr, deploymentsErr error
+	// logs has the end of the log of each pod that runs but is unready.
+	logs map[string]podLog
+}
+
+type podLog struct {
+	tail []byte
+	err  error
+}
+
+// customMetrics is what discovery says of custom.metrics.k8s.io.
+type customMetrics struct {
+	areHoldfasts bool
+	err          error
+}
+
+// otherVersions returns those that holdfast may serve, but for the one through which it is asked.
+func (f *facts) otherVersions() []schema.GroupVersion {
+	return slices.DeleteFunc([]schema.GroupVersion{holdfast.Standard, client.StandardV1, holdfast.Own, holdfast.Custom}, func(v schema.GroupVersion) bool { return v == f.group })
+}
+
+func (g *gatherer) readAPI(ctx context.Context, version schema.GroupVersion) *api {
+	name := version.Version + "." + version.Group
+	a, err := client.Get[api](ctx, g.client, client.Query{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices", Name: name})
+	if err != nil {
+		a = &api{err: err}
+	}
+	a.name, a.whose = name, serverOther
+	return a
+}
+
+// readAPIs follows holdfast's group to its pods, and then finds out who has each of the other versions.
+func (g *gatherer) readAPIs(ctx context.Context) {
+	g.group, _ = g.client.FindGroup(ctx) // The rest finds out why holdfast does not answer.
+	main := g.readAPI(ctx, g.group)
+	g.apis = map[schema.GroupVersion]*api{g.group: main}
+	if status := client.Status(main.err); main.err != nil && (status == 0 || status == http.StatusUnauthorized) {
+		return
+	}
+	g.server = serverDown
+	if main.isAvailable() || main.err != nil && !isNotFound(main.err) {
+		var isHoldfast bool
+		if isHoldfast, main.answerErr = g.client.Serves(ctx, g.group); isHoldfast {
+			g.server = serverHoldfast
+		} else if main.answerErr == nil {
+			g.server = serverOther
+		}
+	}
+	if main.Spec.Service.Name != "" {
+		g.readService(ctx, main.Spec.Service)
+	}
+	g.readCustomMetrics(ctx)
+	if main.err != nil && !isNotFound(main.err) {
+		return
+	}
+	for _, version := range g.otherVersions() {
+		a := g.readAPI(ctx, version)
+		g.apis[version] = a
+		if main.err == nil && a.Spec.Service == main.Spec.Service {
+			a.whose = g.server
+		}
+		if a.isAvailable() && (version != holdfast.Custom || a.whose != serverOther) {
+			a.answerErr = g.ask(ctx, version, a.whose)
+		}
+	}
+}
+
+var errNoNodes = errors.New("it has metrics for no node")
+
+// ask tries a version, because the aggregator looks only every 30 s, and only at discovery.
+// Another server is asked what kubectl top would ask. holdfast's nodes are examined later.
+func (g *gatherer) ask(ctx context.Context, version schema.GroupVersion, whose server) error {
+	if whose != serverOther {
+		_, err := g.client.Serves(ctx, version)
+		return err
+	}
+	nodes, err := client.Get[metav1.PartialObjectMetadataList](ctx, g.client, client.Query{Group: version.Group, Version: version.Version, Resource: "nodes"})
+	if err == nil && len(nodes.Items) == 0 {
+		return errNoNodes
+	}
+	return err
+}
+
+func (g *gatherer) readCustomMetrics(ctx context.Context) {
+	discovery, err := client.Get[metav1.APIResourceList](ctx, g.client, client.Query{Group: holdfast.Custom.Group, Version: holdfast.Custom.Version})
+	g.custom.areHoldfasts = err == nil && slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "pods/"+holdfast.CPUUsage })
+	if g.custom.err = err; isNotFound(err) {
+		_, g.custom.err = client.Get[metav1.APIGroup](ctx, g.client, client.Query{Group: holdfast.Custom.Group}) // Another server may have another version.
+	}
+}
+
+func (g *gatherer) readService(ctx context.Context, ref serviceReference) {
+	s := &g.service
+	object, err := client.Get[corev1.Service](ctx, g.client, client.Query{Version: "v1", Namespace: ref.Namespace, Resource: "services", Name: ref.Name})
+	if s.err = err; err != nil {
+		return
+	}
+	if s.Service = *object; s.Spec.Type == corev1.ServiceTypeExternalName {
+		return
+	}
+	s.endpoints, s.err = client.List[discoveryv1.EndpointSlice](ctx, g.client, client.Query{
+		Group: discoveryv1.GroupName, Version: "v1", Namespace: ref.Namespace, Resource: "endpointslices", Labels: discoveryv1.LabelServiceName + "=" + ref.Name,
+	})
+	if s.err != nil || len(s.Spec.Selector) == 0 {
+		return
+	}
+	selector := labels.FormatLabels(s.Spec.Selector)
+	s.pods, s.podsErr = client.List[corev1.Pod](ctx, g.client, client.Query{Version: "v1", Namespace: ref.Namespace, Resource: "pods", Labels: selector})
+	s.deployments, s.deploymentsErr = client.List[appsv1.Deployment](ctx, g.client, client.Query{Group: "apps", Version: "v1", Namespace: ref.Namespace, Resource: "deployments", Labels: selector})
+	s.arePodsListed, s.logs = true, map[string]podLog{}
+	for _, pod := range s.pods {
+		if !isReady(&pod) && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }) {
+			s.logs[pod.Name] = g.readLog(ctx, &pod)
+		}
+	}
+}
+
+// logTimeout is short, because a log comes through a kubelet, which may be the very thing that hangs.
+const logTimeout = 5 * time.Second
+
+func (g *gatherer) readLog(ctx context.Context, pod *corev1.Pod) podLog {
+	request := g.client.Request(logQuery(pod)).Param("tailLines", "200").Timeout(logTimeout)
+	if len(pod.Spec.Containers) > 0 {
+		request.Param("container", pod.Spec.Containers[0].Name)
+	}
+	tail, err := request.DoRaw(ctx)
+	return podLog{tail, err}
+}
+
+func logQuery(pod *corev1.Pod) client.Query {
+	return client.Query{Version: "v1", Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "log"}
+}

@@ -1,0 +1,97 @@
+package doctor
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
+)
+
+// judgement makes a report of facts. It reads nothing else, not even the clock, and changes none of them.
+type judgement struct {
+	*facts
+	report *Report
+}
+
+func judge(f *facts) *Report {
+	j := judgement{f, &Report{Time: f.now, ClusterViewLostSince: f.viewLostSince()}}
+	j.judgeAPIs()
+	switch {
+	case f.server == serverUnknown:
+	case f.Pod != "":
+		j.judgePod()
+	case f.Autoscaler != "":
+		j.judgeAutoscaler()
+	case f.Node != "":
+		j.judgeNode()
+		j.judgeWorkloads()
+	default:
+		j.judgeNodes()
+		j.judgeWorkloads()
+	}
+	if f.podMetricsErr != nil {
+		j.unanswered("Pod metrics", f.podMetricsErr)
+	}
+	for _, resource := range slices.Sorted(maps.Keys(f.workloadErrs)) {
+		j.unread("Workloads", f.workloadErrs[resource])
+	}
+	j.report.Verdict = j.report.verdict()
+	return j.report
+}
+
+func (j judgement) pass(subject, detail string) {
+	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Healthy, Detail: detail})
+}
+
+func (j judgement) fail(subject, detail, fix string) {
+	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Degraded, Detail: detail, Fix: fix})
+}
+
+func (j judgement) cannotTell(subject, detail, fix string) {
+	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Unknown, Detail: detail, Fix: fix})
+}
+
+func (j judgement) hint(text string) {
+	if !slices.Contains(j.report.Hints, text) {
+		j.report.Hints = append(j.report.Hints, text)
+	}
+}
+
+// unread records a check that could not be made, because reading failed.
+func (j judgement) unread(subject string, err error) {
+	j.cannotTell(subject, err.Error(), fixForRead(err))
+}
+
+// unanswered is unread for holdfast's own API.
+func (j judgement) unanswered(subject string, err error) {
+	if isServersFault(err) {
+		j.fail(subject, err.Error(), "Check that holdfast is installed and running, and that kube-apiserver can reach it.")
+	} else {
+		j.unread(subject, err)
+	}
+}
+
+// skipped is unread for something that the verdict does not need. It is silent if the thing does not exist.
+func (j judgement) skipped(what string, err error) {
+	if err != nil && !isNotFound(err) {
+		j.hint("doctor could not read " + what + ". " + fixForRead(err))
+	}
+}
+
+// hasSubject reports whether the very thing that doctor was asked about could be read, and records why not.
+func (j judgement) hasSubject(subject string) bool {
+	if isNotFound(j.subjectErr) {
+		j.cannotTell(subject, "does not exist", "Check the name, and give its namespace with -n.")
+	} else if j.subjectErr != nil {
+		j.unread(subject, j.subjectErr)
+	}
+	return j.subjectErr == nil
+}
+
+func fixForRead(err error) string {
+	if client.Status(err) == http.StatusForbidden {
+		return client.Fix(err) + " The chart's ClusterRole holdfast-doctor grants all that doctor reads."
+	}
+	return client.Fix(err)
+}
