@@ -97,6 +97,17 @@ groups:
           description: Their HPAs count them as missing, and scale late or not at all. Run `holdfast doctor`.
           runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastpodswithheld
 
+      - alert: HoldfastHPATargetsUnknown
+        # Beside another server, holdfast does not need them.
+        expr: max(holdfast_hpa_targets_unknown) == 1 unless on () aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: holdfast cannot read the targets of HPAs.
+          description: They would not scale through a wedge. `holdfast doctor` names the missing permission.
+          runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfasthpatargetsunknown
+
       - alert: HoldfastPodsMissing
         # A stale node has an alert of its own.
         expr: |

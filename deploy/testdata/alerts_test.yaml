@@ -332,3 +332,21 @@ tests:
               summary: The Node condition is on, but no replica of holdfast may write it.
               description: It is neither set nor removed, so remediators act on old news or none. Run `holdfast doctor`.
               runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfastnodeconditionleaderless
+
+  - name: one replica cannot read the HPAs, until holdfast is put beside another server
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_hpa_targets_unknown{pod="a"}', values: 0x20}
+      - {series: 'holdfast_hpa_targets_unknown{pod="b"}', values: 1x20}
+      - {series: 'aggregator_unavailable_apiservice{name="v1.holdfast-metrics.github.io"}', values: _x17 0x3}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HoldfastHPATargetsUnknown}
+      - eval_time: 15m
+        alertname: HoldfastHPATargetsUnknown
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: holdfast cannot read the targets of HPAs.
+              description: They would not scale through a wedge. `holdfast doctor` names the missing permission.
+              runbook_url: https://github.com/holdfast-metrics/holdfast/blob/main/docs/metrics.md#holdfasthpatargetsunknown
+      - {eval_time: 19m, alertname: HoldfastHPATargetsUnknown}
