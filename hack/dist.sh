@@ -50,7 +50,7 @@ for platform; do
   ln "$dir/holdfast$exe" "$dir/kubectl_complete-holdfast$exe"
   mkdir "$dir/deploy"
   cp -R deploy/chart deploy/*.yaml "$dir/deploy/"
-  cp -R LICENSE README.md VERSION docs "$dir/"
+  cp -R CHANGELOG.md LICENSE README.md VERSION docs "$dir/"
   tar -C "$stage" -czf "$out/$name.tar.gz" "$name"
 
   # krew unpacks no links, so it gets an archive of its own.

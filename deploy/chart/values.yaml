@@ -1,4 +1,5 @@
-# Names are those of metrics-server's chart wherever they apply. docs/install.md lists what differs.
+# Names are those of metrics-server's chart wherever they apply, so a values file for it works once its image is changed.
+# Its addonResizer is refused if enabled, and its rbac.pspEnabled is ignored.
 
 image:
   # No image is published: build one with `make image` and name it here.
@@ -55,6 +56,7 @@ nodeCondition:
 # The port that holdfast serves on. With hostNetwork, and on Fargate, the kubelet already has 10250.
 containerPort: 10250
 hostNetwork:
+  # An upgrade then needs one more node than there are replicas.
   enabled: false
 # False runs the pod in a user namespace. Empty leaves it to Kubernetes.
 hostUsers:
@@ -120,7 +122,7 @@ serviceAccount:
 rbac:
   create: true
 test:
-  # `helm test` runs `holdfast doctor`, as a service account of its own. It needs rbac.create.
+  # `helm test` runs `holdfast doctor`, as a service account of its own. Without this or rbac.create, it checks nothing.
   enabled: true
 
 service:
@@ -173,7 +175,7 @@ securityContext:
 
 priorityClassName: system-cluster-critical
 schedulerName: ""
-# holdfast reads Windows nodes, but runs on Linux.
+# holdfast reads Windows nodes, but runs on Linux. Your labels are added to this one.
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
@@ -197,6 +199,7 @@ metrics:
   enabled: false
 # These two need the Prometheus Operator.
 serviceMonitor:
+  # It works without metrics.enabled.
   enabled: false
   # Empty means holdfast's.
   namespace: ""
