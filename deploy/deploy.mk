@@ -3,8 +3,9 @@
 # By default, the name that the chart and the manifests ask for.
 IMAGE ?= localhost/holdfast:$(VERSION)
 ENGINE ?= $(notdir $(firstword $(shell command -v podman; command -v buildah; command -v docker)))
-# Empty means the Dockerfile's default, and this machine's architecture.
+# The Go image to build in. Empty means the Dockerfile's default, whose registry podman and buildah may need spelled out.
 BUILDER_IMAGE ?=
+# Such as linux/amd64,linux/arm64. Empty means this machine's. Push several with `podman manifest push --all`.
 IMAGE_PLATFORMS ?=
 BUILD_FLAGS ?=
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -12,6 +13,10 @@ DIST_DIR ?= dist
 PROMTOOL ?= promtool
 METRICS_SERVER ?= bin/metrics-server
 PEER_IMAGE := localhost/metrics-server:peer
+# The upgrade test starts from the latest release, whose image differs from IMAGE only in its version.
+latest_release = $(shell cat hack/latest-release)
+PREVIOUS_RELEASE := bin/previous
+PREVIOUS_IMAGE = $(patsubst %:$(VERSION),%,$(IMAGE)):$(shell git show $(latest_release):VERSION)
 
 comma := ,
 engine = $(or $(ENGINE),$(error no podman, buildah or docker on the PATH: install one, or set ENGINE))
@@ -24,9 +29,9 @@ platform_flags = --platform $(image_platforms) $(if $(call engine_is,docker),,--
 name_flag = $(if $(call engine_is,docker),--tag,$(if $(findstring $(comma),$(image_platforms)),--manifest,--tag))
 # $(call save,IMAGE,FILE). None of the engines overwrites an archive reliably.
 save = mkdir -p $(dir $(2)) && rm -f $(2) && $(engine) $(if $(call engine_is,buildah),push --quiet $(1) docker-archive:$(2):$(1),save --output $(2) $(1))
-cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 25m ./test/cluster -run
+cluster_test = IMAGE='$(IMAGE)' go test -tags cluster -count=1 -v -timeout 30m ./test/cluster -run
 
-.PHONY: image image-archive peer-archive dist sbom manifests verify-deploy test-cluster test-switch
+.PHONY: image image-archive previous-archive peer-archive dist sbom manifests verify-deploy test-cluster test-switch
 
 image: ## Build the image (IMAGE, ENGINE, BUILDER_IMAGE, IMAGE_PLATFORMS)
 	$(engine) build --build-arg VERSION=$(VERSION) $(BUILD_FLAGS) \
@@ -35,6 +40,11 @@ image: ## Build the image (IMAGE, ENGINE, BUILDER_IMAGE, IMAGE_PLATFORMS)
 
 image-archive: image ## Build the image and save it as bin/holdfast.tar, for the cluster tests
 	$(call save,$(IMAGE),bin/holdfast.tar)
+
+previous-archive: ## Unpack the latest release into bin/previous, and build its image archive there
+	rm -rf $(PREVIOUS_RELEASE) && mkdir -p $(PREVIOUS_RELEASE)
+	git archive --output=$(PREVIOUS_RELEASE)/source.tar $(latest_release) && tar -x -C $(PREVIOUS_RELEASE) -f $(PREVIOUS_RELEASE)/source.tar
+	$(MAKE) -C $(PREVIOUS_RELEASE) image-archive IMAGE=$(PREVIOUS_IMAGE)
 
 peer-archive: $(METRICS_SERVER) ## Wrap metrics-server's binary (METRICS_SERVER) as the image bin/metrics-server.tar
 	$(engine) build --file test/cluster/testdata/peer.Dockerfile --build-arg BINARY=$(notdir $<) --tag $(PEER_IMAGE) $(dir $<)
@@ -51,7 +61,7 @@ sbom: ## Describe each archive in dist/ as SPDX, and add those files to its chec
 manifests: ## Regenerate the plain manifests from the chart
 	hack/manifests.sh
 
-verify-deploy: ## Check the manifests, the chart and the alert rules (needs promtool)
+verify-deploy: ## Check the version, the manifests, the chart and the alert rules (needs promtool)
 	hack/manifests.sh --check
 	"$$(hack/tool.sh helm)" lint --strict --quiet deploy/chart
 	go test -tags deploy -count=1 ./deploy
@@ -59,7 +69,7 @@ verify-deploy: ## Check the manifests, the chart and the alert rules (needs prom
 	$(PROMTOOL) test rules deploy/testdata/alerts_test.yaml
 
 test-cluster: build ## Test bin/holdfast.tar on the throwaway cluster in KUBECONFIG (see docs/testing.md)
-	$(cluster_test) '^TestCluster$$'
+	PREVIOUS_RELEASE=$(PREVIOUS_RELEASE) PREVIOUS_IMAGE=$(PREVIOUS_IMAGE) $(cluster_test) '^TestCluster$$'
 
 test-switch: ## Run docs/switching.md there, against bin/metrics-server.tar (METRICS_SERVER_SOURCE)
 	PEER_IMAGE=$(PEER_IMAGE) $(cluster_test) '^TestSwitch$$'

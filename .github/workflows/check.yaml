@@ -15,6 +15,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # for the latest release
       - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
@@ -28,20 +30,16 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # for the latest release
       - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v3
       - uses: helm/kind-action@v1
         with:
-          cluster_name: kind
-      - run: make image-archive ENGINE=docker
-      - run: |
-          node="docker exec -i kind-control-plane" pod=/etc/kubernetes/manifests/static.yaml
-          make test-cluster KUBECONFIG="$HOME/.kube/config" KUBELET_FLAGS=--kubelet-insecure-tls \
-            BUSYBOX_IMAGE=busybox:1.37 LOAD_IMAGE="kind load image-archive" \
-            FREEZE_RUNTIME="$node pkill -STOP -x containerd" THAW_RUNTIME="$node pkill -CONT -x containerd" \
-            ADD_STATIC_POD="$node tee $pod" REMOVE_STATIC_POD="$node rm $pod"
+          install_only: true
+      - run: .ci/kind
 
   vulnerabilities:
     runs-on: ubuntu-24.04

@@ -181,6 +181,23 @@ func (c *cluster) logOnFailure(t *testing.T, namespace string) {
 	})
 }
 
+// blocksOf returns the blocks of code in one language under a heading of a page. There is at least one.
+func (c *cluster) blocksOf(t *testing.T, page, heading, language string) []string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(c.root, page))
+	must(t, err)
+	_, section, _ := strings.Cut(string(text), "## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	blocks := strings.Split(section, "```"+language+"\n")[1:]
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no %s block under %q", page, language, heading)
+	}
+	for i := range blocks {
+		blocks[i], _, _ = strings.Cut(blocks[i], "```")
+	}
+	return blocks
+}
+
 // eventually polls check each second until it passes, and fails the test with its last error.
 func eventually(t *testing.T, within time.Duration, check func() error) {
 	t.Helper()

@@ -19,6 +19,9 @@ import (
 const (
 	home      = "holdfast-system"
 	workloads = "holdfast-workloads"
+
+	// everyFeature has kube-apiserver verify holdfast, so that an upgrade which lost the certificate would show as a gap.
+	everyFeature = "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true,customMetrics.enabled=true,nodeCondition.after=1m"
 )
 
 // TestCluster's steps share one installation. The upgrades come first, so that the workloads settle meanwhile.
@@ -33,7 +36,7 @@ func TestCluster(t *testing.T) {
 	c.shell(t, manifest(t, "static-pod.yaml"), add)
 	t.Cleanup(func() { c.shell(t, "", remove) })
 
-	t.Run("upgrade from the last release", c.testUpgradeFromRelease)
+	t.Run("upgrade from the last release, and back", c.testUpgradeFromRelease)
 	t.Run("helm test with a wrong kubelet CA", c.testHelmTestFails)
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
@@ -57,6 +60,8 @@ func TestCluster(t *testing.T) {
 		t.Run("frozen kubelet", func(t *testing.T) { c.testFrozenKubelet(t, endLoad) })
 		t.Run("uninstall", c.testUninstall)
 	})
+	t.Run("switch with Flux", func(t *testing.T) { c.testGitOpsSwitch(t, helmController{c}) })
+	t.Run("switch by rendering and applying", func(t *testing.T) { c.testGitOpsSwitch(t, applier{c, map[string]map[string]string{}}) })
 	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
 	t.Run("plain manifests with two replicas", c.testTwoReplicas)
 }
@@ -80,14 +85,12 @@ type values struct {
 	Args  []string `json:"args"`
 }
 
-// installChart has kube-apiserver verify holdfast, so that an upgrade which lost the certificate would show as a gap.
 func (c *cluster) installChart(t *testing.T) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "values.json")
 	writeJSON(t, file, values{Image: c.image, Args: c.kubeletFlags})
 	start := time.Now()
-	c.helm(t, "install", "holdfast", "deploy/chart", "-n", home, "-f", file,
-		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true,nodeCondition.after=1m,exporters.nodePort=9100")
+	c.helm(t, "install", "holdfast", "deploy/chart", "-n", home, "-f", file, "--set", everyFeature+",exporters.nodePort=9100")
 	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", home, "--ignore-not-found") })
 	c.logOnFailure(t, home)
 
@@ -128,11 +131,12 @@ func (c *cluster) testRoles(t *testing.T) {
 	}
 }
 
-// helmTest expects `helm test` to pass, to print doctor's report once, and to leave no pod.
+// helmTest expects `helm test` to pass, to print doctor's report once, to lack no permission, and to leave no pod.
 func (c *cluster) helmTest(t *testing.T, namespace string) {
 	t.Helper()
-	if out := c.helm(t, "test", "holdfast", "-n", namespace, "--logs"); strings.Count(out, "Verdict:") != 1 {
-		t.Errorf("helm test should print one report:\n%s", out)
+	out := c.helm(t, "test", "holdfast", "-n", namespace, "--logs")
+	if strings.Count(out, "Verdict:") != 1 || strings.Contains(out, "holdfast-doctor") { // doctor names that role when it is refused
+		t.Errorf("helm test should print one report, and be refused nothing:\n%s", out)
 	}
 	if pod := c.kubectl(t, "-n", namespace, "get", "pod", "holdfast-test", "--ignore-not-found"); pod != "" {
 		t.Errorf("helm test left its pod:\n%s", pod)

@@ -81,4 +81,5 @@ func (c *cluster) testDropIn(t *testing.T) {
 	}
 	eventually(t, time.Minute, c.top)
 	c.testValues(t)
+	eventually(t, 30*time.Second, func() error { return c.targetsAre(t, "kube-system", unknown) })
 }

@@ -5,7 +5,9 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,7 +25,7 @@ func (c *cluster) freshNode() (metrics.NodeMetrics, error) {
 	return node, errors.Join(err, unmarked(node.ObjectMeta))
 }
 
-// testStaleNode shows that the chart's roles are enough for what holdfast writes: Events and saved state.
+// testStaleNode shows that the chart's roles are enough for an outage: for Events, saved state and the HPA's targets.
 func (c *cluster) testStaleNode(t *testing.T) {
 	state := func() string {
 		return c.kubectl(t, "-n", home, "get", "configmap", "holdfast-state", "-o", "jsonpath={.metadata.resourceVersion}")
@@ -48,7 +50,7 @@ func (c *cluster) testStaleNode(t *testing.T) {
 		if state() == before {
 			return errors.New("the state ConfigMap was not written")
 		}
-		return c.hasEvent("MetricsStale", start)
+		return errors.Join(c.hasEvent("MetricsStale", start), hpaGetsHeldPods(t))
 	})
 }
 
@@ -72,11 +74,22 @@ func (c *cluster) condition(t *testing.T, field string) string {
 }
 
 // testUninstall leaves a condition behind as a dead holdfast would. A live one would remove it from a healthy node.
+// The first attempt is refused for an HPA's sake, and must change nothing.
 func (c *cluster) testUninstall(t *testing.T) {
 	pod := c.onlyPod(t, home)
 	c.kubectl(t, "-n", home, "scale", "deployment/holdfast", "--replicas=0")
 	c.kubectl(t, "-n", home, "wait", "--for=delete", "--timeout=90s", "pod/"+pod)
 	c.kubectl(t, "patch", "node", c.node, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "`+holdfast.ConditionType+`", "status": "True"}]}}`)
+
+	c.kubectl(t, "-n", workloads, "patch", "hpa", "scaled", "--type=json", "-p",
+		`[{"op": "add", "path": "/spec/metrics/-", "value": {"type": "Pods", "pods": {"metric": {"name": "`+holdfast.CPUUsage+`"}, "target": {"type": "AverageValue", "averageValue": "1"}}}}]`)
+	_, err := c.try("", filepath.Join(c.bin, "helm"), "uninstall", "holdfast", "-n", home)
+	if err == nil || !strings.Contains(err.Error(), workloads+"/scaled") {
+		t.Errorf("while an HPA uses the custom metrics, the uninstall gives %v", err)
+	}
+	t.Log(err)
+	c.kubectl(t, "-n", workloads, "patch", "hpa", "scaled", "--type=json", "-p", `[{"op": "remove", "path": "/spec/metrics/1"}]`)
+
 	before := c.condition(t, "status")
 	c.helm(t, "uninstall", "holdfast", "-n", home)
 	if after := c.condition(t, "status"); before != "True" || after != "" {

@@ -97,7 +97,7 @@ func (c *cluster) peerManifests(t *testing.T, source string, peer image) string 
 func (c *cluster) follow(t *testing.T, dir, section string, block int) {
 	t.Helper()
 	t.Log(section)
-	c.withoutGap(t, func() { c.shell(t, "", "cd '"+dir+"'\n"+c.commandsOf(t, section, block)) })
+	c.withoutGap(t, func() { c.shell(t, "", "cd '"+dir+"'\n"+c.blocksOf(t, "docs/switching.md", section, "sh")[block]) })
 }
 
 // servers returns the name of the Service behind each APIService that has one.
@@ -175,19 +175,4 @@ func (c *cluster) expectOnly(t *testing.T, to, from string) {
 	}
 	// Both servers extend the view role, and removing one must not take the other's share.
 	c.asViewer(t, "top", "pod", "burn", "-n", workloads)
-}
-
-// commandsOf returns a shell block under a heading of docs/switching.md, counting from 0.
-func (c *cluster) commandsOf(t *testing.T, heading string, block int) string {
-	t.Helper()
-	page, err := os.ReadFile(filepath.Join(c.root, "docs/switching.md"))
-	must(t, err)
-	_, section, _ := strings.Cut(string(page), "## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	blocks := strings.Split(section, "```sh\n")[1:]
-	if block >= len(blocks) {
-		t.Fatalf("docs/switching.md has only %d blocks of commands under %q", len(blocks), heading)
-	}
-	commands, _, _ := strings.Cut(blocks[block], "```")
-	return commands
 }

@@ -38,26 +38,31 @@ func (c *cluster) markState(t *testing.T, namespace string) (check func()) {
 	}
 }
 
+// testUpgradeFromRelease runs the commands of CHANGELOG.md as they are written there, forward and back.
 func (c *cluster) testUpgradeFromRelease(t *testing.T) {
-	const namespace = "holdfast-upgraded"
-	release := optionalSetting(t, "PREVIOUS_RELEASE", "a checkout of the last release, in which make image-archive has run")
-	previous := c.load(t, "PREVIOUS_IMAGE", "image-archive", release+"/bin/holdfast.tar")
-	c.namespace(t, namespace)
+	const namespace = "kube-system"
+	release := setting(t, "PREVIOUS_RELEASE", "the folder that make previous-archive fills")
+	previous := c.load(t, "PREVIOUS_IMAGE", "previous-archive", release+"/bin/holdfast.tar")
 	file := filepath.Join(t.TempDir(), "values.json")
 	writeJSON(t, file, values{Image: previous, Args: c.kubeletFlags})
-	c.helm(t, "install", "holdfast", release+"/deploy/chart", "-n", namespace, "-f", file,
-		"--set", "tls.type=helm,apiService.insecureSkipTLSVerify=false,apiService.v1=true,nodeCondition.after=5m")
-	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", namespace) })
+	c.helm(t, "install", "holdfast", release+"/deploy/chart", "-n", namespace, "-f", file, "--set", everyFeature)
+	t.Cleanup(func() { c.helm(t, "uninstall", "holdfast", "-n", namespace, "--wait") })
 	c.logOnFailure(t, namespace)
 
-	old := c.onlyPod(t, namespace)
 	checkState := c.markState(t, namespace)
-	c.withoutGap(t, func() {
-		c.helm(t, "upgrade", "holdfast", "deploy/chart", "-n", namespace, "--reuse-values", "--set", c.image.values())
+	commands := c.blocksOf(t, "CHANGELOG.md", "How to upgrade", "sh")
+	for step, want := range []image{c.image, previous} {
+		old := c.onlyPod(t, namespace)
+		c.withoutGap(t, func() {
+			c.shell(t, "", commands[step])
+			c.kubectl(t, "-n", namespace, "wait", "--for=delete", "--timeout=90s", "pod/"+old)
+		})
 		checkState()
-		c.kubectl(t, "-n", namespace, "wait", "--for=delete", "--timeout=90s", "pod/"+old)
-	})
-	c.helmTest(t, namespace)
+		got := c.kubectl(t, "-n", namespace, "get", "pod", c.onlyPod(t, namespace), "-o", "jsonpath={.spec.containers[0].image}")
+		if got != want.Repository+":"+want.Tag {
+			t.Errorf("holdfast runs %s, want %v, after:\n%s", got, want, commands[step])
+		}
+	}
 }
 
 func (c *cluster) testRollingUpgrade(t *testing.T) {

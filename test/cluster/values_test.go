@@ -10,10 +10,8 @@ import (
 	"testing"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
-	"k8s.io/utils/ptr"
 )
 
 const (
@@ -100,19 +98,5 @@ func (c *cluster) testNewPods(t *testing.T) {
 			return fmt.Errorf("only %d of %d new pods have been served", len(served), pods)
 		}
 		return nil
-	})
-}
-
-func (c *cluster) testHPA(t *testing.T) {
-	c.kubectl(t, "-n", workloads, "wait", "--for=jsonpath={.status.readyReplicas}=2", "--timeout=2m", "deployment/scaled")
-	eventually(t, time.Minute, func() error {
-		hpa, err := get[autoscalingv2.HorizontalPodAutoscaler](c, "hpa", "scaled", "-n", workloads)
-		must(t, err)
-		for _, metric := range hpa.Status.CurrentMetrics {
-			if metric.Resource != nil && withinTenth(float64(ptr.Deref(metric.Resource.Current.AverageUtilization, 0)), 200) {
-				return nil
-			}
-		}
-		return fmt.Errorf("the HPA sees %v, want a utilisation of 200%%", hpa.Status.CurrentMetrics)
 	})
 }

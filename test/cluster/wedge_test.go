@@ -56,7 +56,7 @@ func (c *cluster) hasCause(want holdfast.Cause) error {
 
 func setRuntimeStats(t *testing.T) string {
 	t.Helper()
-	return optionalSetting(t, "SET_RUNTIME_STATS", "a command that has the runtime's calls for stats hang, fail or answer, as its last argument says")
+	return setting(t, "SET_RUNTIME_STATS", "a command that has the runtime's calls for stats hang, fail or answer, as its last argument says")
 }
 
 // testHungStats is the wedge that Kubernetes itself never notices.

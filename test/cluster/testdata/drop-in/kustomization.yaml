@@ -20,6 +20,8 @@ patches:
         value:
           - {apiGroups: [""], resources: [nodes/metrics], verbs: [get]}
           - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
+          # metrics-server has this through a RoleBinding in kube-system.
+          - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
   - target: {name: holdfast-(state|events)}
     patch: |
       $patch: delete
