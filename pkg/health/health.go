@@ -82,7 +82,7 @@ func (r Requests) RuntimeDown() (since, seen time.Time) {
 	proven := false
 	for endpoint := range source.Count {
 		status := r.Of(endpoint)
-		if !source.Of(endpoint).NeedsRuntime || status.Refused() {
+		if !source.Of(endpoint).NeedsRuntime || status.IsBackedOff() {
 			continue
 		}
 		failed := source.MayBeRuntime(endpoint, status.Failure) && status.Ended.After(r.LastStats)

@@ -45,8 +45,8 @@ func newCongestion(requestTimeout time.Duration) *congestion {
 
 // observe takes note of how long a reading took to come. It leaves out the sources that bypass
 // the runtime. cAdvisor's answers are large, and so always slow.
-func (c *congestion) observe(endpoint source.ID, status *source.EndpointStatus) {
-	if status.Failure != nil || !source.Of(endpoint).NeedsRuntime {
+func (c *congestion) observe(id source.ID, status *source.EndpointStatus) {
+	if status.Failure != nil || !source.Of(id).NeedsRuntime {
 		return
 	}
 	latency, now := status.Ended.Sub(status.Asked), status.Ended
@@ -79,13 +79,13 @@ func (s *Scraper) Congested(now time.Time) bool {
 	return now.Before(s.congestion.until)
 }
 
-// allow counts one request against the rate limit, and returns false if that is used up. It never waits.
+// takeTurn counts one request against the rate limit, and returns false if that is used up. It never waits.
 // There is no limit without congestion.
-func (c *congestion) allow(endpoint source.ID, now time.Time) bool {
+func (c *congestion) takeTurn(id source.ID, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	limiter := c.fallbacks
-	if endpoint == source.Ping {
+	if id == source.Ping {
 		limiter = c.pings
 	}
 	return !now.Before(c.until) || limiter.AllowN(now, 1)

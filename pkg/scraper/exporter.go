@@ -12,63 +12,52 @@ import (
 const (
 	// probeInterval is how often a healthy node's exporter is asked, to show that it could stand in.
 	probeInterval = 10 * time.Minute
-	// firstReprobe is the wait after an answer that has failed or left a doubt. It doubles with each further one, up to mostDoubts.
-	firstReprobe = 10 * time.Second
-	mostDoubts   = 4
+	// firstReprobe is the wait after an answer that has failed or left a doubt. It doubles with each further one that is counted.
+	firstReprobe        = 10 * time.Second
+	mostFailuresCounted = 4
 )
 
 // addExporter gives the node the exporter for its operating system, if that is turned on.
 // A virtual node, or one with a path of its own, is not a machine that an exporter could describe.
 func (p *plan) addExporter(isOn func(source.ID) bool) {
-	for endpoint := range source.Count {
-		s := source.Of(endpoint)
-		if s.StandsIn && s.IsOn(p.node.Windows) && isOn(endpoint) && !p.node.Virtual && p.node.ResourcePath == "" {
-			p.sources, p.status.HasExporter = append(p.sources, endpoint), true
+	for id := range source.Count {
+		s := source.Of(id)
+		if s.StandsIn && s.IsOn(p.node.Windows) && isOn(id) && !p.node.Virtual && p.node.ResourcePath == "" {
+			p.sources, p.status.HasExporter = append(p.sources, id), true
 		}
 	}
 }
 
-// recordProbe notes that an exporter's reading has made no values, because the kubelet gives them.
-func (p *plan) recordProbe(endpoint source.ID, leftDoubt bool) {
-	p.round.results[endpoint] = answered
-	p.recordDoubt(endpoint, leftDoubt)
+// isProbe reports whether an answer is only to be compared with the kubelet's, because that gives the values.
+func (p *plan) isProbe(id source.ID, now time.Time) bool {
+	return source.Of(id).StandsIn && !exporterIsNeeded(p, now)
 }
 
-// recordDoubt notes whether an exporter's answer has failed or fallen short.
-func (p *plan) recordDoubt(endpoint source.ID, doubt bool) {
-	if doubt {
-		p.doubts[endpoint] = min(p.doubts[endpoint]+1, mostDoubts)
-	} else {
-		p.doubts[endpoint] = 0
+// countExporterFailure notes whether an exporter's answer has failed or fallen short.
+// If it was needed, the first that does is tried again before the values go stale.
+func (p *plan) countExporterFailure(id source.ID, fellShort bool, now time.Time) {
+	if !fellShort {
+		p.failuresInARow[id] = 0
+		return
 	}
-}
-
-// failureMayPass reports whether a failure that is about to be recorded is too new for a back-off. One failure
-// is not a configuration, and nor is one that the retry meets again.
-func (p *plan) failureMayPass(endpoint source.ID) bool {
-	return source.Of(endpoint).StandsIn && (p.status.Of(endpoint).Failure == nil || p.doubts[endpoint] < 2)
+	if p.failuresInARow[id] == 0 && p.round.results[id] != answered && exporterIsNeeded(p, now) {
+		p.schedule.retry(now)
+	}
+	p.failuresInARow[id] = min(p.failuresInARow[id]+1, mostFailuresCounted)
 }
 
 // probeWait returns how long after the last probe the source calls for the next.
-func (p *plan) probeWait(endpoint source.ID) time.Duration {
-	if p.doubts[endpoint] == 0 {
+func (p *plan) probeWait(id source.ID) time.Duration {
+	if p.failuresInARow[id] == 0 {
 		return probeInterval
 	}
-	return firstReprobe << (p.doubts[endpoint] - 1)
-}
-
-// recordStandIn is recordDoubt for an answer that was needed. The first that falls short is tried again before the values go stale.
-func (p *plan) recordStandIn(endpoint source.ID, fellShort bool, now time.Time) {
-	if fellShort && p.doubts[endpoint] == 0 && exporterIsNeeded(p, now) {
-		p.schedule.retry(now)
-	}
-	p.recordDoubt(endpoint, fellShort)
+	return firstReprobe << (p.failuresInARow[id] - 1)
 }
 
 // theExporter is the exporter's source for the node, and once that has answered, its source for
 // pods. Only one request is in flight, because windows_exporter serves one at a time.
-func theExporter(p *plan, endpoint source.ID) bool {
-	s := source.Of(endpoint)
+func theExporter(p *plan, id source.ID) bool {
+	s := source.Of(id)
 	if !s.StandsIn || p.anyExporterSource(func(e source.ID) bool { return p.round.results[e] == waiting }) {
 		return false
 	}
@@ -107,8 +96,8 @@ func probeIsDue(p *plan, now time.Time) bool {
 }
 
 // hasAnswered reports whether the source has given a reading in this round.
-func (p *plan) hasAnswered(endpoint source.ID) bool {
-	result := p.round.results[endpoint]
+func (p *plan) hasAnswered(id source.ID) bool {
+	result := p.round.results[id]
 	return result != notAsked && result != waiting && result != failed
 }
 

@@ -8,11 +8,11 @@ import (
 const (
 	// First contact is a TLS handshake and two requests. Thousands at once would
 	// be the memory peak, and miss their own deadlines for want of CPU.
-	connectSlots = 100
-	// A node that has not answered after some time gives up its slot, so that dead and hung ones do not hold up
-	// the rest. That time is slotTimeFactor times what a connection has lately taken to open, within these bounds.
-	minSlotTime, maxSlotTime = 500 * time.Millisecond, 8 * time.Second
-	slotTimeFactor           = 4
+	turnsAtOnce = 100
+	// A node that has not answered after some time gives up its turn, so that dead and hung ones do not hold up
+	// the rest. That time is turnTimeFactor times what a connection has lately taken to open, within these bounds.
+	minTurnTime, maxTurnTime = 500 * time.Millisecond, 8 * time.Second
+	turnTimeFactor           = 4
 	// recentConnects is about how many connections that is the mean of.
 	recentConnects = 16
 )
@@ -20,7 +20,7 @@ const (
 // connectLimiter limits how many nodes are being connected to at once. So its pace follows how fast they answer.
 //
 // Opening a connection needs no container runtime. When that is slow, holdfast or the network
-// is at its limit, and handing out more slots would only make every handshake time out.
+// is at its limit, and handing out more turns would only make every handshake time out.
 type connectLimiter struct {
 	mu           sync.Mutex
 	inUse        int
@@ -35,38 +35,38 @@ func (c *connectLimiter) observe(took time.Duration) {
 	c.usualConnect += (took - c.usualConnect) / recentConnects
 }
 
-// acquire calls begin on a goroutine of its own once a slot is free. First come, first served.
+// acquire calls begin on a goroutine of its own once a turn is free. First come, first served.
 func (c *connectLimiter) acquire(begin func(release func())) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, begin)
-	c.handOutSlots()
+	c.handOutTurns()
 }
 
 func (c *connectLimiter) release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.inUse--
-	c.handOutSlots()
+	c.handOutTurns()
 }
 
-func (c *connectLimiter) handOutSlots() {
-	for c.inUse < connectSlots && len(c.waiting) > 0 {
+func (c *connectLimiter) handOutTurns() {
+	for c.inUse < turnsAtOnce && len(c.waiting) > 0 {
 		release := sync.OnceFunc(c.release)
-		c.expire(release, 0, minSlotTime)
+		c.expire(release, 0, minTurnTime)
 		go c.waiting[0](release)
 		c.inUse, c.waiting[0], c.waiting = c.inUse+1, nil, c.waiting[1:]
 	}
 }
 
-// expire calls release once a slot has had its time, which may grow meanwhile. The slot has been held for a while, and may be for longer.
+// expire calls release once a turn is over, which may get later meanwhile. It has been held for a while, and may be for longer.
 func (c *connectLimiter) expire(release func(), held, longer time.Duration) {
 	time.AfterFunc(longer, func() {
 		c.mu.Lock()
-		left := min(slotTimeFactor*c.usualConnect, maxSlotTime) - held - longer
+		left := min(turnTimeFactor*c.usualConnect, maxTurnTime) - held - longer
 		c.mu.Unlock()
 		if left > 0 {
-			c.expire(release, held+longer, min(left, minSlotTime))
+			c.expire(release, held+longer, min(left, minTurnTime))
 		} else {
 			release()
 		}

@@ -55,7 +55,7 @@ type costlyKubelet struct {
 	name       string
 }
 
-func (k costlyKubelet) Read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
+func (k costlyKubelet) Read(ctx context.Context, id source.ID) (*source.Reading, *source.Failure) {
 	unreachable, began := &source.Failure{Cause: holdfast.CauseUnreachable, Stage: source.StageConnect, TimedOut: true}, time.Now()
 	if k.dead {
 		sleep(ctx, 3*time.Second)
@@ -71,7 +71,7 @@ func (k costlyKubelet) Read(ctx context.Context, endpoint source.ID) (*source.Re
 	if k.hung {
 		<-ctx.Done()
 	}
-	return k.fixture.Read(ctx, endpoint)
+	return k.fixture.Read(ctx, id)
 }
 
 func TestFirstContactGoesAsFastAsHoldfastCan(t *testing.T) {

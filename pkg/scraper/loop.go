@@ -24,64 +24,69 @@ type loop struct {
 	*Scraper
 	node    *cluster.Node
 	kubelet Kubelet
+	ctx     context.Context
 	stop    context.CancelFunc
 	// settled is set once the node has answered in full or has failed. It then stays set.
 	settled atomic.Bool
 
 	requests sync.WaitGroup
 	// stepping is held for a step, and guards what follows.
-	stepping sync.Mutex
-	slot     *storage.Slot
-	plan     *plan
-	identity identity
-	timer    *time.Timer
-	// releaseSlot is set while the loop has a slot of the connectLimiter.
-	releaseSlot func()
+	stepping  sync.Mutex
+	slot      *storage.Slot
+	plan      *plan
+	answering answeringNode
+	timer     *time.Timer
+	// endTurn is set while the loop has its turn at the connectLimiter.
+	endTurn func()
 	// progress has that of each request in flight.
 	progress [source.Count]*transport.Progress
 }
 
 // answer is how one request ended: with a reading or a failure.
 type answer struct {
-	endpoint source.ID
-	reading  *source.Reading
-	failure  *source.Failure
+	id      source.ID
+	reading *source.Reading
+	failure *source.Failure
 }
 
-// start has the loop make first contact in its turn, and run until ctx ends or it is stopped.
-func (l *loop) start(ctx context.Context) {
+// newLoop returns a loop that asks nothing until it is started, and lasts until ctx ends or it is stopped.
+func (s *Scraper) newLoop(ctx context.Context, node *cluster.Node) *loop {
+	l := &loop{Scraper: s, node: node, kubelet: s.config.Connect(node), plan: newPlan(node, s.policy, s.config.Parallel, s.phase(node.Name))}
+	if s.config.Exporters != nil {
+		l.plan.addExporter(s.config.Exporters.Has)
+	}
+	l.ctx, l.stop = context.WithCancel(ctx)
+	l.timer = time.AfterFunc(time.Hour, l.wake)
+	l.timer.Stop() // the first step sets it
+	s.running.Add(1)
+	context.AfterFunc(l.ctx, l.end)
+	return l
+}
+
+// start has the loop make first contact in its turn.
+func (l *loop) start() {
 	l.stepping.Lock()
 	defer l.stepping.Unlock()
-
-	ctx, l.stop = context.WithCancel(ctx)
-	l.kubelet = l.config.Connect(l.node)
-	l.plan = newPlan(l.node, l.policy, l.config.Parallel, l.phase(l.node.Name))
-	if l.config.Exporters != nil {
-		l.plan.addExporter(l.config.Exporters.Has)
-	}
-	l.timer = time.AfterFunc(time.Hour, func() { l.wake(ctx) })
-	l.timer.Stop() // the first step sets it
-	l.running.Add(1)
-	context.AfterFunc(ctx, l.end)
-	l.stepInTurn(ctx)
+	l.slot = l.store.Open(l.node)
+	l.stepInTurn()
 }
 
 // wake is for the timer. After a pause all timers fire at once, and all connections have closed, just as at the start.
-func (l *loop) wake(ctx context.Context) {
+func (l *loop) wake() {
 	if l.config.PausedLately(time.Now()) {
-		l.stepInTurn(ctx)
+		l.stepInTurn()
 	} else {
-		l.step(ctx, nil)
+		l.step(nil)
 	}
 }
 
-// stepInTurn takes a step once it has a slot of the connectLimiter. The loop keeps that while it has requests in flight.
-func (l *loop) stepInTurn(ctx context.Context) {
+// stepInTurn takes a step in its turn at the connectLimiter. That lasts while it has requests in flight.
+func (l *loop) stepInTurn() {
 	l.connectLimiter.acquire(func(release func()) {
 		l.stepping.Lock()
-		l.releaseSlot = release
+		l.endTurn = release
 		l.stepping.Unlock()
-		l.step(ctx, nil)
+		l.step(nil)
 	})
 }
 
@@ -97,142 +102,129 @@ func (l *loop) end() {
 }
 
 // step takes in the answer, if there is one, sends the requests that are due, and sets the timer.
-func (l *loop) step(ctx context.Context, ended *answer) {
+func (l *loop) step(ended *answer) {
 	l.stepping.Lock()
 	defer l.stepping.Unlock()
-	if ctx.Err() != nil {
+	if l.ctx.Err() != nil {
 		return // the loop has been stopped, so an answer now only reports the cancellation
 	}
 
 	now := time.Now()
-	l.plan.recordSharing(l.claims.isShared(l.node, l.kubelet.Address()))
+	l.plan.setShared(l.addressUsers.isShared(l.node, l.kubelet.Address()))
 	if ended != nil {
-		l.accept(ctx, ended, now)
+		l.accept(ended, now)
 	}
-	for endpoint, progress := range l.progress {
+	for id, progress := range l.progress {
 		if progress != nil {
-			l.plan.recordStage(source.ID(endpoint), progress.Stage())
+			l.plan.status.Endpoints[id].Stage = progress.Stage()
 		}
 	}
 	answeredOrFailed := l.plan.isSettled() // asked before a new round forgets this one's results
 	l.plan.beginRoundIfDue(now)
 	for _, r := range l.plan.due(now) {
-		allowed := !r.rateLimited || l.congestion.allow(r.endpoint, now)
-		if allowed {
-			l.send(ctx, r.endpoint, now)
+		if !r.rateLimited || l.congestion.takeTurn(r.id, now) {
+			l.send(r.id, now)
 		}
 	}
 
-	status := l.plan.currentStatus(l.kubelet.Address())
+	status := l.forSnapshot(l.plan.status)
 	if l.slot.Load().Status != status { // a merge has often published it already
 		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
 	}
 	if answeredOrFailed {
 		l.settled.Store(true)
 	}
-	if l.releaseSlot != nil && !slices.Contains(l.plan.round.results[:], waiting) {
-		l.releaseSlot()
-		l.releaseSlot = nil
+	if l.endTurn != nil && !slices.Contains(l.plan.round.results[:], waiting) {
+		l.endTurn()
+		l.endTurn = nil
 	}
 	l.timer.Reset(l.plan.nextDeadline(now).Sub(now))
 }
 
 // send starts a request. Its end is the loop's next step.
-func (l *loop) send(ctx context.Context, endpoint source.ID, now time.Time) {
-	l.plan.recordStart(endpoint, now)
+func (l *loop) send(id source.ID, now time.Time) {
+	l.plan.requestStarted(id, now)
 	progress, limit := &transport.Progress{}, l.config.GiveUpAfter
-	l.progress[endpoint] = progress
-	if endpoint == source.Ping {
+	l.progress[id] = progress
+	if id == source.Ping {
 		limit = l.policy.RequestTimeout // only a prompt answer is evidence
 	}
 	l.requests.Go(func() {
-		requestCtx, cancel := context.WithTimeout(transport.WithProgress(ctx, progress), limit)
+		ctx, cancel := context.WithTimeout(transport.WithProgress(l.ctx, progress), limit)
 		defer cancel()
-		reading, failure := l.read(requestCtx, endpoint)
-		l.step(ctx, &answer{endpoint, reading, failure})
+		reading, failure := l.kubelet.Read(ctx, id)
+		l.step(&answer{id, reading, failure})
 	})
 }
 
-// read makes one request. An exporter is asked on the host at which the kubelet is.
-func (l *loop) read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
-	if source.Of(endpoint).Server != source.Kubelet {
-		return l.config.Exporters.Read(ctx, endpoint, l.node.Name, hostOf(l.kubelet.Address()), l.cluster.PodsOn(l.node.Name))
-	}
-	return l.kubelet.Read(ctx, endpoint)
-}
-
-// accept records an answer, however late it is, and publishes its values.
-func (l *loop) accept(ctx context.Context, a *answer, now time.Time) {
-	if took := l.progress[a.endpoint].ConnectTook(); took > 0 && source.Of(a.endpoint).NeedsRuntime {
+// accept notes an answer, however late it is, and publishes its values.
+func (l *loop) accept(a *answer, now time.Time) {
+	if took := l.progress[a.id].ConnectTook(); took > 0 && source.Of(a.id).NeedsRuntime {
 		l.connectLimiter.observe(took)
 	}
-	l.progress[a.endpoint] = nil
-	if a.endpoint == source.Ping {
-		l.plan.recordPing(a.failure, now)
-	} else {
-		l.acceptUsage(ctx, a, now)
-	}
-	status := l.plan.status.Of(a.endpoint)
-	l.metrics.observe(a.endpoint, status)
-	if !l.config.PausedLately(now) {
-		l.congestion.observe(a.endpoint, status)
-	}
-}
+	l.progress[a.id] = nil
 
-func (l *loop) acceptUsage(ctx context.Context, a *answer, now time.Time) {
-	pods, fromExporter := l.cluster.PodsOn(l.node.Name), source.Of(a.endpoint).StandsIn
-	isProbe := fromExporter && !exporterIsNeeded(l.plan, now)
-	if a.reading != nil && fromExporter {
-		a.failure = l.checkMachine(a.reading, now)
-	} else if a.reading != nil {
+	var outcome storage.Outcome
+	if a.reading != nil && source.Of(a.id).GivesUsage() {
 		defer l.kubelet.Recycle(a.reading)
-		if source.Of(a.endpoint).ReadsCgroups {
-			nameContainers(a.reading, pods)
-		}
-		if l.plan.addressIsShared {
-			a.failure = l.identity.check(a.reading, l.node, pods)
+		pods := l.cluster.PodsOn(l.node.Name)
+		nameContainers(a.reading, pods)
+		if a.failure = l.check(a.reading, pods, now); a.failure == nil {
+			outcome = l.publish(a.reading, pods, now)
 		}
 	}
+	l.plan.requestEnded(a.id, a.failure, outcome, now)
 
-	switch {
-	case a.failure != nil:
-		l.plan.recordFailure(a.endpoint, a.failure, now)
-	case isProbe:
-		l.plan.recordReading(a.endpoint, now)
-		l.plan.recordProbe(a.endpoint, l.probe(a.reading, now))
-	default:
-		l.plan.recordReading(a.endpoint, now)
-		l.plan.recordOutcome(a.endpoint, l.merge(ctx, a.reading, pods, now), now)
+	status := l.plan.status.Of(a.id)
+	l.metrics.observe(a.id, status)
+	if !l.config.PausedLately(now) {
+		l.congestion.observe(a.id, status)
 	}
 }
 
-// checkMachine returns a failure if an exporter's reading is another machine's or old, and otherwise notes the machine.
-func (l *loop) checkMachine(reading *source.Reading, now time.Time) (failure *source.Failure) {
-	vouched := l.plan.hasAnswered(l.plan.status.Primary) && !l.claims.hostIsShared(l.kubelet.Address())
+// check returns a failure if the reading is another machine's, or of no use. It notes which machine an exporter is on.
+func (l *loop) check(reading *source.Reading, pods []*cluster.Pod, now time.Time) (failure *source.Failure) {
+	from := source.Of(reading.Endpoint)
+	switch {
+	case !from.StandsIn && l.plan.addressIsShared:
+		return l.answering.check(reading, l.node, pods)
+	case !from.StandsIn:
+		return nil
+	case !from.GivesNode && reading.Trouble != nil:
+		if failure = checkCoverage(reading, pods); failure != nil {
+			return failure
+		}
+	}
+	kubeletConfirms := l.plan.hasAnswered(l.plan.status.Primary) && !l.addressUsers.hostIsShared(l.kubelet.Address())
 	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot {
 		var machine source.Machine
-		machine, failure = checkMachine(s.ExporterNote().Machine, reading, l.node, vouched, now)
+		machine, failure = checkMachine(s.ExporterNote().Machine, reading, l.node, kubeletConfirms, now)
 		return s.WithMachine(machine)
 	})
 	return failure
 }
 
-// probe has storage compare an exporter's reading with the kubelet's, and reports whether that left a doubt.
-func (l *loop) probe(reading *source.Reading, now time.Time) (leftDoubt bool) {
-	status := l.plan.currentStatus(l.kubelet.Address())
-	l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status).WithProbe(reading, now) })
-	return l.slot.Load().ProbeLeftDoubt(reading.Endpoint)
-}
-
-// merge replaces the node's snapshot with one that has the reading's values.
-func (l *loop) merge(ctx context.Context, reading *source.Reading, pods []*cluster.Pod, now time.Time) (outcome storage.Outcome) {
-	status := l.plan.currentStatus(l.kubelet.Address())
+// publish replaces the node's snapshot with one that has the reading's values or, for a probe, its comparison with the kubelet's.
+func (l *loop) publish(reading *source.Reading, pods []*cluster.Pod, now time.Time) (outcome storage.Outcome) {
+	id := reading.Endpoint
+	status := l.forSnapshot(l.plan.statusAfter(id, nil, now))
 	l.slot.Update(func(previous *storage.Snapshot) (next *storage.Snapshot) {
+		if l.plan.isProbe(id, now) {
+			next = previous.WithStatus(status).WithProbe(reading, now)
+			outcome.Incomplete = next.ProbeLeftDoubt(id)
+			return next
+		}
 		next, outcome = previous.Merge(reading, status, pods, now)
-		if logger := klog.FromContext(ctx).V(2); logger.Enabled() {
-			next.LogMerge(logger, previous, reading.Endpoint)
+		if logger := klog.FromContext(l.ctx).V(2); logger.Enabled() {
+			next.LogMerge(logger, previous, id)
 		}
 		return next
 	})
 	return outcome
+}
+
+// forSnapshot adds to a status what the plan does not keep in it.
+func (l *loop) forSnapshot(status source.Status) source.Status {
+	status.Address, status.NextRound = l.kubelet.Address(), l.plan.schedule.next
+	return status
 }

@@ -19,8 +19,8 @@ import (
 const oldestAnswer = 10 * time.Minute
 
 // checkMachine returns a failure unless the reading is from the node's machine, and current. It also returns what to note
-// from now on. vouched is set if the node's kubelet answers at the same address now, and no other Node has that address.
-func checkMachine(noted source.Machine, reading *source.Reading, node *cluster.Node, vouched bool, now time.Time) (source.Machine, *source.Failure) {
+// from now on. kubeletConfirms is set if the node's kubelet answers at the same address now, and no other Node has that address.
+func checkMachine(noted source.Machine, reading *source.Reading, node *cluster.Node, kubeletConfirms bool, now time.Time) (source.Machine, *source.Failure) {
 	fail := func(cause holdfast.Cause, format string, args ...any) (source.Machine, *source.Failure) {
 		return noted, source.NewFailure(cause, fmt.Sprintf(format, args...))
 	}
@@ -33,7 +33,7 @@ func checkMachine(noted source.Machine, reading *source.Reading, node *cluster.N
 	switch {
 	case uptime == 0:
 		return noted, nil
-	case vouched && uptime != noted.Uptime: // an answer that is repeated is not made new by that
+	case kubeletConfirms && uptime != noted.Uptime: // an answer that is repeated is not made new by that
 		return answering, nil
 	case noted.Seen.IsZero() && name == "":
 		return fail(holdfast.CauseCollectorDisabled, "the answer has no host name, and no probe has shown that it belongs to the node")

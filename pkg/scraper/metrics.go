@@ -35,28 +35,28 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		}, []string{"endpoint"}),
 		requests: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "metrics_server_kubelet_request_total",
-			Help: "Requests to kubelets that have ended, by whether they gave a reading.",
+			Help: "Requests for stats to kubelets that have ended, by whether they gave a reading.",
 		}, []string{"success"}),
 		requestDuration: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "metrics_server_kubelet_request_duration_seconds",
-			Help: "How long requests to kubelets took, over all nodes.",
+			Help: "How long requests for stats to kubelets took, over all nodes.",
 		}),
 		lastRequest: with.NewGauge(prometheus.GaugeOpts{
 			Name: "metrics_server_kubelet_last_request_time_seconds",
-			Help: "When a request to any kubelet last ended, in seconds since the epoch.",
+			Help: "When a request for stats to any kubelet last ended, in seconds since the epoch.",
 		}),
 	}
 }
 
-func (m *metrics) observe(endpoint source.ID, status *source.EndpointStatus) {
+func (m *metrics) observe(id source.ID, status *source.EndpointStatus) {
 	result, seconds := "Success", status.Ended.Sub(status.Asked).Seconds()
 	if status.Failure != nil {
 		result = string(status.Failure.Cause.Reason())
 	}
-	m.scrapes.WithLabelValues(endpoint.String(), result).Inc()
-	m.durations.WithLabelValues(endpoint.String()).Observe(seconds)
-	if source.Of(endpoint).Server != source.Kubelet {
-		return
+	m.scrapes.WithLabelValues(id.String(), result).Inc()
+	m.durations.WithLabelValues(id.String()).Observe(seconds)
+	if from := source.Of(id); from.Server != source.Kubelet || !from.GivesUsage() {
+		return // a ping that is answered would keep metrics-server's alerts quiet during a wedge
 	}
 	m.requests.WithLabelValues(strconv.FormatBool(status.Failure == nil)).Inc()
 	m.requestDuration.Observe(seconds)

@@ -4,14 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 // plan is the record of one node's scraping, from which the rules decide what to ask.
-// It does no I/O and reads no clock. Only beginRoundIfDue and the record methods change it.
+// It does no I/O and reads no clock. It changes when a round begins, and when a request starts or ends.
 type plan struct {
 	node     *cluster.Node
 	timeout  time.Duration
@@ -27,8 +26,8 @@ type plan struct {
 	addressIsShared bool
 	// onExporter is set from an exporter's first values until the kubelet gives its own again.
 	onExporter bool
-	// doubts counts, for an exporter's source, the answers in a row that have failed or fallen short.
-	doubts [source.Count]uint8
+	// failuresInARow counts, for an exporter's source, the answers in a row that have failed or fallen short.
+	failuresInARow [source.Count]uint8
 }
 
 // round is what has happened since the current round began.
@@ -51,6 +50,8 @@ const (
 	answered               // it gave a reading that was not meant to make values
 )
 
+func (r result) gaveValues() bool { return r >= incomplete && r <= complete }
+
 // mayMend reports whether the reading left a gap that has not yet shown itself to last.
 func (r result) mayMend() bool { return r == incomplete || r == ratePending }
 
@@ -58,8 +59,8 @@ func (r result) mayMend() bool { return r == incomplete || r == ratePending }
 func (r *round) hasCompleteAnswer() bool { return r.kubeletHas(complete) }
 
 func (r *round) kubeletHas(wanted result) bool {
-	for endpoint := range source.Count {
-		if r.results[endpoint] == wanted && !source.Of(endpoint).StandsIn {
+	for id := range source.Count {
+		if r.results[id] == wanted && !source.Of(id).StandsIn {
 			return true
 		}
 	}
@@ -87,110 +88,19 @@ func (p *plan) beginRoundIfDue(now time.Time) {
 	}
 	p.schedule.beginRound(now)
 	p.round.number++
-	for endpoint, last := range p.round.results {
+	for id, last := range p.round.results {
 		if last != waiting {
-			p.round.results[endpoint] = notAsked
+			p.round.results[id] = notAsked
 		}
 	}
 	p.status.Primary = p.bestPrimary(now)
 }
 
-// recordSharing notes whether another Node has the same address. It takes effect with the next round.
-func (p *plan) recordSharing(shared bool) {
+// setShared notes whether another Node has the same address. It takes effect with the next round.
+func (p *plan) setShared(shared bool) {
 	p.addressIsShared = shared
 	if shared {
 		p.status.PingedSince = time.Time{}
-	}
-}
-
-// recordStart notes that a request has been sent.
-func (p *plan) recordStart(endpoint source.ID, now time.Time) {
-	p.round.results[endpoint] = waiting
-	p.status.Of(endpoint).WaitingSince = now
-}
-
-// recordStage notes how far a request in flight has got.
-func (p *plan) recordStage(endpoint source.ID, stage source.Stage) {
-	p.status.Of(endpoint).Stage = stage
-}
-
-// recordPing notes that a ping has ended. failure is nil if it was answered.
-func (p *plan) recordPing(failure *source.Failure, now time.Time) {
-	status := p.status.Of(source.Ping)
-	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
-	p.round.results[source.Ping] = answered
-	switch {
-	case failure != nil:
-		p.round.results[source.Ping], p.status.PingedSince, p.status.PingFailed = failed, time.Time{}, now
-	case p.status.PingedSince.IsZero() && runtimeIsSuspect(p, now):
-		p.status.PingedSince = now
-	}
-}
-
-// recordFailure notes that a request has ended without a reading.
-func (p *plan) recordFailure(endpoint source.ID, failure *source.Failure, now time.Time) {
-	status := p.status.Of(endpoint)
-	if source.MayBeRuntime(endpoint, failure) && status.Overdue(now, p.timeout) {
-		// The kubelet reports an error when it gives up on its runtime, two minutes into a hang.
-		failure = new(*failure)
-		failure.Cause = holdfast.CauseHung
-	}
-	from, mayPass := source.Of(endpoint), p.failureMayPass(endpoint)
-	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now, Failure: failure}
-	p.round.results[endpoint] = failed
-	if backOff := failure.Cause.Info().From(from.StandsIn).BackOff; backOff > 0 && !mayPass {
-		status.RestingUntil = now.Add(backOff)
-	}
-	if from.NeedsRuntime && !status.Refused() && !source.MayBeRuntime(endpoint, failure) {
-		p.status.PingedSince = time.Time{}
-	}
-
-	switch {
-	case from.StandsIn:
-		p.recordStandIn(endpoint, true, now)
-	case status.Refused():
-		p.recordRefusal(now)
-	case endpoint == p.status.Primary && !p.round.hasCompleteAnswer():
-		p.schedule.retryOnce(now)
-	}
-}
-
-// recordReading notes that a request has ended with a reading. recordOutcome or recordProbe must follow.
-func (p *plan) recordReading(endpoint source.ID, now time.Time) {
-	status := p.status.Of(endpoint)
-	*status = source.EndpointStatus{Asked: status.WaitingSince, Ended: now}
-	if source.Of(endpoint).NeedsRuntime {
-		p.status.LastStats, p.status.PingedSince = now, time.Time{}
-	}
-}
-
-// recordOutcome notes what storage made of a reading, and arranges a retry if the round still lacks something.
-func (p *plan) recordOutcome(endpoint source.ID, outcome storage.Outcome, now time.Time) {
-	switch {
-	case !outcome.Incomplete:
-		p.round.results[endpoint] = complete
-	case outcome.Lasting:
-		p.round.results[endpoint] = staysIncomplete
-	case outcome.Pending:
-		p.round.results[endpoint] = ratePending
-	default:
-		p.round.results[endpoint] = incomplete
-	}
-
-	if source.Of(endpoint).StandsIn {
-		p.onExporter = true
-		p.recordStandIn(endpoint, outcome.Incomplete, now)
-	} else if endpoint == p.status.Primary && !p.round.results[endpoint].mayMend() {
-		p.onExporter = false
-	}
-
-	switch {
-	case p.round.hasCompleteAnswer():
-		p.schedule.cancelRetry(now)
-	case outcome.Pending:
-		p.schedule.retry(now)
-	default:
-		p.schedule.retryOnce(now)
 	}
 }
 
@@ -200,12 +110,5 @@ func (p *plan) isSettled() bool {
 }
 
 func (p *plan) everyRuntimeSource(is func(*source.EndpointStatus) bool) bool {
-	return !slices.ContainsFunc(p.runtimeSources, func(endpoint source.ID) bool { return !is(p.status.Of(endpoint)) })
-}
-
-// currentStatus returns how scraping stands, for the node's snapshot.
-func (p *plan) currentStatus(address string) source.Status {
-	status := p.status
-	status.Address, status.NextRound = address, p.schedule.next
-	return status
+	return !slices.ContainsFunc(p.runtimeSources, func(id source.ID) bool { return !is(p.status.Of(id)) })
 }

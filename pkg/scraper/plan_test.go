@@ -39,10 +39,10 @@ func play(t *testing.T, node *cluster.Node, parallel bool, spoiled replies) (req
 		now := start.Add(time.Duration(second) * time.Second)
 		p.beginRoundIfDue(now)
 		for range 4 { // an answer at once can call for another request at once
-			for _, endpoint := range p.sources {
-				if r, ok := inFlight[endpoint]; ok && p.status.Of(endpoint).Overdue(now, r.after) {
-					delete(inFlight, endpoint)
-					r.record(p, endpoint, now)
+			for _, id := range p.sources {
+				if r, ok := inFlight[id]; ok && p.status.Of(id).Overdue(now, r.after) {
+					delete(inFlight, id)
+					p.requestEnded(id, r.failure(), r.outcome, now)
 				}
 			}
 			before, due := *p, p.due(now)
@@ -50,11 +50,11 @@ func play(t *testing.T, node *cluster.Node, parallel bool, spoiled replies) (req
 				t.Fatal("deciding changed the plan")
 			}
 			for _, r := range due {
-				p.recordStart(r.endpoint, now)
-				inFlight[r.endpoint] = reply{}
+				p.requestStarted(r.id, now)
+				inFlight[r.id] = reply{}
 				if second >= 20 {
-					inFlight[r.endpoint] = spoiled[r.endpoint]
-					requests = append(requests, fmt.Sprint(second, " ", r.endpoint, map[bool]string{true: "*"}[r.rateLimited]))
+					inFlight[r.id] = spoiled[r.id]
+					requests = append(requests, fmt.Sprint(second, " ", r.id, map[bool]string{true: "*"}[r.rateLimited]))
 				}
 			}
 		}
@@ -62,17 +62,11 @@ func play(t *testing.T, node *cluster.Node, parallel bool, spoiled replies) (req
 	return requests
 }
 
-func (r reply) record(p *plan, endpoint source.ID, now time.Time) {
-	if endpoint == source.Ping {
-		p.recordPing(nil, now)
-		return
+func (r reply) failure() *source.Failure {
+	if r.cause == "" {
+		return nil
 	}
-	if r.cause != "" {
-		p.recordFailure(endpoint, &source.Failure{Cause: r.cause}, now)
-		return
-	}
-	p.recordReading(endpoint, now)
-	p.recordOutcome(endpoint, r.outcome, now)
+	return &source.Failure{Cause: r.cause}
 }
 
 func TestRules(t *testing.T) {
@@ -154,13 +148,13 @@ func TestRules(t *testing.T) {
 func TestASlowFirstContactAsksForTheGauges(t *testing.T) {
 	now := time.Now()
 	for windows, want := range map[bool][]request{
-		false: {{endpoint: source.Resource}, {endpoint: source.Summary}},
-		true:  {{endpoint: source.Summary}},
+		false: {{id: source.Resource}, {id: source.Summary}},
+		true:  {{id: source.Summary}},
 	} {
 		p := newPlan(&cluster.Node{Windows: windows}, testPolicy(), false, now)
 		p.beginRoundIfDue(now)
 		got := p.due(now)
-		p.recordStart(p.status.Primary, now)
+		p.requestStarted(p.status.Primary, now)
 		if got = append(got, p.due(now.Add(500*time.Millisecond))...); !slices.Equal(got, want) {
 			t.Errorf("with Windows %t the first requests are %v, want %v", windows, got, want)
 		}
@@ -171,7 +165,7 @@ func TestDeadlinesOfAHungRequest(t *testing.T) {
 	start := time.Now()
 	p := newPlan(&cluster.Node{}, testPolicy(), false, start)
 	p.beginRoundIfDue(start)
-	p.recordStart(source.Resource, start)
+	p.requestStarted(source.Resource, start)
 	now := start
 	for _, want := range []time.Duration{500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 15 * time.Second} {
 		if now = p.nextDeadline(now); now.Sub(start) != want {
@@ -184,8 +178,8 @@ func TestALateErrorIsAHang(t *testing.T) {
 	start := time.Now()
 	for after, want := range map[time.Duration]holdfast.Cause{time.Second: holdfast.CauseKubeletError, 2 * time.Minute: holdfast.CauseHung} {
 		p := newPlan(&cluster.Node{}, testPolicy(), false, start)
-		p.recordStart(source.Resource, start)
-		p.recordFailure(source.Resource, &source.Failure{Cause: holdfast.CauseKubeletError, Status: 200, Detail: "the error gauge is 1"}, start.Add(after))
+		p.requestStarted(source.Resource, start)
+		p.requestEnded(source.Resource, &source.Failure{Cause: holdfast.CauseKubeletError, Status: 200, Detail: "the error gauge is 1"}, storage.Outcome{}, start.Add(after))
 		if got := p.status.Of(source.Resource).Failure; got.Cause != want || got.Detail != "the error gauge is 1" {
 			t.Errorf("an error after %s is %+v, want %s", after, got, want)
 		}

@@ -11,7 +11,7 @@ import (
 // rule says which sources to ask in one situation. Its functions change nothing.
 type rule struct {
 	when func(p *plan, now time.Time) bool
-	ask  func(p *plan, endpoint source.ID) bool
+	ask  func(p *plan, id source.ID) bool
 	// rateLimited is for a rule that reacts to slowness, which may be holdfast's own. See congestion.
 	rateLimited bool
 }
@@ -37,19 +37,19 @@ var rules = []rule{
 
 // request is a source to ask now.
 type request struct {
-	endpoint    source.ID
+	id          source.ID
 	rateLimited bool
 }
 
 // due returns the requests that the rules call for and that this round has not made yet.
 func (p *plan) due(now time.Time) []request {
 	var due []request
-	for _, endpoint := range p.sources {
-		if p.round.results[endpoint] != notAsked || p.backedOff(endpoint, now) {
+	for _, id := range p.sources {
+		if p.round.results[id] != notAsked || p.backedOff(id, now) {
 			continue
 		}
-		if i := slices.IndexFunc(rules, func(r rule) bool { return r.ask(p, endpoint) && r.when(p, now) }); i >= 0 {
-			due = append(due, request{endpoint, rules[i].rateLimited})
+		if i := slices.IndexFunc(rules, func(r rule) bool { return r.ask(p, id) && r.when(p, now) }); i >= 0 {
+			due = append(due, request{id, rules[i].rateLimited})
 		}
 	}
 	return due
@@ -59,8 +59,8 @@ func (p *plan) due(now time.Time) []request {
 // next round, or when a request has waited for one of the times that the rules go by.
 func (p *plan) nextDeadline(now time.Time) time.Time {
 	next := p.schedule.next
-	for _, endpoint := range p.sources {
-		since := p.status.Of(endpoint).WaitingSince // if it is zero, its deadlines are long past
+	for _, id := range p.sources {
+		since := p.status.Of(id).WaitingSince // if it is zero, its deadlines are long past
 		for _, wait := range [...]time.Duration{p.firstAnswerWait(), p.hangWait(), p.timeout} {
 			if deadline := since.Add(wait); deadline.After(now) && deadline.Before(next) {
 				next = deadline
@@ -83,15 +83,15 @@ func (p *plan) hangWait() time.Duration {
 }
 
 // thePrimary is the source that a healthy node is asked for.
-func thePrimary(p *plan, endpoint source.ID) bool { return endpoint == p.status.Primary }
+func thePrimary(p *plan, id source.ID) bool { return id == p.status.Primary }
 
 // theSecondary is any other source that gets its figures from the container runtime, as the primary does.
-func theSecondary(p *plan, endpoint source.ID) bool {
-	return endpoint != p.status.Primary && source.Of(endpoint).NeedsRuntime
+func theSecondary(p *plan, id source.ID) bool {
+	return id != p.status.Primary && source.Of(id).NeedsRuntime
 }
 
 func only(wanted source.ID) func(*plan, source.ID) bool {
-	return func(_ *plan, endpoint source.ID) bool { return endpoint == wanted }
+	return func(_ *plan, id source.ID) bool { return id == wanted }
 }
 
 func always(*plan, time.Time) bool { return true }
@@ -143,9 +143,9 @@ func runtimeIsSuspect(p *plan, now time.Time) bool {
 // answersStayIncomplete holds if every runtime source has had its turn in this round,
 // and a gap that earlier answers had too is still there.
 func answersStayIncomplete(p *plan, now time.Time) bool {
-	stillToCome := func(endpoint source.ID) bool {
-		result := p.round.results[endpoint]
-		return result == waiting || result == notAsked && !p.backedOff(endpoint, now)
+	stillToCome := func(id source.ID) bool {
+		result := p.round.results[id]
+		return result == waiting || result == notAsked && !p.backedOff(id, now)
 	}
 	return p.round.kubeletHas(staysIncomplete) && !p.round.hasCompleteAnswer() &&
 		!slices.ContainsFunc(p.runtimeSources, stillToCome)
@@ -157,11 +157,11 @@ func givesNoStats(p *plan, now time.Time) bool {
 	if primary.Overdue(now, p.hangWait()) && !p.status.LastStats.After(primary.WaitingSince) {
 		return true // nothing at all has come since the primary was asked
 	}
-	for _, endpoint := range p.runtimeSources {
-		status := p.status.Of(endpoint)
+	for _, id := range p.runtimeSources {
+		status := p.status.Of(id)
 		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.status.LastStats)
-		refusedSecondary := endpoint != p.status.Primary && status.Refused()
-		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.hangWait()) {
+		backedOffSecondary := id != p.status.Primary && status.IsBackedOff()
+		if !failedSinceLastReading && !backedOffSecondary && !status.Overdue(now, p.hangWait()) {
 			return false
 		}
 	}

@@ -2,7 +2,7 @@
 // to ask and when, and merges the answers into storage.
 //
 // rules.go has the table that decides what is asked. It reads a node's plan (plan.go), which
-// records what has been asked and how that ended. loop.go sends the requests.
+// records what has been asked and how that ended (requests.go). loop.go sends the requests.
 // docs/glossary.md defines the terms.
 package scraper
 
@@ -42,15 +42,10 @@ type Config struct {
 	PausedLately func(now time.Time) bool
 }
 
-// Exporters reads from the exporters of all nodes.
-type Exporters interface {
-	// Has reports whether the endpoint's exporter is turned on.
-	Has(source.ID) bool
-	// Read gives up by itself. Of containers, the reading has only those of the given pods.
-	Read(ctx context.Context, endpoint source.ID, node, host string, pods []*cluster.Pod) (*source.Reading, *source.Failure)
-}
+// Exporters tells which exporters are turned on.
+type Exporters interface{ Has(source.ID) bool }
 
-// Kubelet is the connection to one node.
+// Kubelet is the connection to one node's kubelet, and to the exporter on its host.
 type Kubelet interface {
 	Read(context.Context, source.ID) (*source.Reading, *source.Failure)
 	Recycle(*source.Reading)
@@ -73,8 +68,8 @@ type Scraper struct {
 	metrics        *metrics
 	connectLimiter connectLimiter
 	// congestion is, beside the connectLimiter, the only way in which one node's answers can affect another node.
-	congestion *congestion
-	claims     claims
+	congestion   *congestion
+	addressUsers addressUsers
 	// epoch is the moment from which all phases count.
 	epoch time.Time
 
@@ -92,11 +87,11 @@ func New(config Config, cluster Cluster, store *storage.Store, registry promethe
 	}
 	return &Scraper{
 		config: config, policy: store.Policy(), cluster: cluster, store: store,
-		metrics:    newMetrics(registry),
-		congestion: newCongestion(store.Policy().RequestTimeout),
-		claims:     claims{counts: map[place]int{}, hosts: map[string]int{}},
-		epoch:      time.Now(),
-		loops:      map[string]*loop{},
+		metrics:      newMetrics(registry),
+		congestion:   newCongestion(store.Policy().RequestTimeout),
+		addressUsers: addressUsers{counts: map[dialTarget]int{}},
+		epoch:        time.Now(),
+		loops:        map[string]*loop{},
 	}
 }
 
@@ -143,7 +138,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.No
 	}
 	if old != nil {
 		old.stop()
-		s.claims.change(old.node, -1)
+		s.addressUsers.change(old.node, old.kubelet.Address(), -1)
 		delete(s.loops, name)
 	}
 	if node == nil {
@@ -151,10 +146,10 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.No
 		return
 	}
 
-	s.claims.change(node, 1)
-	l := &loop{Scraper: s, node: node, slot: s.store.Open(node)}
+	l := s.newLoop(ctx, node)
 	s.loops[name] = l
-	l.start(ctx)
+	s.addressUsers.change(node, l.kubelet.Address(), 1)
+	l.start()
 }
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.

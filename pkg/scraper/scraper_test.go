@@ -45,13 +45,13 @@ func (f *fixture) Recycle(*source.Reading)                        {}
 func (f *fixture) Address() string                                { return "127.0.0.1:10250" }
 func (f *fixture) Close()                                         { f.closes.Add(1) }
 
-func (f *fixture) Read(ctx context.Context, endpoint source.ID) (*source.Reading, *source.Failure) {
+func (f *fixture) Read(ctx context.Context, id source.ID) (*source.Reading, *source.Failure) {
 	f.reads.Add(1)
 	select {
 	case <-time.After(f.latency):
 	case <-ctx.Done():
 	}
-	return &source.Reading{Endpoint: endpoint, Node: source.Point{Time: time.Now(), CPUCores: source.Reported(1), Memory: source.Reported(1)}}, nil
+	return &source.Reading{Endpoint: id, Node: source.Point{Time: time.Now(), CPUCores: source.Reported(1), Memory: source.Reported(1)}}, nil
 }
 
 func (f *fixture) set(node *cluster.Node) {
@@ -127,15 +127,15 @@ func TestFirstContactFollowsThePaceOfTheAnswers(t *testing.T) {
 
 func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	c, now := newCongestion(10*time.Second), time.Now()
-	answer := func(count int, endpoint source.ID, latency time.Duration, failure *source.Failure) {
+	answer := func(count int, id source.ID, latency time.Duration, failure *source.Failure) {
 		for range count {
-			c.observe(endpoint, &source.EndpointStatus{Asked: now.Add(-latency), Ended: now, Failure: failure})
+			c.observe(id, &source.EndpointStatus{Asked: now.Add(-latency), Ended: now, Failure: failure})
 		}
 	}
 	expectTurns := func(after string, want int) {
 		t.Helper()
 		turns := 0
-		for turns < 1000 && c.allow(source.Cadvisor, now) {
+		for turns < 1000 && c.takeTurn(source.Cadvisor, now) {
 			turns++
 		}
 		if turns != want {
@@ -148,7 +148,7 @@ func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	expectTurns("slow fallbacks and hung runtimes", 1000)
 	answer(100, source.Resource, 4*time.Second, nil)
 	expectTurns("slow answers", 50)
-	if allowed := c.allow(source.Ping, now); !allowed {
+	if allowed := c.takeTurn(source.Ping, now); !allowed {
 		t.Error("the fallbacks have used up the pings' limit")
 	}
 	now = now.Add(2 * time.Second)

@@ -19,35 +19,35 @@ func sourcesOf(node *cluster.Node) []source.ID {
 	}
 
 	sources := []source.ID{preferred}
-	for endpoint := range source.Count {
-		if s := source.Of(endpoint); endpoint != preferred && s.IsOn(node.Windows) && s.Server == source.Kubelet {
-			sources = append(sources, endpoint)
+	for id := range source.Count {
+		if s := source.Of(id); id != preferred && s.IsOn(node.Windows) && s.Server == source.Kubelet {
+			sources = append(sources, id)
 		}
 	}
 	return sources
 }
 
 // bestPrimary returns the most preferred runtime source that is not backed off.
-// There always is one, because recordRefusal never backs off the last.
+// There always is one, because replacePrimary never backs off the last.
 func (p *plan) bestPrimary(now time.Time) source.ID {
 	if p.addressIsShared && slices.Contains(p.sources, source.Summary) && !p.backedOff(source.Summary, now) {
 		return source.Summary // only it says which node is answering
 	}
-	i := slices.IndexFunc(p.runtimeSources, func(endpoint source.ID) bool { return !p.backedOff(endpoint, now) })
+	i := slices.IndexFunc(p.runtimeSources, func(id source.ID) bool { return !p.backedOff(id, now) })
 	return p.runtimeSources[i]
 }
 
-func (p *plan) backedOff(endpoint source.ID, now time.Time) bool {
-	return now.Before(p.status.Of(endpoint).RestingUntil)
+func (p *plan) backedOff(id source.ID, now time.Time) bool {
+	return now.Before(p.status.Of(id).BackedOffUntil)
 }
 
-// recordRefusal lets another source be the primary, now that one is backed off.
-func (p *plan) recordRefusal(now time.Time) {
-	if p.everyRuntimeSource((*source.EndpointStatus).Refused) {
+// replacePrimary lets another source be the primary, now that one is backed off.
+func (p *plan) replacePrimary(now time.Time) {
+	if p.everyRuntimeSource((*source.EndpointStatus).IsBackedOff) {
 		// The node has nothing else to turn to, so a permission that is granted must show in the next round.
-		for _, endpoint := range p.sources {
-			if !source.Of(endpoint).StandsIn {
-				p.status.Of(endpoint).RestingUntil = time.Time{}
+		for _, id := range p.sources {
+			if !source.Of(id).StandsIn {
+				p.status.Of(id).BackedOffUntil = time.Time{}
 			}
 		}
 	}

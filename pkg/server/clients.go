@@ -14,7 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/scraper/client"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/token"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -36,8 +36,8 @@ func (o *Options) restConfig(version string) (*rest.Config, error) {
 	return config, nil
 }
 
-// kubeletConnector reaches kubelets with the credentials and trust of base, except where flags say otherwise.
-func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOwn func(*x509.Certificate) bool) (*client.Connector, error) {
+// kubeletConnector reaches exporters by way of base, and kubelets also with its credentials and trust, except where flags say otherwise.
+func (o *Options) kubeletConnector(base *rest.Config, tokens *client.Tokens, isOwn func(*x509.Certificate) bool) (*client.Connector, error) {
 	k, config := &o.kubelet, o.kubelet.credentials(base, tokens)
 	if k.insecureTLS || k.caFile != "" {
 		config.Insecure, config.CAFile, config.CAData = k.insecureTLS, k.caFile, nil
@@ -53,25 +53,19 @@ func (o *Options) kubeletConnector(base *rest.Config, tokens *token.Source, isOw
 		}
 	}
 
-	connector, err := client.NewConnector(client.Config{
-		REST:              config,
-		PlainHTTP:         k.plainHTTP,
-		AddressTypes:      k.addressTypes,
-		Port:              k.port,
-		UseNodeStatusPort: k.useNodeStatusPort,
-		MaxResponseBytes:  k.maxResponseSize.Value(),
-		Resolution:        o.policy.Resolution,
-		IsOwnCertificate:  isOwn,
+	e := &o.exporters
+	return client.NewConnector(client.Config{
+		REST: config, PlainHTTP: k.plainHTTP, IsOwnCertificate: isOwn,
+		AddressTypes: k.addressTypes, Port: k.port, UseNodeStatusPort: k.useNodeStatusPort,
+		ExporterPorts:         map[source.Server]int{source.WindowsExporter: e.windowsPort, source.NodeExporter: e.nodePort},
+		ExporterAuthorityFile: e.caFile, ExporterServerName: e.serverName,
+		MaxResponseBytes: k.maxResponseSize.Value(), Resolution: o.policy.Resolution, RequestTimeout: o.policy.RequestTimeout,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("check --kubelet-certificate-authority, --kubelet-client-certificate and --kubelet-client-key: %w", err)
-	}
-	return connector, nil
 }
 
 // credentials returns base with only the credentials that kubelets are to get.
 // tokens is nil unless they get those of --kubelet-service-account.
-func (k *kubeletOptions) credentials(base *rest.Config, tokens *token.Source) *rest.Config {
+func (k *kubeletOptions) credentials(base *rest.Config, tokens *client.Tokens) *rest.Config {
 	if tokens == nil && k.sendToken {
 		return rest.CopyConfig(base)
 	}
@@ -85,12 +79,12 @@ func (k *kubeletOptions) credentials(base *rest.Config, tokens *token.Source) *r
 }
 
 // tokens returns the source of the kubelets' tokens, or nil if they get holdfast's own or none.
-func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter, reviews token.Reviews) *token.Source {
+func (k *kubeletOptions) tokens(core corev1client.ServiceAccountsGetter, reviews client.Reviews) *client.Tokens {
 	if k.serviceAccount == "" || !k.sendToken || k.plainHTTP {
 		return nil
 	}
 	namespace, name := qualify(k.serviceAccount)
-	return token.NewSource(core.ServiceAccounts(namespace), reviews, name)
+	return client.NewTokens(core.ServiceAccounts(namespace), reviews, name)
 }
 
 // warnOfInsecureTLS says what --kubelet-insecure-tls gives away.

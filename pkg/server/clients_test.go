@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/token"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/client"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/memnet"
 	"github.com/holdfast-metrics/holdfast/test/pki"
@@ -30,7 +30,7 @@ func (a accounts) CreateToken(_ context.Context, _ string, r *authenticationv1.T
 
 func TestKubeletsGetHoldfastsOwnCredentialsOnlyIfAskedTo(t *testing.T) {
 	for name, test := range map[string]struct {
-		accounts  token.Accounts
+		accounts  client.Accounts
 		sendToken bool
 		want      string
 	}{
@@ -48,9 +48,9 @@ func TestKubeletsGetHoldfastsOwnCredentialsOnlyIfAskedTo(t *testing.T) {
 			base := &rest.Config{Dial: network.Dial, BearerToken: "own"}
 			base.CAData, base.CertData, base.KeyData = authority.CertificatePEM(), own.CertificatePEM(), own.KeyPEM()
 
-			var tokens *token.Source
+			var tokens *client.Tokens
 			if test.accounts != nil {
-				tokens = token.NewSource(test.accounts, nil, "reader")
+				tokens = client.NewTokens(test.accounts, nil, "reader")
 				go tokens.Run(t.Context())
 			}
 			o := &Options{kubelet: kubeletOptions{addressTypes: []string{"InternalIP"}, port: 10250, sendToken: test.sendToken}}
@@ -60,9 +60,9 @@ func TestKubeletsGetHoldfastsOwnCredentialsOnlyIfAskedTo(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			client := connector.Connect(&cluster.Node{Meta: cluster.Meta{Name: "node"}, Addresses: []cluster.Address{{Type: "InternalIP", Host: "127.0.0.1"}}})
-			defer client.Close()
-			_, _ = client.Read(t.Context(), source.Resource)
+			kubelet := connector.Connect(&cluster.Node{Meta: cluster.Meta{Name: "node"}, Addresses: []cluster.Address{{Type: "InternalIP", Host: "127.0.0.1"}}})
+			defer kubelet.Close()
+			_, _ = kubelet.Read(t.Context(), source.Resource)
 			if got != test.want {
 				t.Errorf("%s, the kubelet gets %s, want %s", name, got, test.want)
 			}

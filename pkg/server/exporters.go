@@ -1,15 +1,6 @@
 package server
 
-import (
-	"fmt"
-
-	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
-
-	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/exporter"
-	"github.com/holdfast-metrics/holdfast/pkg/source"
-)
+import "github.com/spf13/pflag"
 
 type exporterOptions struct {
 	windowsPort, nodePort int
@@ -34,21 +25,4 @@ func (e *exporterOptions) validate(p *problems) {
 	p.unless(e.nodePort == 0 || validPort(e.nodePort), "--node-exporter-port must be from 1 to 65535, or 0 for none, not %d", e.nodePort)
 	p.unless(e.serverName == "" || e.caFile != "", "--exporter-server-name needs --exporter-certificate-authority, since plain HTTP has no certificates")
 	p.unless(e.caFile == "" || e.turnedOn(), "--exporter-certificate-authority needs --windows-exporter-port or --node-exporter-port")
-}
-
-// exporterClient returns nil if no exporter is turned on. Of base it takes only the way to the nodes.
-func (o *Options) exporterClient(base *rest.Config) (scraper.Exporters, error) {
-	e := &o.exporters
-	if !e.turnedOn() {
-		return nil, nil
-	}
-	client, err := exporter.NewClient(exporter.Config{
-		Ports:         map[source.Server]int{source.WindowsExporter: e.windowsPort, source.NodeExporter: e.nodePort},
-		AuthorityFile: e.caFile, ServerName: e.serverName, Route: base,
-		MaxResponseBytes: o.kubelet.maxResponseSize.Value(), Resolution: o.policy.Resolution, RequestTimeout: o.policy.RequestTimeout,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("--exporter-certificate-authority must name a PEM file: %w", err)
-	}
-	return client, nil
 }

@@ -80,15 +80,11 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if err != nil {
 		return err
 	}
-	exporters, err := o.exporterClient(config)
-	if err != nil {
-		return err
-	}
 	s.scraper = scraper.New(scraper.Config{
 		GiveUpAfter: o.kubelet.giveUpAfter,
 		Parallel:    o.scrapeMode == modeParallel,
 		Connect:     func(node *cluster.Node) scraper.Kubelet { return connector.Connect(node) },
-		Exporters:   exporters,
+		Exporters:   connector,
 
 		PausedLately: s.store.PausedLately,
 	}, s.cluster, s.store, registry)

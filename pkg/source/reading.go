@@ -13,7 +13,7 @@ type Reading struct {
 	Uptime time.Duration
 	// Cores are the parts that an exporter's CPU counter for the node is the sum of, sorted by name.
 	Cores []Core
-	// Trouble, if set, says why an exporter's answer lacks a figure.
+	// Trouble, if set, says why an exporter's answer may lack figures.
 	Trouble *Failure
 	// AvailableMemory, in bytes, is what windows_exporter gives in place of the node's working set.
 	AvailableMemory Number
@@ -40,8 +40,9 @@ type Machine struct {
 
 // Instance is one run of one container.
 type Instance struct {
-	// If the answer gives no names, Namespace and Pod are empty, and Container is the container's ID.
 	Namespace, Pod, Container string
+	// IDHash is the hash of the container's ID, if the answer identifies it by that. The names may then be empty.
+	IDHash uint64
 	// PodUID is empty when the endpoint does not tell.
 	PodUID string
 	Point

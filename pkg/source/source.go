@@ -37,7 +37,6 @@ type Source struct {
 	OtherQueries []string
 	// Permission is the RBAC resource on which the server demands "get", if any.
 	Permission string
-	Format     Format
 	// SizeFactor multiplies --kubelet-max-response-size for this source.
 	SizeFactor int64
 	// NeedsRuntime is set if the source hangs or fails when the container runtime does.
@@ -52,7 +51,6 @@ type Source struct {
 
 	GivesNode, GivesPods bool
 	// ReadsCgroups is set if it sees only the host's cgroups, and so not into a pod's sandbox.
-	// It may know a container only by the ID in its cgroup's path.
 	ReadsCgroups bool
 	// OnLinux and OnWindows say on which nodes the source has usage.
 	OnLinux, OnWindows bool
@@ -72,22 +70,22 @@ var table = [Count]Source{
 	{
 		ID: Resource, Name: "resource",
 		Server: Kubelet, Path: "/metrics/resource", Permission: "nodes/metrics",
-		Format: ResourceText, SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 200, // with only the error gauge
+		SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 200, // with only the error gauge
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
 		Counters: KubeletCounters, StartTimes: FromRuntime, SlowWindowsCounter: true,
 	},
 	{
 		ID: Summary, Name: "summary",
 		Server: Kubelet, Path: "/stats/summary", Query: "only_cpu_and_memory=true", Permission: "nodes/stats",
-		Format: SummaryJSON, SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 500,
+		SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 500,
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
 		Counters: KubeletCounters, StartTimes: FromRuntime, HasGauges: true, WholeSeconds: true, SlowWindowsCounter: true,
 	},
 	{
 		ID: Cadvisor, Name: "cadvisor",
 		Server: Kubelet, Path: "/metrics/cadvisor", Permission: "nodes/metrics",
-		Format: CadvisorText, SizeFactor: 4, // it prints about 50 kB for each container
-		GivesNode: true, GivesPods: true, ReadsCgroups: true, OnLinux: true,
+		SizeFactor: 4, // it prints about 50 kB for each container
+		GivesNode:  true, GivesPods: true, ReadsCgroups: true, OnLinux: true,
 		Counters: KubeletCounters, StartTimes: FromCgroup,
 	},
 	// windows_exporter is asked twice, so that a hung container collector costs only the pods.
@@ -96,30 +94,30 @@ var table = [Count]Source{
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=memory&collect[]=os",
 		// Before 0.29, memory is off by default, os has that figure, and cs has the host name. 0.31 has no cs.
 		OtherQueries: []string{"collect[]=cpu&collect[]=cs&collect[]=os", "collect[]=cpu&collect[]=os", "collect[]=cpu&collect[]=memory"},
-		Format:       MachineText, SizeFactor: 1,
-		GivesNode: true, OnWindows: true, Counters: ExporterCounters, EstimatesMemory: true,
+		SizeFactor:   1,
+		GivesNode:    true, OnWindows: true, Counters: ExporterCounters, EstimatesMemory: true,
 		StandsIn: true, Setup: holdfast.Setup{Program: "windows_exporter", PortFlag: "--windows-exporter-port", Collectors: `--collectors.enabled="[defaults],container"`},
 	},
 	{
 		ID: WindowsExporterContainers, Name: "windows-exporter-containers",
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container&collect[]=cpu", // the cores' times are the answer's clock
-		Format: ContainerText, SizeFactor: 1,
-		GivesPods: true, OnWindows: true, Counters: ExporterCounters,
+		SizeFactor: 1,
+		GivesPods:  true, OnWindows: true, Counters: ExporterCounters,
 		StandsIn: true, Setup: holdfast.Setup{Program: "windows_exporter", PortFlag: "--windows-exporter-port", Collectors: `--collectors.enabled="[defaults],container"`},
 	},
 	{
 		ID: NodeExporterNode, Name: "node-exporter",
 		Server: NodeExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=meminfo&collect[]=uname",
 		OtherQueries: []string{"collect[]=cpu&collect[]=meminfo"},
-		Format:       MachineText, SizeFactor: 1,
-		GivesNode: true, OnLinux: true, Counters: ExporterCounters,
+		SizeFactor:   1,
+		GivesNode:    true, OnLinux: true, Counters: ExporterCounters,
 		StandsIn: true, Setup: holdfast.Setup{Program: "node_exporter", PortFlag: "--node-exporter-port", Collectors: "--collector.cpu, --collector.meminfo and --collector.uname"},
 	},
 	// The ping gives no usage. Its answer shows that the kubelet and the way to it work, while the stats do not.
 	{
 		ID: Ping, Name: "ping",
 		Server: Kubelet, Path: "/metrics/probes", Permission: "nodes/metrics",
-		Format: Unread, SizeFactor: 1, OnLinux: true, OnWindows: true,
+		SizeFactor: 1, OnLinux: true, OnWindows: true,
 	},
 }
 
@@ -150,19 +148,6 @@ const (
 	Kubelet         Server = "kubelet"
 	WindowsExporter Server = "windows-exporter"
 	NodeExporter    Server = "node-exporter"
-)
-
-// Format names the decoder that reads a source's answers.
-type Format uint8
-
-// The formats, and the packages under this one that decode them.
-const (
-	ResourceText  Format = iota // kubelettext
-	CadvisorText                // kubelettext
-	SummaryJSON                 // summary
-	MachineText                 // exporter
-	ContainerText               // exporter
-	Unread                      // none: it is enough that the answer arrives
 )
 
 // Counters names a group of sources that report the very same CPU counters. A rate

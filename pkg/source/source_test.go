@@ -8,7 +8,7 @@ func TestEveryRowIsComplete(t *testing.T) {
 	for id := range Count {
 		s := Of(id)
 		if s.ID != id || s.Name == "" || names[s.Name] || s.Server == "" || s.Path == "" || s.SizeFactor < 1 || s.Counters >= CounterGroups ||
-			s.GivesUsage() == (s.Format == Unread) || s.NeedsRuntime != (s.RuntimeErrorStatus != 0) || s.StandsIn != (s.Setup.Collectors != "") ||
+			s.GivesUsage() == (id == Ping) || s.NeedsRuntime != (s.RuntimeErrorStatus != 0) || s.StandsIn != (s.Setup.Collectors != "") ||
 			!s.OnLinux && !s.OnWindows {
 			t.Errorf("row %d is %+v", id, s)
 		}

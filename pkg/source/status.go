@@ -33,12 +33,12 @@ type EndpointStatus struct {
 	WaitingSince time.Time
 	// Stage is how far that request had got when the node's loop last looked.
 	Stage Stage
-	// RestingUntil is the end of the back-off that follows a refusal, or zero.
-	RestingUntil time.Time
+	// BackedOffUntil is the end of the back-off that follows a refusal, or zero.
+	BackedOffUntil time.Time
 }
 
-// Refused reports whether the endpoint was last found forbidden or absent.
-func (s *EndpointStatus) Refused() bool {
+// IsBackedOff reports whether the endpoint was last found forbidden or absent.
+func (s *EndpointStatus) IsBackedOff() bool {
 	return s.Failure != nil && s.Failure.Cause.Info().Kubelet.BackOff > 0
 }
 

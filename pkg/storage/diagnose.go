@@ -114,8 +114,8 @@ func (s *Snapshot) diagnoseEndpoint(endpoint source.ID, now time.Time) holdfast.
 	if failure := s.requests(now).LastFailure(endpoint); failure != nil {
 		d.Cause, d.Error = failure.Cause, failure.Detail
 	}
-	if status.RestingUntil.After(now) {
-		d.RestingUntil = status.RestingUntil
+	if status.BackedOffUntil.After(now) {
+		d.RestingUntil = status.BackedOffUntil
 	}
 	return d
 }

@@ -16,7 +16,7 @@ func (m *merger) hasWindowsNodeCounter() bool { return m.node.Windows && m.sourc
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
 func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, *verdict.Verdict) {
 	if !m.source.HasGauges {
-		if m.node.ResourcePath != "" || m.status.Of(source.Summary).Refused() {
+		if m.node.ResourcePath != "" || m.status.Of(source.Summary).IsBackedOff() {
 			return m.followCounter(baseline, s, current)
 		}
 		// The summary is only failing for now, and a held value is better than a wrong one.

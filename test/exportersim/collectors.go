@@ -11,7 +11,7 @@ import (
 
 func (s *scrape) collect(collector string) {
 	fails := slices.Contains(s.faults.Failing, collector)
-	timesOut := collector == "container" && s.faults.HungContainers
+	timesOut := collector == "container" && (s.faults.HungContainers || s.faults.HungNetwork)
 	gauge := map[bool]float64{true: 1}
 	switch {
 	case fails:

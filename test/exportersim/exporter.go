@@ -31,6 +31,8 @@ type Faults struct {
 	HostProcess []string
 	// HungContainers makes the container collector hang half-way, until the scrape times out with status 200.
 	HungContainers bool
+	// HungNetwork does so later, when the collector has every container's CPU and memory and asks for their network figures.
+	HungNetwork bool
 	// Delay is spent before the figures are read, as behind another scraper's request.
 	Delay time.Duration
 
@@ -138,7 +140,7 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Couldn't create filtered metrics handler: "+err.Error(), http.StatusBadRequest)
 	default:
 		body := e.answer(s, collectors, r.URL.RawQuery)
-		if faults.HungContainers && slices.Contains(collectors, "container") {
+		if (faults.HungContainers || faults.HungNetwork) && slices.Contains(collectors, "container") {
 			sleep(r.Context(), s.collectorTimeout(r))
 		}
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")

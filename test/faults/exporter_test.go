@@ -9,8 +9,6 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/client/exporter"
-	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
@@ -28,7 +26,7 @@ func withExporter(faults exportersim.Faults) setup {
 var goodExporter = withExporter(exportersim.Faults{})
 
 // addExporter starts the exporter of the node under test, and holds holdfast to the rules that apply to every test.
-func (r *rig) addExporter(faults exportersim.Faults) scraper.Exporters {
+func (r *rig) addExporter(faults exportersim.Faults) {
 	r.exporter = exportersim.New(r.Kubelet, faults)
 	r.unplugExporter = r.network.Serve("127.0.0.1:9100", nil, r.exporter)
 	r.Cleanup(func() {
@@ -36,14 +34,6 @@ func (r *rig) addExporter(faults exportersim.Faults) scraper.Exporters {
 			r.Errorf("the exporter has seen %+v", counts)
 		}
 	})
-	client, err := exporter.NewClient(exporter.Config{
-		Ports: map[source.Server]int{source.WindowsExporter: 9100, source.NodeExporter: 9100}, Route: r.network.restConfig(),
-		MaxResponseBytes: 256 << 10, Resolution: round, RequestTimeout: timeout,
-	})
-	if err != nil {
-		r.Fatal(err)
-	}
-	return client
 }
 
 func (r *rig) hang() { r.SetFaults(sim.Faults{Runtime: sim.Hung}) }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/scraper/client"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/memnet"
 	"github.com/holdfast-metrics/holdfast/test/pki"
 )
@@ -39,7 +40,8 @@ func (n *network) restConfig() *rest.Config {
 func (n *network) connector(maxResponseBytes int64) *client.Connector {
 	connector, err := client.NewConnector(client.Config{
 		REST:         n.restConfig(),
-		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: maxResponseBytes, Resolution: round,
+		AddressTypes: []string{"InternalIP"}, Port: 10250, MaxResponseBytes: maxResponseBytes, Resolution: round, RequestTimeout: timeout,
+		ExporterPorts: map[source.Server]int{source.WindowsExporter: 9100, source.NodeExporter: 9100},
 	})
 	if err != nil {
 		n.t.Fatal(err)

@@ -103,7 +103,8 @@ func start(t *testing.T, setups []setup) *rig {
 	}
 	r.Kubelet, r.unplug = r.add(node)
 	if wanted, ok := config.Exporters.(exporterWanted); ok {
-		config.Exporters = r.addExporter(wanted.faults)
+		r.addExporter(wanted.faults)
+		config.Exporters = connector
 	}
 
 	r.config = config

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -20,14 +21,14 @@ const (
 // budgetedBody fails once its decoder holds more than the answer's own share and the shared rest can cover.
 type budgetedBody struct {
 	body    io.Reader
-	decoder *decoder
+	decoder *decode.Decoder
 	// shared is how much of sharedBytes all answers have taken, and taken is this one's part.
 	shared *atomic.Int64
 	taken  int64
 }
 
 func (b *budgetedBody) Read(buffer []byte) (int, error) {
-	if more := int64(b.decoder.heldBytes()) - ownBytes - b.taken; more > 0 {
+	if more := int64(b.decoder.HeldBytes()) - ownBytes - b.taken; more > 0 {
 		b.taken += more
 		if b.shared.Add(more) > sharedBytes {
 			return 0, source.NewFailure(holdfast.CauseTooLarge,

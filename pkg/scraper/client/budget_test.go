@@ -27,20 +27,26 @@ func TestAnswersInFlightShareABudget(t *testing.T) {
 		endpoint source.ID
 		start    string
 	}{
-		"many series":       {source.Resource, lines(9000, series)},
-		"many containers":   {source.Summary, `{"pods":[{"containers":[` + lines(9000, `{"name":"c-%d"},`)},
-		"one endless value": {source.Summary, `{"node":{"x":"` + strings.Repeat("x", 1000<<10)},
+		"many series":              {source.Resource, lines(9000, series)},
+		"many containers":          {source.Summary, `{"pods":[{"containers":[` + lines(9000, `{"name":"c-%d"},`)},
+		"many cores":               {source.NodeExporterNode, lines(8000, `node_cpu_seconds_total{cpu="%d",mode="idle"} 5`+"\n")},
+		"an exporter's containers": {source.WindowsExporterContainers, lines(9000, `windows_container_cpu_usage_seconds_total{container_id="%d"} 5`+"\n")},
+		"one endless value":        {source.Summary, `{"node":{"x":"` + strings.Repeat("x", 1000<<10)},
 	} {
 		bubble(t, name, func(t *testing.T, n *network) {
 			const stalling = 40
 			var stall atomic.Bool
-			client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
+			handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if stall.Load() {
 					flushed(test.start, hung)(w, r)
 				} else {
 					_, _ = io.WriteString(w, nodeBody+lines(500, series))
 				}
 			})
+			n.Serve(nodeIP+":9100", nil, handler)
+			n.config.ExporterPorts = map[source.Server]int{source.NodeExporter: 9100, source.WindowsExporter: 9100}
+			n.config.RequestTimeout = resolution
+			client := n.kubelet(handler)
 			stall.Store(true)
 			ctx, giveUp := context.WithCancel(t.Context())
 			var refused atomic.Int64

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode/promtext"
+	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/captures"
 )
@@ -105,7 +105,7 @@ func TestAnswers(t *testing.T) {
 		{"prose for text", resource, answer(200, "please log in\n"), holdfast.CauseBadResponse, "not Prometheus text"},
 		{"HTML for JSON", summary, answer(200, "<html>"), holdfast.CauseBadResponse, "'<'"},
 		{"no final newline", resource, answer(200, nodeBody+"node_memory_working_set_bytes 12"), holdfast.CauseBadResponse, "middle of a line"},
-		{"long last line", resource, answer(200, nodeBody+strings.Repeat("x", promtext.MaxLineBytes+1)), holdfast.CauseBadResponse, "unexpected EOF"},
+		{"long last line", resource, answer(200, nodeBody+strings.Repeat("x", 64<<10+1)), holdfast.CauseBadResponse, "unexpected EOF"},
 		{"JSON cut off", summary, answer(200, `{"node":{},"pods":[`), holdfast.CauseBadResponse, "unexpected EOF"},
 		{"gzip cut off", resource, zipped(answer(200, packed[:len(packed)-4])), holdfast.CauseBadResponse, "unexpected EOF"},
 		{"gzip with a wrong sum", summary, zipped(answer(200, pack("{}")[:len(pack("{}"))-1]+"\x01")), holdfast.CauseBadResponse, "checksum"},
@@ -161,7 +161,7 @@ func TestHalfABodyTakesNoDecoder(t *testing.T) {
 		var takenAfter time.Duration
 		client.connector.decoders.New = func() any {
 			takenAfter = time.Since(start)
-			return &decoder{}
+			return &decode.Decoder{}
 		}
 		expect(t, client, source.Resource, "")
 		if takenAfter != time.Second {

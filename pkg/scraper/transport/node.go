@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -31,11 +30,11 @@ type Node struct {
 	working, shown string
 }
 
-// Connect returns the way to a port of the node as it is now. It does no I/O.
-func (n *Network) Connect(node *cluster.Node, port int) *Node {
+// Connect returns the way to a node, given its hosts and port in preferred order. It does no I/O.
+func (n *Network) Connect(name string, addresses []string) *Node {
 	open, markClosed := context.WithCancel(context.Background())
 	return &Node{
-		network: n, name: node.Name, addresses: n.addressesOf(node, port),
+		network: n, name: name, addresses: addresses,
 		open: open, markClosed: markClosed, connections: connrotation.NewConnectionTracker(), routes: map[string]*route{},
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -93,12 +92,11 @@ func newLossyKubelet(t *testing.T, answer func(*lossyKubelet)) *lossyKubelet {
 	t.Cleanup(server.Close)
 	t.Cleanup(server.CloseClientConnections)
 
-	network, err := New(Config{REST: &rest.Config{Dial: quickTimers().dial}, PlainHTTP: true, AddressTypes: []string{"InternalIP"}, Resolution: time.Minute})
+	network, err := New(Config{REST: &rest.Config{Dial: quickTimers().dial}, PlainHTTP: true, Resolution: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
-	address := server.Listener.Addr().(*net.TCPAddr)
-	k.node = network.Connect(&cluster.Node{Addresses: []cluster.Address{{Type: "InternalIP", Host: address.IP.String()}}}, address.Port)
+	k.node = network.Connect("node", []string{server.Listener.Addr().String()})
 	t.Cleanup(k.node.Close)
 	return k
 }

@@ -14,15 +14,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	"k8s.io/client-go/rest"
 	clientgo "k8s.io/client-go/transport"
-
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 )
 
 // Config says how to reach one kind of server on every node.
@@ -34,8 +30,6 @@ type Config struct {
 	PlainHTTP bool
 	// ServerName, when set, is the name that certificates must have in place of the address.
 	ServerName string
-	// AddressTypes are the types of node address to try, the preferred one first.
-	AddressTypes []string
 	// Resolution is the time between two rounds, over which connections are kept open.
 	Resolution time.Duration
 	// IsOwnCertificate, when set, recognises this process's serving certificate.
@@ -59,7 +53,7 @@ type Network struct {
 
 // New checks the configuration and loads the files that it names.
 func New(config Config) (*Network, error) {
-	given := cmp.Or(config.REST, &rest.Config{})
+	given := config.REST
 	n := &Network{config: config, scheme: "https", userAgent: cmp.Or(given.UserAgent, "holdfast"), proxyFor: given.Proxy}
 	if n.proxyFor == nil {
 		fromEnvironment := httpproxy.FromEnvironment().ProxyFunc()
@@ -88,23 +82,6 @@ func New(config Config) (*Network, error) {
 		return nil, err
 	}
 	return n, nil
-}
-
-// addressesOf returns the node's distinct host:port pairs, in preferred order.
-func (n *Network) addressesOf(node *cluster.Node, port int) []string {
-	var addresses []string
-	for _, preferred := range n.config.AddressTypes {
-		for _, candidate := range node.Addresses {
-			// An empty host would be dialled as this machine.
-			if candidate.Type != preferred || candidate.Host == "" {
-				continue
-			}
-			if address := net.JoinHostPort(candidate.Host, strconv.Itoa(port)); !slices.Contains(addresses, address) {
-				addresses = append(addresses, address)
-			}
-		}
-	}
-	return addresses
 }
 
 type nodeKey struct{}

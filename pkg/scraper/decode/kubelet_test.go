@@ -1,4 +1,4 @@
-package kubelettext
+package decode
 
 import (
 	"math"
@@ -6,10 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -29,22 +25,6 @@ func app(points ...source.Point) []source.Instance {
 		instances = append(instances, source.Instance{Namespace: "n", Pod: "p", Container: "app", Point: point})
 	}
 	return instances
-}
-
-func expectReading(t *testing.T, body string, want *source.Reading) {
-	t.Helper()
-	var d Decoder
-	decode := d.DecodeResource
-	if want.Endpoint == source.Cadvisor {
-		decode = d.DecodeCadvisor
-	}
-	got := &source.Reading{Endpoint: want.Endpoint}
-	if err := decode(strings.NewReader(body), got, math.MaxInt); err != nil {
-		t.Fatalf("decoding %.500q: %v", body, err)
-	}
-	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("decoding %.500q (-want +got):\n%s", body, diff)
-	}
 }
 
 func TestResource(t *testing.T) {
@@ -100,8 +80,8 @@ func TestBadLineLosesOnlyItself(t *testing.T) {
 	for _, bad := range []string{
 		"CPU{APP} twelve", "CPU{APP} 1 soon", "CPU{APP} 1 2 3", "CPU{APP} 1e999", "CPU{APP} 0x1p3", "CPU{APP}", "CPU{APP 1",
 		`CPU{APP,pod="q"} 1`, `CPU{APP,x="\q"} 1`, "CPU{APP,x=\"\xff\"} 1", "{APP} 1", "\x00", "# TYPE CPU", "# TYPE CPU riddle",
-		`CPU{APP,x="` + strings.Repeat("x", 3*promtext.MaxLineBytes) + `"} 1`,
-		`CPU{APP, x="` + strings.Repeat("=", promtext.MaxLabels) + `"} 1`,
+		`CPU{APP,x="` + strings.Repeat("x", 3*maxLineBytes) + `"} 1`,
+		`CPU{APP, x="` + strings.Repeat("=", maxLabels) + `"} 1`,
 	} {
 		expectReading(t, expand(bad, "MEMORY{APP} 7", bad, "CPU{APP} 2"), &source.Reading{
 			Instances: app(source.Point{Memory: source.Reported(7), CPUSeconds: source.Reported(2)}),

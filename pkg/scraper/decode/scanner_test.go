@@ -1,8 +1,9 @@
-package promtext
+package decode
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -12,26 +13,25 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/captures"
+	"github.com/holdfast-metrics/holdfast/test/cputime"
 )
 
 // selection has the names that the fuzzer's seeds and the captures use.
-func selection() Selection {
-	return Selection{
-		Labels: []string{"namespace", "pod", "container", "id", "cpu"},
-		Families: map[string]Family{
-			"container_cpu_usage_seconds_total": 0, "container_memory_working_set_bytes": 1, "container_start_time_seconds": 2,
-			"node_cpu_usage_seconds_total": 3, "scrape_error": 4,
-			"m": 5, // a name that the fuzzer can hit by chance
-		},
+func selection() map[string]family {
+	return map[string]family{
+		"container_cpu_usage_seconds_total": 0, "container_memory_working_set_bytes": 1, "container_start_time_seconds": 2,
+		"node_cpu_usage_seconds_total": 3, "scrape_error": 4,
+		"m": 5, // a name that the fuzzer can hit by chance
 	}
 }
 
 // found is what a parser found: for each family, a description of each of its samples, in order.
-type found map[Family][]string
+type found map[family][]string
 
-func (f found) add(s *Series) error {
-	f[s.Family] = append(f[s.Family], fmt.Sprintf("%q %v %d", s.Labels, s.Value, s.Time.UnixMilli()))
+func (f found) add(s *series) error {
+	f[s.family] = append(f[s.family], fmt.Sprintf("%q %v %d", s.labels, s.value, s.time.UnixMilli()))
 	return nil
 }
 
@@ -45,7 +45,7 @@ func parseWhole(body string) (result found, err error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	parsed, err := parser.TextToMetricFamilies(strings.NewReader(body))
 	result = found{}
-	for name, family := range selection().Families {
+	for name, family := range selection() {
 		for _, metric := range parsed[name].GetMetric() {
 			if metric.Summary == nil && metric.Histogram == nil {
 				_ = result.add(seriesOf(family, metric))
@@ -55,25 +55,21 @@ func parseWhole(body string) (result found, err error) {
 	return result, err
 }
 
-func seriesOf(family Family, metric *dto.Metric) *Series {
-	named := map[string][]byte{}
+func seriesOf(family family, metric *dto.Metric) *series {
+	s := &series{family: family}
 	for _, label := range metric.GetLabel() {
-		named[label.GetName()] = []byte(label.GetValue())
-	}
-	s := &Series{Family: family}
-	for _, name := range selection().Labels {
-		s.Labels = append(s.Labels, named[name])
+		s.set([]byte(label.GetName()), []byte(label.GetValue()))
 	}
 	switch {
 	case metric.Counter != nil:
-		s.Value = metric.GetCounter().GetValue()
+		s.value = metric.GetCounter().GetValue()
 	case metric.Gauge != nil:
-		s.Value = metric.GetGauge().GetValue()
+		s.value = metric.GetGauge().GetValue()
 	default:
-		s.Value = metric.GetUntyped().GetValue()
+		s.value = metric.GetUntyped().GetValue()
 	}
 	if metric.TimestampMs != nil {
-		s.Time = time.UnixMilli(metric.GetTimestampMs())
+		s.time = time.UnixMilli(metric.GetTimestampMs())
 	}
 	return s
 }
@@ -120,15 +116,15 @@ func FuzzTextMatchesExpfmt(f *testing.F) {
 		f.Add(abbreviations.Replace(seed) + "\n")
 	}
 
-	var reused Scanner
+	var reused scanner
 	f.Fuzz(func(t *testing.T, body string) {
 		for line := range strings.Lines(body) {
-			if len(line) > MaxLineBytes || strings.Count(line, "=") > MaxLabels {
+			if len(line) > maxLineBytes || strings.Count(line, "=") > maxLabels {
 				return
 			}
 		}
 		got := found{}
-		scanErr := reused.Scan(strings.NewReader(body), selection(), got.add)
+		scanErr := reused.scan(strings.NewReader(body), selection(), got.add)
 
 		named := withoutNamelessLines(body)
 		want, err := parseWhole(named)
@@ -150,9 +146,9 @@ func FuzzTextMatchesExpfmt(f *testing.F) {
 func TestCapturesNeedNoHelpFromExpfmt(t *testing.T) {
 	for _, name := range []string{"t0-resource.txt", "t0-cadvisor.txt.gz"} {
 		body, wanted, got := captures.Text(t, name), selection(), found{}
-		var s Scanner
+		var s scanner
 		want, wantErr := parseWhole(body)
-		if err := errors.Join(wantErr, s.Scan(strings.NewReader(body), wanted, got.add)); err != nil {
+		if err := errors.Join(wantErr, s.scan(strings.NewReader(body), wanted, got.add)); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got); diff != "" || len(got) == 0 {
@@ -160,10 +156,26 @@ func TestCapturesNeedNoHelpFromExpfmt(t *testing.T) {
 		}
 		// expfmt allocates for every line that it is given.
 		allocations := testing.AllocsPerRun(5, func() {
-			_ = s.Scan(strings.NewReader(body), wanted, func(*Series) error { return nil })
+			_ = s.scan(strings.NewReader(body), wanted, func(*series) error { return nil })
 		})
 		if allocations > 2 {
 			t.Errorf("%s takes %v allocations to scan", name, allocations)
 		}
+	}
+}
+
+// BenchmarkText reads /metrics/resource of a node with about 45 containers.
+func BenchmarkText(b *testing.B) {
+	body, s, parser := captures.Crowded(b, "t0-resource.txt"), scanner{}, expfmt.NewTextParser(model.UTF8Validation)
+	for name, read := range map[string]func(io.Reader) error{
+		"holdfast": func(r io.Reader) error {
+			return s.scan(r, wantedFamilies[source.Resource], func(*series) error { return nil })
+		},
+		"library": func(r io.Reader) error {
+			_, err := parser.TextToMetricFamilies(r)
+			return err
+		},
+	} {
+		b.Run(name, func(b *testing.B) { cputime.Measure(b, func() error { return read(strings.NewReader(body)) }) })
 	}
 }

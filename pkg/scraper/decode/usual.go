@@ -1,4 +1,4 @@
-package promtext
+package decode
 
 import (
 	"bytes"
@@ -11,8 +11,8 @@ import (
 // only what expfmt accepts, and reads it alike. Whatever it declines goes to expfmt.
 
 // parseUsual reads what follows the name in `name{a="x",b="y"} value time` into s.series.
-func (s *Scanner) parseUsual(family Family, rest []byte) bool {
-	s.beginSeries(family)
+func (s *scanner) parseUsual(family family, rest []byte) bool {
+	s.series = series{family: family}
 	if rest[0] == '{' {
 		end := bytes.LastIndexByte(rest, '}') + 1
 		if end == 0 || !s.parseUsualLabels(rest[:end]) {
@@ -24,7 +24,7 @@ func (s *Scanner) parseUsual(family Family, rest []byte) bool {
 	value, millis, timed := bytes.Cut(rest, []byte(" "))
 
 	var err error
-	s.series.Value, err = strconv.ParseFloat(string(value), 64)
+	s.series.value, err = strconv.ParseFloat(string(value), 64)
 	// Go's floats may be hexadecimal or have underscores, and Prometheus's may not.
 	if !spaced || err != nil || bytes.ContainsAny(value, "pP_") {
 		return false
@@ -33,12 +33,12 @@ func (s *Scanner) parseUsual(family Family, rest []byte) bool {
 		return true
 	}
 	unixMillis, err := strconv.ParseInt(string(millis), 10, 64)
-	s.series.Time = time.UnixMilli(unixMillis)
+	s.series.time = time.UnixMilli(unixMillis)
 	return err == nil
 }
 
 // parseUsualLabels reads `{a="x",b="y"}`, which must be all of text and have no escapes.
-func (s *Scanner) parseUsualLabels(text []byte) bool {
+func (s *scanner) parseUsualLabels(text []byte) bool {
 	if bytes.IndexByte(text, '\\') >= 0 || !utf8.Valid(text) {
 		return false
 	}
@@ -51,7 +51,7 @@ func (s *Scanner) parseUsualLabels(text []byte) bool {
 		if !opened || !closed || bytes.Compare(name, previous) <= 0 {
 			return false
 		}
-		s.setLabel(name, value)
+		s.series.set(name, value)
 		previous, text = name, rest
 		if len(text) == 0 || text[0] != ',' {
 			return string(text) == "}"

@@ -1,6 +1,7 @@
-package exporter
+package decode
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"regexp"
@@ -9,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
-func captured(t *testing.T, name string) string {
+func exported(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile("testdata/" + name)
 	if err != nil {
@@ -22,25 +22,17 @@ func captured(t *testing.T, name string) string {
 	return string(text)
 }
 
-func machineOf(t *testing.T, server source.Server, body string) (reading source.Reading) {
-	t.Helper()
-	if err := decodeMachine(&promtext.Scanner{}, strings.NewReader(body), server, &reading); err != nil {
-		t.Fatal(err)
-	}
-	return reading
-}
-
 // The captures are from Debian's node_exporter. The root cgroup, which is where a kubelet gets its figures, was read just after each.
 func TestNodeExporterAgreesWithTheRootCgroup(t *testing.T) {
 	cgroup := func(figure string) (values [2]float64) {
-		for i, match := range regexp.MustCompile(figure+`=([\d.]+)`).FindAllStringSubmatch(captured(t, "root-cgroup.txt"), 2) {
+		for i, match := range regexp.MustCompile(figure+`=([\d.]+)`).FindAllStringSubmatch(exported(t, "root-cgroup.txt"), 2) {
 			values[i], _ = strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
 		}
 		return values
 	}
 	times, nanoseconds, usage, inactive := cgroup("unix_time"), cgroup("cpuacct.usage"), cgroup("usage_in_bytes"), cgroup("total_inactive_file")
-	first := machineOf(t, source.NodeExporter, captured(t, "node_exporter-1.5.0-t0.txt"))
-	second := machineOf(t, source.NodeExporter, captured(t, "node_exporter-1.5.0-t1.txt"))
+	first := must(decode(source.NodeExporterNode, exported(t, "node_exporter-1.5.0-t0.txt")))
+	second := must(decode(source.NodeExporterNode, exported(t, "node_exporter-1.5.0-t1.txt")))
 
 	for what, c := range map[string]struct{ got, want, tolerance float64 }{
 		"cores": {
@@ -59,7 +51,7 @@ func TestNodeExporterAgreesWithTheRootCgroup(t *testing.T) {
 
 // This answer is written from windows_exporter's source. No capture was to be had.
 func TestWindowsCountsInterruptsOnce(t *testing.T) {
-	got := machineOf(t, source.WindowsExporter, `windows_cpu_time_total{core="0,0",mode="dpc"} 5
+	got := must(decode(source.WindowsExporterNode, `windows_cpu_time_total{core="0,0",mode="dpc"} 5
 windows_cpu_time_total{core="0,0",mode="idle"} 900
 windows_cpu_time_total{core="0,0",mode="interrupt"} 7
 windows_cpu_time_total{core="0,0",mode="privileged"} 40
@@ -68,8 +60,17 @@ windows_cpu_time_total{core="0,1",mode="idle"} 980
 windows_cpu_time_total{core="0,1",mode="user"} 20
 windows_memory_available_bytes 1.073741824e+09
 windows_os_hostname{domain="",fqdn="WIN-1",hostname="WIN-1"} 1
-`)
+`))
 	if got.Node.CPUSeconds.Value != 120 || got.Uptime != 1000*time.Second || got.AvailableMemory.Value != 1<<30 || got.NodeName != "WIN-1" {
 		t.Errorf("the reading is %+v", got)
+	}
+}
+
+// Storage keeps the cores of a reading.
+func TestALongNameIsNoCore(t *testing.T) {
+	const line = `node_cpu_seconds_total{cpu="%s",mode="idle"} 5` + "\n"
+	got := must(decode(source.NodeExporterNode, fmt.Sprintf(line+line, "8191", strings.Repeat("1", 1800))))
+	if len(got.Cores) != 1 {
+		t.Errorf("the reading has %d cores, want 1", len(got.Cores))
 	}
 }

@@ -1,4 +1,4 @@
-package exporter
+package client
 
 import (
 	"cmp"
@@ -41,15 +41,14 @@ func TestHTTPSIsVerifiedAndCarriesNoCredentials(t *testing.T) {
 			network.Serve("127.0.0.1:9182", authority.Server(test.certificateFor), exporter)
 
 			own := authority.Client("holdfast")
-			client, err := NewClient(Config{
-				Ports: map[source.Server]int{source.WindowsExporter: 9182}, AuthorityFile: stem + ".crt", ServerName: test.serverName,
-				Route:            &rest.Config{Dial: network.Dial, BearerToken: "secret", TLSClientConfig: rest.TLSClientConfig{CertData: own.CertificatePEM(), KeyData: own.KeyPEM()}},
+			credentials := rest.TLSClientConfig{CertData: own.CertificatePEM(), KeyData: own.KeyPEM()}
+			node := nodeAt("127.0.0.1")
+			node.Name = "win-1"
+			_, failure := must(NewConnector(Config{
+				REST: &rest.Config{Dial: network.Dial, BearerToken: "secret", TLSClientConfig: credentials}, AddressTypes: []string{"InternalIP"},
+				ExporterPorts: map[source.Server]int{source.WindowsExporter: 9182}, ExporterAuthorityFile: stem + ".crt", ExporterServerName: test.serverName,
 				MaxResponseBytes: 1 << 20, Resolution: time.Minute, RequestTimeout: time.Minute,
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
-			_, failure := client.Read(t.Context(), source.WindowsExporterNode, "win-1", "127.0.0.1", nil)
+			})).Connect(node).Read(t.Context(), source.WindowsExporterNode)
 			if got := cmp.Or(failure, &source.Failure{}); got.Cause != test.want || exporter.Counts().WithCredentials > 0 {
 				t.Errorf("%s: the failure is %+v, and the exporter has seen %+v", name, got, exporter.Counts())
 			}

@@ -1,9 +1,4 @@
-// Package promtext picks series out of a body in the Prometheus text format, as it streams by.
-//
-// The format's own parser, expfmt, reads whole bodies only, gives up at the first bad
-// line, and is far slower. So this package parses the usual spelling of a line itself, and
-// hands any other line to expfmt. FuzzTextMatchesExpfmt holds the two equal.
-package promtext
+package decode
 
 import (
 	"bufio"
@@ -22,62 +17,45 @@ import (
 
 // A line past either limit is a bad line. A kubelet's longest has about 600 bytes and 10 labels.
 const (
-	MaxLineBytes = 64 << 10
-	// MaxLabels is needed because expfmt's time is quadratic in a line's labels.
-	MaxLabels = 100
+	maxLineBytes = 64 << 10
+	// maxLabels is needed because expfmt's time is quadratic in a line's labels.
+	maxLabels = 100
 )
 
-// Family is the caller's number for what a metric name means.
-type Family uint8
-
-// Selection says what to pick out of a body.
-type Selection struct {
-	// Families has the wanted metric names.
-	Families map[string]Family
-	// Labels are the names of the wanted labels.
-	Labels []string
-}
-
-// Series is one line of a wanted family. It belongs to the scanner, and lasts until the next line is read.
-type Series struct {
-	Family Family
-	// Labels has the values of the selection's labels, in the same order. One that is absent is empty.
-	Labels [][]byte
-	Value  float64
-	Time   time.Time // zero when the line has none
-}
-
-// Scanner reads one body at a time, and keeps its buffers for the next. The zero value is ready to use.
-type Scanner struct {
+// scanner picks series out of a body in Prometheus's text format. It keeps its buffers for the next body.
+//
+// The format's own parser, expfmt, reads whole bodies only, gives up at the first bad line, and is
+// far slower: see BenchmarkText. So the scanner parses the usual spelling of a line itself, and
+// hands any other line to expfmt. FuzzTextMatchesExpfmt holds the two equal.
+type scanner struct {
 	lines     *bufio.Reader
 	reference expfmt.TextParser
-	selection Selection
-	series    Series
+	wanted    map[string]family
+	series    series
 
 	// compound lists the families declared a summary or a histogram, whose lines are not plain values.
-	compound []Family
+	compound []family
 	found    bool   // whether any line gave a series
 	firstBad string // the start of the first bad line
 }
 
-// Scan calls visit for each selected series, in order. A bad line loses only itself,
-// but a body that has bad lines and no selected series is an error, as is one that is cut off.
-func (s *Scanner) Scan(body io.Reader, selection Selection, visit func(*Series) error) error {
+// scan calls visit for each wanted series, in order. A bad line loses only itself,
+// but a body that has bad lines and no wanted series is an error, as is one that is cut off.
+func (s *scanner) scan(body io.Reader, wanted map[string]family, visit func(*series) error) error {
 	if s.lines == nil {
-		s.lines = bufio.NewReaderSize(nil, MaxLineBytes)
+		s.lines = bufio.NewReaderSize(nil, maxLineBytes)
 		s.reference = expfmt.NewTextParser(model.UTF8Validation)
 	}
 	s.lines.Reset(body)
 	defer s.lines.Reset(nil)
-	s.selection, s.compound, s.found, s.firstBad = selection, nil, false, ""
-	s.series.Labels = make([][]byte, len(selection.Labels))
+	s.wanted, s.compound, s.found, s.firstBad = wanted, nil, false, ""
 
 	for {
 		line, err := s.nextLine()
 		if err != nil {
 			return s.finish(line, err)
 		}
-		if s.parse(line) && !slices.Contains(s.compound, s.series.Family) {
+		if s.parse(line) && !slices.Contains(s.compound, s.series.family) {
 			s.found = true
 			if err := visit(&s.series); err != nil {
 				return err
@@ -88,7 +66,7 @@ func (s *Scanner) Scan(body io.Reader, selection Selection, visit func(*Series) 
 
 // nextLine returns a line without its newline, or what is left of the body and an error.
 // It skips a line that is too long, and returns an empty one in its place.
-func (s *Scanner) nextLine() ([]byte, error) {
+func (s *scanner) nextLine() ([]byte, error) {
 	line, err := s.lines.ReadSlice('\n')
 	if err == nil {
 		return line[:len(line)-1], nil
@@ -106,7 +84,7 @@ func (s *Scanner) nextLine() ([]byte, error) {
 	return nil, err
 }
 
-func (s *Scanner) finish(rest []byte, err error) error {
+func (s *scanner) finish(rest []byte, err error) error {
 	switch {
 	case !errors.Is(err, io.EOF):
 		return err
@@ -119,7 +97,7 @@ func (s *Scanner) finish(rest []byte, err error) error {
 	}
 }
 
-func (s *Scanner) reject(line []byte) {
+func (s *scanner) reject(line []byte) {
 	if s.firstBad == "" {
 		s.firstBad = excerpt(line)
 	}
@@ -131,7 +109,7 @@ func excerpt(line []byte) string {
 }
 
 // parse reports whether the line is a series of a wanted family, and leaves that in s.series.
-func (s *Scanner) parse(line []byte) bool {
+func (s *scanner) parse(line []byte) bool {
 	line = skipBlanks(line)
 	if len(line) == 0 {
 		return false
@@ -142,7 +120,7 @@ func (s *Scanner) parse(line []byte) bool {
 	}
 
 	if name, rest := cutName(line); len(name) > 0 && len(rest) > 0 && (rest[0] == '{' || rest[0] == ' ') {
-		family, wanted := s.selection.Families[string(name)]
+		family, wanted := s.wanted[string(name)]
 		if wanted && s.parseUsual(family, rest) {
 			return true
 		}
@@ -154,23 +132,8 @@ func (s *Scanner) parse(line []byte) bool {
 	return s.parseWithExpfmt(line)
 }
 
-// beginSeries empties s.series for a line of the family.
-func (s *Scanner) beginSeries(family Family) {
-	s.series.Family, s.series.Time = family, time.Time{}
-	clear(s.series.Labels)
-}
-
-func (s *Scanner) setLabel(name, value []byte) {
-	for i, wanted := range s.selection.Labels {
-		if wanted == string(name) {
-			s.series.Labels[i] = value
-			return
-		}
-	}
-}
-
-func (s *Scanner) parseWithExpfmt(line []byte) bool {
-	if bytes.Count(line, []byte("=")) > MaxLabels {
+func (s *scanner) parseWithExpfmt(line []byte) bool {
+	if bytes.Count(line, []byte("=")) > maxLabels {
 		s.reject(line)
 		return false
 	}
@@ -180,15 +143,15 @@ func (s *Scanner) parseWithExpfmt(line []byte) bool {
 		return false
 	}
 	for name, metrics := range parsed { // a line has only one
-		if family, wanted := s.selection.Families[name]; wanted {
+		if family, wanted := s.wanted[name]; wanted {
 			metric := metrics.GetMetric()[0]
-			s.beginSeries(family)
-			s.series.Value = metric.GetUntyped().GetValue()
+			s.series = series{family: family}
+			s.series.value = metric.GetUntyped().GetValue()
 			if metric.TimestampMs != nil {
-				s.series.Time = time.UnixMilli(metric.GetTimestampMs())
+				s.series.time = time.UnixMilli(metric.GetTimestampMs())
 			}
 			for _, label := range metric.GetLabel() {
-				s.setLabel([]byte(label.GetName()), []byte(label.GetValue()))
+				s.series.set([]byte(label.GetName()), []byte(label.GetValue()))
 			}
 			return true
 		}
@@ -197,21 +160,21 @@ func (s *Scanner) parseWithExpfmt(line []byte) bool {
 }
 
 // parseComment notes a TYPE line that makes a wanted family a summary or a histogram.
-func (s *Scanner) parseComment(line []byte) {
+func (s *scanner) parseComment(line []byte) {
 	if !bytes.HasPrefix(skipBlanks(line[1:]), []byte("TYPE")) ||
 		bytes.HasSuffix(line, []byte(" gauge")) || bytes.HasSuffix(line, []byte(" counter")) {
 		return
 	}
 	// expfmt reports a family only when it has a sample, so each is given one.
 	probe := bytes.NewBufferString(string(line) + "\n")
-	for name := range s.selection.Families {
+	for name := range s.wanted {
 		probe.WriteString(name + " 0\n")
 	}
 	parsed, err := s.reference.TextToMetricFamilies(probe)
 	if err != nil {
 		return
 	}
-	for name, family := range s.selection.Families {
+	for name, family := range s.wanted {
 		kind := parsed[name].GetType()
 		plain := kind == dto.MetricType_UNTYPED || kind == dto.MetricType_GAUGE || kind == dto.MetricType_COUNTER
 		if !plain && !slices.Contains(s.compound, family) {

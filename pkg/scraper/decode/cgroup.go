@@ -1,4 +1,4 @@
-package kubelettext
+package decode
 
 import (
 	"bytes"

@@ -1,9 +1,8 @@
-package client
+package decode
 
 import (
 	"fmt"
 	"io"
-	"net/http"
 	"runtime"
 	"strings"
 	"testing"
@@ -15,24 +14,34 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/captures"
+	"github.com/holdfast-metrics/holdfast/test/cputime"
 )
 
-// captured returns a real kubelet's answer from each endpoint.
+// captureNames has a real kubelet's answer from each endpoint.
+var captureNames = map[source.ID]string{source.Resource: "t0-resource.txt", source.Summary: "t0-summary.json", source.Cadvisor: "t0-cadvisor.txt.gz"}
+
 func captured(t testing.TB) map[source.ID]string {
-	return map[source.ID]string{
-		source.Resource: captures.Text(t, "t0-resource.txt"),
-		source.Summary:  captures.Text(t, "t0-summary.json"),
-		source.Cadvisor: captures.Text(t, "t0-cadvisor.txt.gz"),
+	bodies := map[source.ID]string{}
+	for id, name := range captureNames {
+		bodies[id] = captures.Text(t, name)
 	}
+	return bodies
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
 
 func decode(endpoint source.ID, body string) (*source.Reading, error) {
-	return decodeWith(&decoder{}, endpoint, strings.NewReader(body))
+	return decodeWith(&Decoder{}, endpoint, strings.NewReader(body))
 }
 
-func decodeWith(d *decoder, endpoint source.ID, body io.Reader) (*source.Reading, error) {
+func decodeWith(d *Decoder, endpoint source.ID, body io.Reader) (*source.Reading, error) {
 	reading := &source.Reading{}
-	if err := d.decode(endpoint, body, reading); err != nil {
+	if err := d.Decode(endpoint, body, reading); err != nil {
 		return nil, err
 	}
 	return reading, nil
@@ -77,7 +86,7 @@ func TestCapturesAgree(t *testing.T) {
 
 func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
 	for endpoint, body := range captured(t) {
-		reused := &decoder{}
+		reused := &Decoder{}
 		first := must(decodeWith(reused, endpoint, strings.NewReader(body)))
 		other := strings.NewReplacer("burn", "BURN", "default", "DEFAULT", "scrape_error 0", "scrape_error 1").Replace(body)
 		for _, spoiler := range []string{other, other[:len(other)/2], "<html>\n"} {
@@ -92,9 +101,9 @@ func TestReusedDecoderKeepsReadingsApart(t *testing.T) {
 
 func TestRecycledReadingKeepsNothing(t *testing.T) {
 	for endpoint, body := range captured(t) {
-		for other := range source.Cadvisor + 1 {
-			reading := must(decodeWith(&decoder{}, other, strings.NewReader(crowded(t, other))))
-			if err := (&decoder{}).decode(endpoint, strings.NewReader(body), reading); err != nil {
+		for other := range captureNames {
+			reading := must(decodeWith(&Decoder{}, other, strings.NewReader(captures.Crowded(t, captureNames[other]))))
+			if err := (&Decoder{}).Decode(endpoint, strings.NewReader(body), reading); err != nil {
 				t.Fatal(err)
 			}
 			expectReading(t, body, reading)
@@ -146,7 +155,7 @@ func TestOversizedBodiesFailInBoundedMemory(t *testing.T) {
 		{source.Summary, `{"node":`, repeat("["), "exceeded max depth"},
 	}
 	for _, test := range tests {
-		before, decoder, body := liveHeap(), &decoder{}, generated(test.prefix, test.chunk)
+		before, decoder, body := liveHeap(), &Decoder{}, generated(test.prefix, test.chunk)
 		_, err := decodeWith(decoder, test.endpoint, body)
 		_ = body.Close()
 		if err == nil || !strings.Contains(err.Error(), test.want) {
@@ -159,69 +168,11 @@ func TestOversizedBodiesFailInBoundedMemory(t *testing.T) {
 	}
 }
 
-// crowded returns a capture grown to about 45 containers, by repeating its pods in other namespaces.
-func crowded(t testing.TB, endpoint source.ID) string {
-	const copies = 7
-	body := captured(t)[endpoint]
-	rename := func(text string, i int) string {
-		return strings.ReplaceAll(text, `"default"`, fmt.Sprintf(`"team-%d"`, i))
-	}
-	var grown strings.Builder
-	if endpoint == source.Summary {
-		head, pods, _ := strings.Cut(body, `"pods": [`)
-		pods = pods[:strings.LastIndex(pods, "]")]
-		grown.WriteString(head + `"pods": [` + pods)
-		for i := 1; i < copies; i++ {
-			grown.WriteString("," + rename(pods, i))
-		}
-		return grown.String() + "]}"
-	}
-	for line := range strings.Lines(body) {
-		grown.WriteString(line)
-		for i := 1; i <= copies && strings.Contains(line, `"default"`); i++ {
-			grown.WriteString(rename(line, i))
-		}
-	}
-	return grown.String()
-}
-
 func BenchmarkDecode(b *testing.B) {
-	for endpoint := range source.Cadvisor + 1 {
-		b.Run(endpoint.String(), func(b *testing.B) {
-			body, decoder := crowded(b, endpoint), &decoder{}
-			b.SetBytes(int64(len(body)))
-			b.ReportAllocs()
-			var reading source.Reading
-			for b.Loop() {
-				if err := decoder.decode(endpoint, strings.NewReader(body), &reading); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(float64(len(reading.Instances)), "containers")
-			b.ReportMetric(float64(len(body)), "body-bytes")
-		})
-	}
-}
-
-// BenchmarkRead is a whole scrape over TLS. It includes the server's
-// side, but not the packing.
-func BenchmarkRead(b *testing.B) {
-	handlers := []http.HandlerFunc{
-		source.Resource: zipped(answer(200, pack(crowded(b, source.Resource)))),
-		source.Summary:  answer(200, crowded(b, source.Summary)),
-	}
-	for i, handler := range handlers {
-		endpoint := source.ID(i)
-		b.Run(endpoint.String(), func(b *testing.B) {
-			_, config, node := loopback(b, handler)
-			client := must(NewConnector(config)).Connect(node)
-			defer client.Close()
-			b.ReportAllocs()
-			for b.Loop() {
-				if _, failure := client.Read(b.Context(), endpoint); failure != nil {
-					b.Fatal(failure)
-				}
-			}
+	for id, name := range captureNames {
+		b.Run(id.String(), func(b *testing.B) {
+			body, decoder, reading := captures.Crowded(b, name), &Decoder{}, &source.Reading{}
+			cputime.Measure(b, func() error { return decoder.Decode(id, strings.NewReader(body), reading) })
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package token
+package client
 
 import (
 	"context"
@@ -19,15 +19,15 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
-// cluster numbers the tokens that it makes. As a kubelet, it echoes the token that it gets.
-type cluster struct {
+// issuer numbers the tokens that it makes. As a kubelet, it echoes the token that it gets.
+type issuer struct {
 	made atomic.Int64
 	// Tokens up to revoked are those of an account that has been deleted.
 	revoked                         atomic.Int64
 	down, deleted, kubeletRejecting atomic.Bool
 }
 
-func (c *cluster) CreateToken(_ context.Context, _ string, request *authenticationv1.TokenRequest, _ metav1.CreateOptions) (*authenticationv1.TokenRequest, error) {
+func (c *issuer) CreateToken(_ context.Context, _ string, request *authenticationv1.TokenRequest, _ metav1.CreateOptions) (*authenticationv1.TokenRequest, error) {
 	switch {
 	case c.down.Load():
 		return nil, errors.New("connection refused")
@@ -38,7 +38,7 @@ func (c *cluster) CreateToken(_ context.Context, _ string, request *authenticati
 	return request, nil
 }
 
-func (c *cluster) Create(_ context.Context, review *authenticationv1.TokenReview, _ metav1.CreateOptions) (*authenticationv1.TokenReview, error) {
+func (c *issuer) Create(_ context.Context, review *authenticationv1.TokenReview, _ metav1.CreateOptions) (*authenticationv1.TokenReview, error) {
 	if c.down.Load() {
 		return nil, errors.New("connection refused")
 	}
@@ -46,12 +46,12 @@ func (c *cluster) Create(_ context.Context, review *authenticationv1.TokenReview
 	return review, nil
 }
 
-func (c *cluster) isValid(token string) bool {
+func (c *issuer) isValid(token string) bool {
 	number, _ := strconv.ParseInt(strings.TrimPrefix(token, "Bearer "), 10, 64)
 	return number > c.revoked.Load()
 }
 
-func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
+func (c *issuer) RoundTrip(r *http.Request) (*http.Response, error) {
 	response := &http.Response{StatusCode: http.StatusOK, Header: r.Header, Body: http.NoBody}
 	if c.kubeletRejecting.Load() || !c.isValid(r.Header.Get("Authorization")) {
 		response.StatusCode = http.StatusUnauthorized
@@ -60,10 +60,10 @@ func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // run gives test a function that waits, and then checks what a kubelet gets.
-func run(t *testing.T, test func(c *cluster, expect func(after time.Duration, want string))) {
+func run(t *testing.T, test func(c *issuer, expect func(after time.Duration, want string))) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{}
-		tokens := NewSource(c, c, "reader")
+		c := &issuer{}
+		tokens := NewTokens(c, c, "reader")
 		go tokens.Run(t.Context())
 		test(c, func(after time.Duration, want string) {
 			t.Helper()
@@ -85,7 +85,7 @@ func run(t *testing.T, test func(c *cluster, expect func(after time.Duration, wa
 }
 
 func TestTheTokenIsRenewedBeforeItExpires(t *testing.T) {
-	run(t, func(_ *cluster, expect func(time.Duration, string)) {
+	run(t, func(_ *issuer, expect func(time.Duration, string)) {
 		for i := range 6 {
 			expect(0, fmt.Sprint("Bearer ", i+1))
 			time.Sleep(10 * time.Minute)
@@ -94,7 +94,7 @@ func TestTheTokenIsRenewedBeforeItExpires(t *testing.T) {
 }
 
 func TestTheTokenOutlastsAnOutage(t *testing.T) {
-	run(t, func(c *cluster, expect func(time.Duration, string)) {
+	run(t, func(c *issuer, expect func(time.Duration, string)) {
 		expect(0, "Bearer 1")
 		c.down.Store(true)
 		c.kubeletRejecting.Store(true) // as kubelets do when they cannot check a token
@@ -102,12 +102,12 @@ func TestTheTokenOutlastsAnOutage(t *testing.T) {
 		expect(24*time.Minute, "Bearer 1")
 		expect(time.Minute, "TokenUnavailable: service account reader: connection refused")
 		c.down.Store(false)
-		expect(2*retryDelay, "Bearer 2")
+		expect(2*tokenRetryDelay, "Bearer 2")
 	})
 }
 
 func TestAKubeletThatRejectsAValidTokenDoesNotRenewIt(t *testing.T) {
-	run(t, func(c *cluster, expect func(time.Duration, string)) {
+	run(t, func(c *issuer, expect func(time.Duration, string)) {
 		c.kubeletRejecting.Store(true)
 		for range 30 {
 			expect(15*time.Second, "Bearer 1")
@@ -116,13 +116,13 @@ func TestAKubeletThatRejectsAValidTokenDoesNotRenewIt(t *testing.T) {
 }
 
 func TestADeletedAccountIsNamedAndItsReturnIsNoticed(t *testing.T) {
-	run(t, func(c *cluster, expect func(time.Duration, string)) {
+	run(t, func(c *issuer, expect func(time.Duration, string)) {
 		expect(0, "Bearer 1")
 		c.deleted.Store(true)
 		c.revoked.Store(1)
 		expect(time.Second, "Bearer 1")
 		expect(time.Second, "TokenUnavailable: service account reader: not found")
 		c.deleted.Store(false)
-		expect(retryDelay, "Bearer 2")
+		expect(tokenRetryDelay, "Bearer 2")
 	})
 }

@@ -1,4 +1,4 @@
-package summary
+package decode
 
 import (
 	"encoding/json"
@@ -10,27 +10,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	kubejson "sigs.k8s.io/json"
 
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/captures"
 )
-
-func decode(body string) (*source.Reading, error) {
-	reading := &source.Reading{Endpoint: source.Summary}
-	return reading, (&Decoder{}).Decode(strings.NewReader(body), reading, math.MaxInt)
-}
-
-func expectReading(t *testing.T, body string, want *source.Reading) {
-	t.Helper()
-	got, err := decode(body)
-	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); err != nil || diff != "" {
-		t.Errorf("decoding %.500q: error %v, difference (-want +got):\n%s", body, err, diff)
-	}
-}
 
 // unmarshalSummary reads a body into the kubelet's own types. It uses
 // Kubernetes' copy of encoding/json, which minds the case of names. A repeated
@@ -86,7 +71,7 @@ func FuzzSummaryMatchesUnmarshal(f *testing.F) {
 	f.Add(`{"node":{"CPU":{"usageNanoCores":1},"systemContainers":[{"name":"x","cpu":{"usageNanoCores":2}}],"cpu":{"time":"2026-01-02T3:04:05,5Z"}}}`)
 	f.Add(" {\n}\t")
 	f.Fuzz(func(t *testing.T, body string) {
-		_, err := decode(body)
+		_, err := decode(source.Summary, body)
 		if err == nil && !json.Valid([]byte(body)) {
 			t.Fatal("accepted invalid JSON")
 		}
@@ -162,7 +147,7 @@ func TestNotASummary(t *testing.T) {
 		bodies = append(bodies, smallSummary[:end])
 	}
 	for _, body := range bodies {
-		if reading, err := decode(body); err == nil {
+		if reading, err := decode(source.Summary, body); err == nil {
 			t.Errorf("decoding %q gave %+v, want an error", body, reading)
 		}
 	}

@@ -1,7 +1,4 @@
-// Package token gives kubelets short-lived tokens of a service account that may do nothing but read their metrics.
-//
-// Any token that a kubelet accepts also works at kube-apiserver. So whoever poses as a kubelet gets all that its token may do.
-package token
+package client
 
 import (
 	"cmp"
@@ -23,10 +20,10 @@ import (
 
 const (
 	// A token is renewed after a third of its life.
-	lifetime = 30 * time.Minute
-	// retryDelay is the least time between two requests to kube-apiserver, however many kubelets reject the token meanwhile.
-	retryDelay     = 5 * time.Second
-	requestTimeout = 5 * time.Second
+	tokenLifetime = 30 * time.Minute
+	// tokenRetryDelay is the least time between two requests to kube-apiserver, however many kubelets reject the token meanwhile.
+	tokenRetryDelay     = 5 * time.Second
+	tokenRequestTimeout = 5 * time.Second
 )
 
 // Accounts is the client for the service account's namespace.
@@ -39,8 +36,11 @@ type Reviews interface {
 	Create(context.Context, *authenticationv1.TokenReview, metav1.CreateOptions) (*authenticationv1.TokenReview, error)
 }
 
-// Source keeps a current token, so that no request to a kubelet waits for kube-apiserver.
-type Source struct {
+// Tokens gives kubelets short-lived tokens of a service account that may do nothing but read their metrics.
+// It keeps a current one, so that no request to a kubelet waits for kube-apiserver.
+//
+// Any token that a kubelet accepts also works at kube-apiserver. So whoever poses as a kubelet gets all that its token may do.
+type Tokens struct {
 	accounts Accounts
 	reviews  Reviews
 	name     string
@@ -59,15 +59,15 @@ type token struct {
 	err     error
 }
 
-// NewSource returns a source that has no token until it is Run.
-func NewSource(accounts Accounts, reviews Reviews, name string) *Source {
-	s := &Source{accounts: accounts, reviews: reviews, name: name, tried: make(chan struct{}), rejected: make(chan struct{}, 1)}
+// NewTokens returns Tokens that have none until they are Run.
+func NewTokens(accounts Accounts, reviews Reviews, name string) *Tokens {
+	s := &Tokens{accounts: accounts, reviews: reviews, name: name, tried: make(chan struct{}), rejected: make(chan struct{}, 1)}
 	s.current.Store(&token{})
 	return s
 }
 
 // Run renews the token until ctx ends.
-func (s *Source) Run(ctx context.Context) {
+func (s *Tokens) Run(ctx context.Context) {
 	renewAt := time.Now().Add(s.renew(ctx))
 	close(s.tried)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -82,22 +82,22 @@ func (s *Source) Run(ctx context.Context) {
 			s.current.Store(&token{err: s.current.Load().err})
 		}
 		renewAt = time.Now().Add(s.renew(ctx))
-	}, retryDelay)
+	}, tokenRetryDelay)
 }
 
 // isRevoked reports whether kube-apiserver says that the token is no longer valid, as when its account has been deleted.
-func (s *Source) isRevoked(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (s *Tokens) isRevoked(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, tokenRequestTimeout)
 	defer cancel()
 	review, err := s.reviews.Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: s.current.Load().value}}, metav1.CreateOptions{})
 	return err == nil && !review.Status.Authenticated
 }
 
 // renew returns how long to wait until the next time. If it fails, the old token stays for as long as that is valid.
-func (s *Source) renew(ctx context.Context) time.Duration {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (s *Tokens) renew(ctx context.Context) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, tokenRequestTimeout)
 	defer cancel()
-	now, request := time.Now(), &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
+	now, request := time.Now(), &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}
 	granted, err := s.accounts.CreateToken(ctx, s.name, request, metav1.CreateOptions{})
 	if err != nil {
 		old := *s.current.Load()
@@ -108,7 +108,7 @@ func (s *Source) renew(ctx context.Context) time.Duration {
 		s.current.Store(&old)
 		return 0
 	}
-	life := lifetime
+	life := tokenLifetime
 	if seconds := granted.Spec.ExpirationSeconds; seconds != nil {
 		life = time.Duration(*seconds) * time.Second // kube-apiserver may grant less
 	}
@@ -117,10 +117,10 @@ func (s *Source) renew(ctx context.Context) time.Duration {
 }
 
 // Wrap returns a transport that adds the token to each request, and sends nothing while there is none.
-func (s *Source) Wrap(next http.RoundTripper) http.RoundTripper { return bearer{s, next} }
+func (s *Tokens) Wrap(next http.RoundTripper) http.RoundTripper { return bearer{s, next} }
 
 type bearer struct {
-	*Source
+	*Tokens
 	next http.RoundTripper
 }
 

@@ -1,9 +1,8 @@
-package kubelettext
+package decode
 
 import (
 	"strings"
 
-	"github.com/holdfast-metrics/holdfast/pkg/scraper/decode/promtext"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -43,32 +42,39 @@ func (l *instanceList) reset() {
 	l.all, l.keyBytes = l.all[:0], 0
 }
 
-// inCgroup returns the point for one of cAdvisor's lines. There, each instance has a cgroup of its own.
-func (l *instanceList) inCgroup(s *promtext.Series) *source.Point {
-	position := l.firstWith(s, s.Labels[cgroupLabel])
-	return &l.all[position].Point
+func (l *instanceList) checkSize() error {
+	if len(l.all) > maxInstances {
+		return errTooManyInstances
+	}
+	return nil
 }
 
-// nextInOrder returns the point for a line of /metrics/resource. There, nothing but order tells
+// at returns the instance for a line that has something which no other instance has: a cgroup, or a container ID.
+func (l *instanceList) at(s *series, own []byte) *source.Instance {
+	position := l.firstWith(s, own)
+	return &l.all[position].Instance
+}
+
+// nextInOrder returns the instance for a line of /metrics/resource. There, nothing but order tells
 // two instances of a container apart: a family's second line belongs to the second instance.
-func (l *instanceList) nextInOrder(s *promtext.Series) *source.Point {
+func (l *instanceList) nextInOrder(s *series) *source.Instance {
 	first := l.firstWith(s, nil)
 	position := first
-	if latest := l.all[first].latest[s.Family]; latest.isSet {
+	if latest := l.all[first].latest[s.family]; latest.isSet {
 		position = l.after(latest.position)
 	}
-	latest := &l.all[first].latest[s.Family]
+	latest := &l.all[first].latest[s.family]
 	latest.position, latest.isSet = position, true
-	return &l.all[position].Point
+	return &l.all[position].Instance
 }
 
-// firstWith finds or adds the first instance of the series' container in the given cgroup.
-func (l *instanceList) firstWith(s *promtext.Series, cgroup []byte) (position int) {
+// firstWith finds or adds the first instance of the series' container that has this cgroup or ID.
+func (l *instanceList) firstWith(s *series, own []byte) (position int) {
 	l.key = l.key[:0]
-	for _, part := range [...][]byte{s.Labels[namespaceLabel], s.Labels[podLabel], s.Labels[containerLabel]} {
+	for _, part := range [...][]byte{s.namespace, s.pod, s.container} {
 		l.key = append(append(l.key, part...), keySeparator...)
 	}
-	l.key = append(l.key, cgroup...)
+	l.key = append(l.key, own...)
 	if position, found := l.first[string(l.key)]; found {
 		return position
 	}
