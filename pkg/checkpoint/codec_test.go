@@ -110,3 +110,29 @@ func TestTooMuchToStoreKeepsNodesBeforePods(t *testing.T) {
 	}
 	t.Logf("%d nodes and %d pods fit in %d bytes", len(stored.Nodes), pods, len(packed))
 }
+
+func TestFormat1WithNotesOfExporters(t *testing.T) {
+	configMap := released(t, "format-1-353e1b3.yaml")
+	synctest.Test(t, func(t *testing.T) {
+		saved := time.Date(2026, 12, 30, 3, 0, 0, 0, time.UTC)
+		time.Sleep(time.Until(saved.Add(10 * time.Minute)))
+		r := startReplica(t, configMap, twoNodes{})
+
+		node, pod := r.views("a")
+		want := storage.Value{
+			Timestamp: saved.Add(-1500 * time.Millisecond), Window: 15042 * time.Millisecond, FirstSeen: saved, StaleAt: saved.Add(25 * time.Second),
+			Source: source.NodeExporterNode, MemoryAdjusted: true, Usage: []storage.Usage{{NanoCores: 187_000_001, MemoryBytes: 2 << 30, SwapBytes: storage.NoSwap}},
+		}
+		if diff := cmp.Diff(&want, node.Value, cmpopts.IgnoreUnexported(storage.Value{})); diff != "" || pod.Value == nil {
+			t.Errorf("the pod is %s, and the node: %s", pod.State, diff)
+		}
+		for name, want := range map[string]storage.ExporterNote{
+			"a": {Machine: source.Machine{HostName: "host-a", Uptime: 36 * time.Hour, Seen: saved}, MemoryOffset: source.Reported(-300 << 20), Cores: 4},
+			"b": {Machine: source.Machine{HostName: "host-b", Uptime: time.Hour, Seen: saved}, CPUDiffers: true},
+		} {
+			if diff := cmp.Diff(want, r.store.Get(name).ExporterNote()); diff != "" {
+				t.Errorf("the exporter of %s: %s", name, diff)
+			}
+		}
+	})
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/golden"
 )
 
 // registered returns each metric as name{labels}, or as its bare name if it has none.
@@ -38,6 +39,10 @@ func registered() (metrics []string) {
 		metrics = append(metrics, match[1]+strings.TrimPrefix(match[2], "{}"))
 	}
 	return slices.Sorted(slices.Values(metrics))
+}
+
+func TestEveryMetricAndItsLabels(t *testing.T) {
+	golden.Expect(t, "metrics.txt", strings.Join(registered(), "\n")+"\n")
 }
 
 func TestEveryMetricIsDocumented(t *testing.T) {

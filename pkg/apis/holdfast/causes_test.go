@@ -1,17 +1,14 @@
 package holdfast
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/holdfast-metrics/holdfast/test/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the tables of causes in docs/causes.md")
 
 func TestEveryNamedCauseHasARow(t *testing.T) {
 	code, err := os.ReadFile("marks.go")
@@ -92,12 +89,5 @@ func TestCauseReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	introduction, _, _ := strings.Cut(string(got), marker)
-	want := introduction + marker + nodes + exporters
-	if *update {
-		if err := os.WriteFile(page, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(want, string(got)); diff != "" {
-		t.Errorf("docs/causes.md is out of date: run make generate\n%s", diff)
-	}
+	golden.Expect(t, "../"+page, introduction+marker+nodes+exporters)
 }

@@ -89,6 +89,7 @@ func (c leaseClient) Update(ctx context.Context, lease *coordinationv1.Lease, _ 
 func (r *replica) writeEvent(ctx context.Context, event report.Event) error {
 	_, err := call(ctx, r, func() (struct{}, error) {
 		r.world.events = append(r.world.events, event.Node.Name+" "+event.Reason)
+		r.world.eventTexts = append(r.world.eventTexts, event.Type+" "+event.Reason+": "+event.Message)
 		return struct{}{}, nil
 	})
 	return err

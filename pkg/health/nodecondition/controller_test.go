@@ -1,6 +1,7 @@
 package nodecondition_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-metrics/holdfast/test/golden"
 )
 
 // toMark is how long it takes at most until a node that has just gone down is marked.
@@ -52,6 +55,22 @@ func (w *world) expectHeldBack(r *replica, node, rule string) {
 	if series, _ := testutil.GatherAndCount(r.registry, "holdfast_node_condition_held_back"); held == nil || held.Rule != rule || series == 0 {
 		w.t.Fatalf("node %s is held back by %+v, with %d series, want %s", node, held, series, rule)
 	}
+}
+
+func TestTheWordingOfEventsAndTheLedgersName(t *testing.T) {
+	story(t, "one node is marked, and then too many are down", func(w *world) {
+		w.set(hung, 0)
+		w.wait(toMark)
+		w.set(hung, 1, 2)
+		w.wait(toMark)
+		w.set(healthy, 0, 1, 2)
+		w.wait(toMark)
+
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		lines := slices.Concat(slices.Compact(w.eventTexts), slices.Collect(maps.Keys(w.lease.Annotations)))
+		golden.Expect(w.t, "wording.txt", strings.Join(lines, "\n")+"\n")
+	})
 }
 
 func TestTheConditionFollowsTheRuntime(t *testing.T) {

@@ -44,6 +44,7 @@ type world struct {
 	version  int
 	// writes are the patches that were made, as "node set", "node renewed" or "node removed". refusals counts the others.
 	writes, events []string
+	eventTexts     []string
 	refusals       int
 	model          model
 }

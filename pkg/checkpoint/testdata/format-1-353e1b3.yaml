@@ -1,0 +1,9 @@
+apiVersion: v1
+binaryData:
+  held.json.gz: H4sIAAAAAAAA/8SST1ODMBDFv8ue0xmgUCA3tRcP6qFHhwM0i8YBkskfa6eT7+4koa1Vx+nNPS37luH93nKASTDUQJ8PMLUjAoUWCFjOgAZp4R87Icz9GmhogMB7O1gEegDDR9SmHSXQtKyroq6LuiqShEDPlTYbxOmkrBJfBLRpB9zwaYtnKSuCtOMTE7sHPgxcA02LJM8IaGGV34128EMKZVABgRFHofY37M1qgwyoURYJWN2+4MwziTuhPF1aleHr6fGt273x8yzNy7xarvLKNY6AFCxGEfmlYAH/f3AVzu0lU7yRlEC+AmbJXN8A0ySvinJFQO9aOc8S1zjXuIbAMcz5/oJdef9Xoc1jdOLbsGOlT+cEk50D+C2VaPKp7zUaoItlmhdlVnllG4FyR06OuktH3RWOuh+Oln/62Uq75n0fovD/kWvcZwAAAP//5sXcfBsDAAA=
+data:
+  format: "1"
+kind: ConfigMap
+metadata:
+  name: holdfast-state
+  namespace: kube-system
