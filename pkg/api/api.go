@@ -26,7 +26,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/api/overload"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 )
 
 // Config says what each kind of client is told.
@@ -43,7 +43,7 @@ type Config struct {
 type API struct {
 	config    Config
 	cluster   *cluster.Cluster
-	store     *storage.Store
+	health    *health.Tracker
 	freshness prometheus.Histogram
 	lostPods  lostPods
 	turns     *overload.Turns
@@ -53,9 +53,9 @@ type API struct {
 }
 
 // New returns an API that answers 503 until it is opened.
-func New(config Config, objects *cluster.Cluster, store *storage.Store, registry prometheus.Registerer) *API {
+func New(config Config, objects *cluster.Cluster, tracker *health.Tracker, registry prometheus.Registerer) *API {
 	return &API{
-		config: config, cluster: objects, store: store, turns: overload.NewTurns(), lostPods: registerHPAMetrics(registry, config.Targets),
+		config: config, cluster: objects, health: tracker, turns: overload.NewTurns(), lostPods: registerHPAMetrics(registry, config.Targets),
 		freshness: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "metrics_server_api_metric_freshness_seconds",
 			Help:    "Age of the values that were served.",

@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -60,7 +61,7 @@ func newAPI(silentFor map[string]time.Duration) *API {
 		allNodes, allPods = append(allNodes, node), append(allPods, pods...)
 	}
 	objects.Load(allNodes, allPods)
-	a := New(Config{InteractiveClients: []string{"kubectl", "Mozilla"}, Warnings: true}, objects, store, prometheus.NewRegistry())
+	a := New(Config{InteractiveClients: []string{"kubectl", "Mozilla"}, Warnings: true}, objects, health.NewTracker(store), prometheus.NewRegistry())
 	a.Open()
 	return a
 }

@@ -42,14 +42,14 @@ func (d *diagnosis) diagnose(name string) (holdfast.Diagnosis, error) {
 	if err != nil {
 		return holdfast.Diagnosis{}, err
 	}
-	if snapshot := d.api.store.Get(name); snapshot != nil {
-		diagnosis := snapshot.Diagnose(d.api.cluster.PodsOn(name), now)
+	if snapshot := d.api.health.Store.Get(name); snapshot != nil {
+		diagnosis := d.api.health.Assess(snapshot, now).Diagnose(d.api.cluster.PodsOn(name))
 		if d.api.heldBack != nil {
 			diagnosis.ConditionHeldBack = d.api.heldBack(name)
 		}
 		return diagnosis, nil
 	}
-	if last, ok := d.api.store.Departed(name); ok {
+	if last, ok := d.api.health.Departed(name, now); ok {
 		return last, nil
 	}
 	return holdfast.Diagnosis{}, apierrors.NewNotFound(metrics.Resource("nodes"), name)

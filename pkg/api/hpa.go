@@ -122,7 +122,7 @@ func (a *API) lostSince(view storage.View, snapshot *storage.Snapshot, now time.
 	if view.Value != nil {
 		return view.Value.StaleAt
 	}
-	if since := snapshot.OutageSince(); !since.IsZero() && now.Sub(since) < a.store.Policy().StaleHold {
+	if since := a.health.Assess(snapshot, now).TroubleSince; !since.IsZero() && now.Sub(since) < a.health.Store.Policy().StaleHold {
 		return since
 	}
 	return time.Time{}

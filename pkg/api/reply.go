@@ -42,21 +42,21 @@ func (a *API) newReply(ctx context.Context) (*reply, error) {
 }
 
 func (r *reply) node(node *cluster.Node) candidate {
-	snapshot := r.api.store.Get(node.Name)
+	snapshot := r.api.health.Store.Get(node.Name)
 	// The scraper learns of a reboot a moment after the cluster does.
 	if snapshot == nil || !snapshot.Node.SameBoot(node.UID, node.BootID) {
 		return candidate{Item: encoding.Item{Node: node}, view: storage.View{State: holdfast.StateMissing}}
 	}
-	return candidate{Item: encoding.Item{Node: node, Snapshot: snapshot}, view: snapshot.NodeView(r.now)}
+	return candidate{Item: encoding.Item{Node: node, Snapshot: snapshot, Health: r.api.health}, view: r.api.health.NodeView(snapshot, r.now)}
 }
 
 // podView asks only the node that the pod is bound to, whatever other nodes say under its name. The snapshot is nil if that is not scraped.
 func (a *API) podView(pod *cluster.Pod, now time.Time) (storage.View, *storage.Snapshot) {
-	snapshot := a.store.Get(pod.Node)
+	snapshot := a.health.Store.Get(pod.Node)
 	if snapshot == nil {
 		return storage.View{State: holdfast.StateMissing}, nil
 	}
-	return snapshot.PodView(pod, now), snapshot
+	return a.health.PodView(snapshot, pod, now), snapshot
 }
 
 func (r *reply) pod(pod *cluster.Pod) candidate {
@@ -67,7 +67,7 @@ func (r *reply) pod(pod *cluster.Pod) candidate {
 func (r *reply) add(c *candidate) {
 	shown := r.audience.sees(c.view)
 	if r.audience.Warned {
-		r.notes.consider(c, shown, r.now)
+		r.notes.consider(c, shown, r.api.health, r.now)
 	}
 	if !shown {
 		return
@@ -86,7 +86,7 @@ func (r *reply) add(c *candidate) {
 // finish is for a reply that will be sent.
 func (r *reply) finish(ctx context.Context) {
 	warning.AddWarning(ctx, "", r.notes.String())
-	if since := r.api.store.ClusterViewLostSince(); !since.IsZero() && r.audience.Warned {
+	if since := r.api.health.Self.At(r.now).WatchLostSince; !since.IsZero() && r.audience.Warned {
 		warning.AddWarning(ctx, "", fmt.Sprintf("holdfast's view of the cluster is %s out of date, so newer pods and nodes are missing; see holdfast doctor",
 			duration.HumanDuration(r.now.Sub(since))))
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -55,14 +56,14 @@ type nodeSet struct {
 }
 
 // consider takes note of a candidate, which the reply shows or leaves out.
-func (n *notes) consider(c *candidate, shown bool, now time.Time) {
+func (n *notes) consider(c *candidate, shown bool, tracker *health.Tracker, now time.Time) {
 	if c.Snapshot == nil {
 		return
 	}
 	name, value := c.NodeName(), c.view.Value
 	if !shown {
 		// A pod is often missing for a moment, as it starts or ends. That is not worth a word.
-		if node := c.Snapshot.NodeView(now); node.Value == nil && node.Cause != holdfast.CauseVirtualNode {
+		if node := tracker.NodeView(c.Snapshot, now); node.Value == nil && node.Cause != holdfast.CauseVirtualNode {
 			n[missingNode].add(name, func() string { return string(missingReason(node.Cause)) })
 		} else if c.view.LongMissing || c.view.State == holdfast.StateWithheld {
 			n[missingPods].add(name, func() string { return string(c.view.Cause.Reason()) })

@@ -19,7 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 )
 
 const (
@@ -51,7 +51,7 @@ type Checkpoint struct {
 	configMaps ConfigMaps
 	name       string
 	cluster    Cluster
-	store      *storage.Store
+	health     *health.Tracker
 	writes     *prometheus.CounterVec
 	seed       maphash.Seed
 
@@ -62,9 +62,9 @@ type Checkpoint struct {
 }
 
 // New returns a checkpoint. Call Restore before the nodes are opened in the store, and Run after.
-func New(configMaps ConfigMaps, name string, cluster Cluster, store *storage.Store, registry prometheus.Registerer) *Checkpoint {
+func New(configMaps ConfigMaps, name string, cluster Cluster, tracker *health.Tracker, registry prometheus.Registerer) *Checkpoint {
 	c := &Checkpoint{
-		configMaps: configMaps, name: name, cluster: cluster, store: store, seed: maphash.MakeSeed(),
+		configMaps: configMaps, name: name, cluster: cluster, health: tracker, seed: maphash.MakeSeed(),
 		writes: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 			Name: "holdfast_checkpoint_writes_total",
 			Help: "Attempts to write held values to the state ConfigMap, by result.",
@@ -94,28 +94,6 @@ func (c *Checkpoint) Restore(ctx context.Context) {
 	klog.FromContext(ctx).Info("Restored held values", "configMap", c.name, "nodes", c.adopt(stored))
 }
 
-// adopt hands the store what it lacks, and counts the nodes that still exist.
-func (c *Checkpoint) adopt(stored *state) (nodes int) {
-	now := time.Now()
-	for _, saved := range stored.Nodes {
-		node := c.cluster.Node(saved.Name)
-		if node == nil || node.UID != saved.UID {
-			continue
-		}
-		if !node.SameBoot(saved.UID, saved.BootID) {
-			saved = savedNode{} // a reboot ends the values, but the store should still know that the node was in trouble
-		}
-		podValues := map[string]*storage.Value{}
-		for _, pod := range saved.Pods {
-			podValues[pod.UID] = pod.Value.load()
-		}
-		c.store.Restore(node, saved.Value.load(), c.cluster.PodsOn(node.Name), podValues, now)
-		nodes++
-	}
-	c.adoptExporters(stored.Exporters, now)
-	return nodes
-}
-
 // Run saves changes until ctx ends, and once more then.
 func (c *Checkpoint) Run(ctx context.Context) {
 	ticker := time.NewTicker(saveInterval)
@@ -130,10 +108,11 @@ func (c *Checkpoint) Run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		now := time.Now()
-		fingerprint := c.fingerprint(now)
+		held := c.capture(last, now)
+		fingerprint := held.fingerprint(c.seed, now)
 		isDue := fingerprint != c.saved || !now.Before(resyncAt)
 		if last { // what is known of exporters changes with no change of the fingerprint
-			isDue = fingerprint != c.saved || len(c.exportersToSave(nil, true, now)) > 0
+			isDue = fingerprint != c.saved || len(held.Exporters) > 0
 		}
 		if now.Before(notBefore) || !isDue {
 			continue
@@ -187,8 +166,8 @@ func (c *Checkpoint) trySave(ctx context.Context, exiting bool) (wrote bool, err
 	}
 
 	c.adopt(stored)
-	merged := c.merge(stored, time.Now())
-	merged.Exporters = c.exportersToSave(stored.Exporters, exiting, time.Now())
+	merged := c.capture(exiting, time.Now())
+	merged.keepNewer(stored)
 	if merged.isEmpty() && stored.isEmpty() && !corrupt {
 		return false, nil
 	}

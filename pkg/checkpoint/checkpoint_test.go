@@ -37,7 +37,7 @@ func TestOnlyHeldValuesAreSaved(t *testing.T) {
 		r.scrape("a")
 		wait(10 * time.Second)
 		expect("once one is fresh", "[b:1] after 2 updates")
-		r.store.Remove("a")
+		r.health.Store.Remove("a")
 		wait(time.Hour)
 		expect("once one is gone and one past its hold, so that only its trouble is saved", "[b:0] after 3 updates")
 	})

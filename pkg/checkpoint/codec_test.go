@@ -130,7 +130,7 @@ func TestFormat1WithNotesOfExporters(t *testing.T) {
 			"a": {Machine: source.Machine{HostName: "host-a", Uptime: 36 * time.Hour, Seen: saved}, MemoryOffset: source.Reported(-300 << 20), Cores: 4},
 			"b": {Machine: source.Machine{HostName: "host-b", Uptime: time.Hour, Seen: saved}, CPUDiffers: true},
 		} {
-			if diff := cmp.Diff(want, r.store.Get(name).ExporterNote()); diff != "" {
+			if diff := cmp.Diff(want, r.health.Store.Get(name).ExporterNote()); diff != "" {
 				t.Errorf("the exporter of %s: %s", name, diff)
 			}
 		}

@@ -1,8 +1,6 @@
 package checkpoint
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -46,36 +44,4 @@ func (e *savedExporter) load() storage.ExporterNote {
 		note.MemoryOffset = source.Reported(float64(*e.MemoryOffset))
 	}
 	return note
-}
-
-// adoptExporters hands the store the notes of the machines that still run.
-func (c *Checkpoint) adoptExporters(stored []savedExporter, now time.Time) {
-	for _, saved := range stored {
-		if node := c.cluster.Node(saved.Node); node != nil && node.SameBoot(saved.UID, saved.BootID) {
-			c.store.RestoreExporterNote(node, saved.load(), now)
-		}
-	}
-}
-
-// exportersToSave returns the notes of the nodes that are in trouble. At exit it returns
-// those of all nodes, since a kubelet may have just failed, or fail before the next process asks it.
-func (c *Checkpoint) exportersToSave(stored []savedExporter, exiting bool, now time.Time) (notes []savedExporter) {
-	byNode := map[string]savedExporter{}
-	for _, saved := range stored {
-		byNode[saved.Node] = saved
-	}
-	for _, snapshot := range c.store.All() {
-		note := snapshot.ExporterNote()
-		if note.Machine.Seen.IsZero() || !exiting && snapshot.Condition(now).Normal() {
-			continue
-		}
-		// The stored note stays unless ours is newer, so that replicas do not rewrite each other.
-		newest := saveExporter(snapshot.Node, note)
-		if theirs := byNode[newest.Node]; snapshot.Node.SameBoot(theirs.UID, theirs.BootID) && theirs.Seen >= newest.Seen {
-			newest = theirs
-		}
-		notes = append(notes, newest)
-	}
-	slices.SortFunc(notes, func(a, b savedExporter) int { return strings.Compare(a.Node, b.Node) })
-	return notes
 }

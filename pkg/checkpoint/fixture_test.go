@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -94,7 +95,7 @@ func startReplica(t *testing.T, configMap ConfigMaps, cluster twoNodes) *replica
 	store := storage.NewStore(storage.Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second, StaleHold: time.Hour})
 	logger := ktesting.NewLogger(t, ktesting.NewConfig(ktesting.BufferLogs(true)))
 	ctx, cancel := context.WithCancel(klog.NewContext(t.Context(), logger))
-	r := &replica{Checkpoint: New(configMap, "state", cluster, store, prometheus.NewRegistry()), log: logger.GetSink().(ktesting.Underlier).GetBuffer()}
+	r := &replica{Checkpoint: New(configMap, "state", cluster, health.NewTracker(store), prometheus.NewRegistry()), log: logger.GetSink().(ktesting.Underlier).GetBuffer()}
 	r.Restore(ctx)
 	r.slots = map[string]*storage.Slot{"a": store.Open(cluster.Node("a")), "b": store.Open(cluster.Node("b"))}
 

@@ -79,6 +79,14 @@ func save(value *storage.Value) *savedValue {
 	return saved
 }
 
+func (n *savedNode) load() storage.Saved {
+	saved := storage.Saved{InTrouble: true, Value: n.Value.load(), PodValues: map[string]*storage.Value{}}
+	for _, pod := range n.Pods {
+		saved.PodValues[pod.UID] = pod.Value.load()
+	}
+	return saved
+}
+
 func (v *savedValue) load() *storage.Value {
 	if v == nil {
 		return nil

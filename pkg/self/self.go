@@ -2,75 +2,81 @@
 package self
 
 import (
-	"context"
+	"sync/atomic"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/klog/v2"
-
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// Cluster tells since when its watch of kube-apiserver has been down, or zero.
-type Cluster interface {
-	LostSince(now time.Time) time.Time
+// Trouble is what is wrong with holdfast at one moment. The zero value is nothing.
+type Trouble struct {
+	// PausedAt is when a pause began, as by a VM freeze, after which every value looks old and every request
+	// overdue. It is zero again once every node has had the usual time to answer.
+	PausedAt time.Time
+	// Overloaded is set if holdfast has lately been so slow that a timeout says nothing of a node.
+	Overloaded bool
+	// WatchLostSince is set while the watch of nodes or pods is down.
+	WatchLostSince time.Time
 }
 
-// Scraper tells whether most kubelets answer slowly.
-type Scraper interface {
-	Congested(now time.Time) bool
+// PauseExplains reports whether what began at that time may be only the effect of a pause.
+func (t Trouble) PauseExplains(began time.Time) bool {
+	return !t.PausedAt.IsZero() && !began.Before(t.PausedAt)
 }
 
-// Monitor tells the store when holdfast has not been running, when it is overloaded, and when its view of the cluster is out of date.
-type Monitor struct {
-	store    *storage.Store
-	cluster  Cluster
-	scraper  Scraper
-	cpu      cpuWatch
-	pauses   prometheus.Counter
-	viewLost prometheus.Gauge
+// Status is how holdfast itself stands. It has one writer, and any number of readers.
+type Status struct {
+	// shortestPause is the shortest gap between heartbeats that counts, since a shorter one makes
+	// no value stale. timeToAnswer is how long a pause goes on counting after its end.
+	shortestPause, timeToAnswer time.Duration
+	last                        atomic.Pointer[Beat]
 }
 
-// New returns a monitor that does nothing until it is Run.
-func New(store *storage.Store, cluster Cluster, scraper Scraper, registry prometheus.Registerer) *Monitor {
-	return &Monitor{
-		store: store, cluster: cluster, scraper: scraper,
-		pauses: promauto.With(registry).NewCounter(prometheus.CounterOpts{
-			Name: "holdfast_pauses_total",
-			Help: "Times that holdfast itself did not run for several seconds, as in a VM freeze.",
-		}),
-		viewLost: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
-			Name: "holdfast_cluster_view_lost_since_timestamp_seconds",
-			Help: "Since when the watch of nodes or pods has been down, in seconds since the epoch. It is 0 while both work.",
-		}),
+// Beat is one sign of life, with what was found at the time.
+type Beat struct {
+	At             time.Time
+	Overloaded     bool
+	WatchLostSince time.Time
+	// pausedAt and resumedAt bound the last pause, and are zero if there has been none.
+	pausedAt, resumedAt time.Time
+}
+
+// NewStatus takes the timings of scraping. Nothing is wrong before the first heartbeat.
+func NewStatus(resolution, requestTimeout time.Duration) *Status {
+	s := &Status{shortestPause: max(requestTimeout/2, 3*time.Second), timeToAnswer: resolution + requestTimeout}
+	s.last.Store(&Beat{})
+	return s
+}
+
+// Record takes a heartbeat, which is due every second. If the process has been paused since the last one, it returns for how long.
+func (s *Status) Record(beat Beat) (paused time.Duration) {
+	last := s.last.Load()
+	beat.pausedAt, beat.resumedAt = s.lastPause(last, beat.At)
+	s.last.Store(&beat)
+	if beat.resumedAt.Equal(last.resumedAt) {
+		return 0
 	}
+	return beat.At.Sub(last.At)
 }
 
-// Run looks every second until ctx ends. It never waits for anything but time.
-func (m *Monitor) Run(ctx context.Context) {
-	logger := klog.FromContext(ctx)
-	wait.UntilWithContext(ctx, func(context.Context) {
-		now := time.Now()
-		paused := m.store.Heartbeat(now)
-		if paused > 0 {
-			m.pauses.Inc()
-			logger.Error(nil, "holdfast was paused, so values are stale through no fault of the nodes", "for", paused.Round(time.Second),
-				"fix", "If it recurs, remove holdfast's CPU limit, and check its own node.")
-		}
+// At returns what is wrong now. It shows a pause even before the next heartbeat does.
+func (s *Status) At(now time.Time) Trouble {
+	last := s.last.Load()
+	trouble := Trouble{Overloaded: last.Overloaded, WatchLostSince: last.WatchLostSince}
+	if pausedAt, resumedAt := s.lastPause(last, now); now.Before(resumedAt.Add(s.timeToAnswer)) {
+		trouble.PausedAt = pausedAt
+	}
+	return trouble
+}
 
-		m.cpu.observe(logger, schedulerWaits(), now)
-		m.store.NoteOverload(m.cpu.isShort(now) || m.scraper.Congested(now))
+// PausedLately reports whether holdfast was paused so lately that a stale value says nothing of its node.
+func (s *Status) PausedLately(now time.Time) bool { return !s.At(now).PausedAt.IsZero() }
 
-		since := m.cluster.LostSince(now)
-		switch wasLost := !m.store.ClusterViewLostSince().IsZero(); {
-		case !wasLost && !since.IsZero():
-			logger.Error(nil, "The view of the cluster is out of date, because the watch of nodes or pods is down", "since", since)
-		case wasLost && since.IsZero():
-			logger.Info("The view of the cluster is current again")
-		}
-		m.store.NoteClusterView(since)
-		m.viewLost.Set(float64(max(since.Unix(), 0)))
-	}, time.Second)
+func (s *Status) lastPause(last *Beat, now time.Time) (pausedAt, resumedAt time.Time) {
+	switch {
+	case last.At.IsZero() || now.Sub(last.At) < s.shortestPause:
+		return last.pausedAt, last.resumedAt
+	case last.At.Before(last.resumedAt.Add(s.timeToAnswer)): // pauses that follow each other closely count as one
+		return last.pausedAt, now
+	default:
+		return last.At, now
+	}
 }

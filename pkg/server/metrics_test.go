@@ -12,23 +12,23 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/health/nodecondition"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/golden"
 )
 
 // registered returns each metric as name{labels}, or as its bare name if it has none.
 func registered() (metrics []string) {
-	registry, store := prometheus.NewRegistry(), storage.NewStore(storage.Policy{})
-	api.New(api.Config{}, nil, store, registry)
-	scraper.New(scraper.Config{}, nil, store, registry)
-	checkpoint.New(nil, "", nil, store, registry)
+	registry, tracker := prometheus.NewRegistry(), health.NewTracker(storage.NewStore(storage.Policy{}))
+	api.New(api.Config{}, nil, tracker, registry)
+	scraper.New(scraper.Config{}, nil, tracker.Store, registry)
+	checkpoint.New(nil, "", nil, tracker, registry)
 	nodecondition.New(nodecondition.Config{}, registry)
-	self.New(store, nil, nil, registry)
-	registry.MustRegister(report.NewGauges(store, nil))
+	tracker.Self.Monitor(nil, nil, registry)
+	registry.MustRegister(report.NewGauges(tracker, nil))
 
 	descriptions := make(chan *prometheus.Desc, 100)
 	registry.Describe(descriptions)

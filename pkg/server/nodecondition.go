@@ -50,7 +50,7 @@ func (n *nodeConditionOptions) writer(s *server, config *rest.Config) (func(cont
 	}
 	namespace, name := qualify(n.lease)
 	controller := nodecondition.New(nodecondition.Config{
-		After: n.after, Store: s.store, Node: s.cluster.Node, Congested: s.scraper.Congested,
+		After: n.after, Health: s.health, Node: s.cluster.Node, Congested: s.scraper.Congested,
 		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: report.WriteTo(core.Events(metav1.NamespaceDefault)),
 	}, legacyregistry.Registerer())
 	s.api.ReportHeldBack(controller.HeldBack)

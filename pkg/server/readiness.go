@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -63,7 +64,7 @@ func (r *readiness) withInstance(next http.Handler) http.Handler {
 // await reports whether the process became ready before ctx ended. With no fresh
 // value at all it waits for as long as another server serves the API, so that a
 // rollout with a wrong CA or RBAC stalls instead of replacing a good one.
-func (r *readiness) await(ctx context.Context, store *storage.Store, settled func() bool, findOtherServer func(context.Context) presence) bool {
+func (r *readiness) await(ctx context.Context, tracker *health.Tracker, settled func() bool, findOtherServer func(context.Context) presence) bool {
 	logger := klog.FromContext(ctx)
 	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
 	for !settled() {
@@ -73,7 +74,7 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 	}
 
 	for missesLeft := 1; ; {
-		problem, cause := nothingFresh(store, time.Now())
+		problem, cause := nothingFresh(tracker, time.Now())
 		if problem == "" {
 			break
 		}
@@ -104,9 +105,9 @@ func (r *readiness) await(ctx context.Context, store *storage.Store, settled fun
 }
 
 // nothingFresh says why no node has a fresh value, or returns "" if one has.
-func nothingFresh(store *storage.Store, now time.Time) (problem string, cause holdfast.Cause) {
+func nothingFresh(tracker *health.Tracker, now time.Time) (problem string, cause holdfast.Cause) {
 	var first *storage.Snapshot
-	for _, snapshot := range store.All() {
+	for _, snapshot := range tracker.Store.All() {
 		// An exporter takes no credentials, so its values say nothing of whether ours are right.
 		if view := snapshot.NodeView(now); view.State == holdfast.StateFresh && view.Value.Exporter() == "" {
 			return "", ""
@@ -118,7 +119,7 @@ func nothingFresh(store *storage.Store, now time.Time) (problem string, cause ho
 	if first == nil {
 		return "there are no nodes, or none matches --node-selector", ""
 	}
-	d := first.Diagnose(nil, now)
+	d := tracker.Assess(first, now).Diagnose(nil)
 	return fmt.Sprintf("node %s, for one (%s): %s %s", d.Node, d.Cause, d.Explanation, d.Fix), d.Cause
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -39,7 +40,7 @@ func TestReadiness(t *testing.T) {
 				slot.Update(func(*storage.Snapshot) *storage.Snapshot { return next })
 			}).Stop()
 
-			r.await(t.Context(), store, func() bool { return time.Since(began) >= test.settled }, func(context.Context) presence {
+			r.await(t.Context(), health.NewTracker(store), func() bool { return time.Since(began) >= test.settled }, func(context.Context) presence {
 				if err := r.Check(nil); err == nil || time.Since(began) > 0 && !strings.Contains(err.Error(), "node-1, for one (UntrustedCertificate)") {
 					t.Errorf("%s: while waiting, the check gives %v", name, err)
 				}

@@ -19,9 +19,9 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
-	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -33,7 +33,7 @@ type server struct {
 	core       *corev1client.CoreV1Client
 	cluster    *cluster.Cluster
 	scraper    *scraper.Scraper
-	store      *storage.Store
+	health     *health.Tracker
 	checkpoint *checkpoint.Checkpoint // nil when turned off
 	api        *api.API
 	// writeConditions is nil when the Node condition is turned off.
@@ -58,7 +58,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	}
 
 	registry := legacyregistry.Registerer()
-	s := &server{cluster: cluster.New(), store: storage.NewStore(o.policy), readiness: newReadiness()}
+	s := &server{cluster: cluster.New(), health: health.NewTracker(storage.NewStore(o.policy)), readiness: newReadiness()}
 	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
@@ -66,7 +66,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if o.api.Targets, err = autoscaler.NewTargets(config); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	s.api = api.New(o.api, s.cluster, s.store, registry)
+	s.api = api.New(o.api, s.cluster, s.health, registry)
 	apiServer, err := o.newAPIServer(s.api, s.readiness, version)
 	if err != nil {
 		return err
@@ -86,16 +86,16 @@ func Run(ctx context.Context, o *Options, version string) error {
 		Connect:     func(node *cluster.Node) scraper.Kubelet { return connector.Connect(node) },
 		Exporters:   connector,
 
-		PausedLately: s.store.PausedLately,
-	}, s.cluster, s.store, registry)
+		PausedLately: s.health.Self.PausedLately,
+	}, s.cluster, s.health.Store, registry)
 	if o.stateConfigMap != "" {
 		namespace, name := qualify(o.stateConfigMap)
-		s.checkpoint = checkpoint.New(s.core.ConfigMaps(namespace), name, s.cluster, s.store, registry)
+		s.checkpoint = checkpoint.New(s.core.ConfigMaps(namespace), name, s.cluster, s.health, registry)
 	}
 	if s.writeConditions, err = o.nodeCondition.writer(s, config); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	registry.MustRegister(report.NewGauges(s.store, s.cluster))
+	registry.MustRegister(report.NewGauges(s.health, s.cluster.PodsOn))
 
 	// Scraping outlives ctx: values must stay fresh while the server drains.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -103,7 +103,8 @@ func Run(ctx context.Context, o *Options, version string) error {
 	defer running.Wait()
 	defer stop()
 	klog.InfoS("Starting holdfast", "version", version)
-	running.Go(func() { self.New(s.store, s.cluster, s.scraper, registry).Run(background) })
+	running.Go(func() { s.health.Self.Monitor(s.cluster.LostSince, s.scraper.Congested, registry)(background) })
+	running.Go(func() { s.health.Run(background) })
 	if tokens != nil {
 		running.Go(func() { tokens.Run(background) })
 	}
@@ -144,7 +145,7 @@ func (s *server) collect(ctx, serving context.Context) {
 
 	// A process that never becomes ready is likely the misconfigured one. It must neither
 	// blame the nodes nor touch the state of the one that serves, not even as it exits.
-	if s.readiness.await(serving, s.store, s.scraper.Settled, s.findOtherServer) {
+	if s.readiness.await(serving, s.health, s.scraper.Settled, s.findOtherServer) {
 		s.reportAndSave(ctx)
 	}
 	<-ctx.Done()
@@ -153,9 +154,9 @@ func (s *server) collect(ctx, serving context.Context) {
 
 // reportAndSave writes Events, log lines, the state ConfigMap and Node conditions until ctx ends.
 func (s *server) reportAndSave(ctx context.Context) {
-	onNodes := report.NewEvents(report.WriteTo(s.core.Events(metav1.NamespaceDefault)))
+	reporter := report.NewReporter(s.health, report.WriteTo(s.core.Events(metav1.NamespaceDefault)))
 	var running sync.WaitGroup
-	running.Go(func() { report.NewWatcher(s.store, report.NewLog(), onNodes).Run(ctx) })
+	running.Go(func() { reporter.Run(ctx) })
 	if s.checkpoint != nil {
 		running.Go(func() { s.checkpoint.Run(ctx) })
 	}

@@ -102,8 +102,8 @@ func (s *Snapshot) findingOf(from *source.Source) *source.Failure {
 	return nil
 }
 
-// troubleOfExporter returns why a source's last request failed, or else what was wrong with its figures, or nil.
-func (s *Snapshot) troubleOfExporter(endpoint source.ID) *source.Failure {
+// ExporterFailure returns why a source's last request failed, or else what was wrong with its figures, or nil.
+func (s *Snapshot) ExporterFailure(endpoint source.ID) *source.Failure {
 	return cmp.Or(s.Status.Of(endpoint).Failure, s.exporter().findings[endpoint])
 }
 
@@ -120,5 +120,5 @@ func (s *Snapshot) frozenExporterExplains(value *Value) bool {
 			return true
 		}
 	}
-	return isFrozen(s.troubleOfExporter(value.Source))
+	return isFrozen(s.ExporterFailure(value.Source))
 }

@@ -21,7 +21,7 @@ func TestANameThatKubernetesWouldNotAllowIsNoContainer(t *testing.T) {
 
 		store := NewStore(testPolicy())
 		saved := &Value{Timestamp: at(90), FirstSeen: at(90), StaleAt: at(95), Usage: []Usage{{Name: name}}}
-		store.Restore(testNode(), nil, []*cluster.Pod{pod}, map[string]*Value{pod.UID: saved}, at(100))
+		store.Restore(testNode(), []*cluster.Pod{pod}, Saved{InTrouble: true, PodValues: map[string]*Value{pod.UID: saved}}, at(100))
 		if view := store.Open(testNode()).Load().PodView(pod, at(100)); view.Value != nil {
 			t.Errorf("a saved value with %q is served", name)
 		}

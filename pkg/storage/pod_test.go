@@ -189,8 +189,8 @@ func TestTheDiagnosisGivesTheVerdictAgainstAContainer(t *testing.T) {
 		spoil(&reported)
 		stranger := instance("stranger", counter(100, 50)) // shows that this kubelet does give times
 		snapshot := answer(emptySnapshot(testNode()), source.Reading{Instances: []source.Instance{reported, stranger}}, 100, 100, pod)
-		if pods := snapshot.Diagnose([]*cluster.Pod{pod}, at(100)).Pods; len(pods) != 1 || pods[0].Detail != "a: "+want.Text {
-			t.Errorf("the diagnosis has %+v, want %q", pods, want)
+		if _, detail := snapshot.PodGap(pod); detail != "a: "+want.Text {
+			t.Errorf("the diagnosis has %q, want %q", detail, want)
 		}
 	}
 }

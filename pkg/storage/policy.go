@@ -47,8 +47,3 @@ func (p *Policy) baselineLife() time.Duration {
 func (p *Policy) incompleteAfter() time.Duration {
 	return 3 * p.Resolution
 }
-
-// shortestPause is the shortest gap between heartbeats that counts as a pause. A shorter one makes no value stale.
-func (p *Policy) shortestPause() time.Duration {
-	return max(p.RequestTimeout/2, 3*time.Second)
-}

@@ -7,21 +7,31 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 )
 
-// Restore hands the store values that another process held. They fill in for
-// whatever has no value, now or when the node is opened. The node's value may be
-// nil. The pods are those bound to the node, in list order, and podValues is keyed by UID.
-func (s *Store) Restore(node *cluster.Node, nodeValue *Value, pods []*cluster.Pod, podValues map[string]*Value, now time.Time) {
+// Saved is what another process knew of a node. Any part may be lacking.
+type Saved struct {
+	InTrouble bool
+	Value     *Value
+	// PodValues is keyed by UID.
+	PodValues map[string]*Value
+	Exporter  ExporterNote
+}
+
+// Restore fills in whatever the node and the given pods on it lack, now or when the node is opened. The pods are in list order.
+func (s *Store) Restore(node *cluster.Node, pods []*cluster.Pod, saved Saved, now time.Time) {
 	fillIn := func(previous *Snapshot) *Snapshot {
-		next := *previous
+		next := *previous.withExporterNote(saved.Exporter)
+		if !saved.InTrouble {
+			return &next
+		}
 		next.WasInTrouble = true
 		if next.node.value.orNil() == nil {
-			next.node.value = restored(nodeValue, now)
+			next.node.value = restored(saved.Value, now)
 		}
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
 			entry := *previous.entry(pod)
 			if entry.value.orNil() == nil {
-				entry.value = restored(podValues[pod.UID], now)
+				entry.value = restored(saved.PodValues[pod.UID], now)
 			}
 			if entry.value.lacksContainerOf(pod) || slices.ContainsFunc(entry.value.Usage, func(u Usage) bool { return !isContainerName(u.Name) }) {
 				entry.value = Value{}
@@ -31,26 +41,11 @@ func (s *Store) Restore(node *cluster.Node, nodeValue *Value, pods []*cluster.Po
 		return &next
 	}
 
-	s.restoreWith(node, fillIn, now)
-}
-
-// RestoreExporterNote hands the store what another process had learnt of the node's exporter.
-func (s *Store) RestoreExporterNote(node *cluster.Node, note ExporterNote, now time.Time) {
-	s.restoreWith(node, func(previous *Snapshot) *Snapshot { return previous.withExporterNote(note) }, now)
-}
-
-// restoreWith changes the node's snapshot if the node is in trouble, or the one that it will be opened with.
-func (s *Store) restoreWith(node *cluster.Node, fillIn func(*Snapshot) *Snapshot, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.slots[node.Name]
-	if slot == nil {
-		waiting := s.restored[node.Name]
-		if waiting == nil || !waiting.Node.SameBoot(node.UID, node.BootID) {
-			waiting = &Snapshot{Node: node}
-		}
-		s.restored[node.Name] = fillIn(waiting)
-	} else if current := slot.Load(); current.Node.SameBoot(node.UID, node.BootID) && !current.Condition(now).Normal() {
+	if slot := s.slots[node.Name]; slot == nil {
+		s.restored[node.Name] = fillIn(&Snapshot{Node: node})
+	} else if slot.Load().Node.SameBoot(node.UID, node.BootID) {
 		slot.Update(fillIn)
 	}
 }

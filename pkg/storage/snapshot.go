@@ -7,8 +7,6 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/health"
-	"github.com/holdfast-metrics/holdfast/pkg/health/history"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
@@ -21,7 +19,6 @@ type Snapshot struct {
 	WasInTrouble bool
 
 	policy *Policy
-	self   *self
 	// firstAnswered and answered are when the first reading arrived, and the last one that covers pods, or zero.
 	firstAnswered, answered time.Time
 	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
@@ -31,8 +28,7 @@ type Snapshot struct {
 	// standIn is nil until the node's exporter has answered.
 	standIn *standIn
 
-	record history.Record
-	node   nodeEntry
+	node nodeEntry
 	// pods is in list order, and entries is parallel to it.
 	pods       []*cluster.Pod
 	entries    []podEntry
@@ -44,8 +40,12 @@ type View struct {
 	// Value is nil exactly when State is Missing.
 	Value *Value
 	State holdfast.State
-	// Cause says why the state is not Fresh.
+	// Last is Value, or else one that is past its hold or not shown yet. It is not to be served.
+	Last *Value
+	// Cause says why the state is not Fresh. A snapshot gives what its values show, and pkg/health may know a better one.
 	Cause holdfast.Cause
+	// Conclusive marks a cause that lies in the answers themselves, so that no failed request explains more.
+	Conclusive bool
 	// LongMissing marks a Missing pod that runs, and has had no fresh value for a minute.
 	LongMissing bool
 }
@@ -61,7 +61,7 @@ func (s *Snapshot) WithStatus(status source.Status) *Snapshot {
 func (s *Snapshot) NodeView(now time.Time) View {
 	value := s.node.value.orNil()
 	if value == nil && s.Node.Virtual && now.Sub(s.answered) < s.policy.staleAfter() {
-		return View{State: holdfast.StateMissing, Cause: holdfast.CauseVirtualNode}
+		return View{State: holdfast.StateMissing, Cause: holdfast.CauseVirtualNode, Conclusive: true}
 	}
 	return s.view(value, now)
 }
@@ -71,9 +71,6 @@ func (s *Snapshot) NodeView(now time.Time) View {
 func (s *Snapshot) PodView(pod *cluster.Pod, now time.Time) View {
 	entry, unchanged := s.lookUp(pod)
 	view := s.viewOfPod(entry.value.orNil(), pod, unchanged, now)
-	if view.Cause == holdfast.CauseIncomplete && !s.self.clusterViewLostSince().IsZero() {
-		view.Cause = holdfast.CauseViewOutOfDate // the kubelet may be right to leave it out
-	}
 	if view.State == holdfast.StateMissing && shouldHaveValue(pod) {
 		// A pod that no answer has covered yet is taken to have waited since the node's last.
 		since := cmp.Or(entry.notFreshFrom(), s.answered, s.firstAnswered)
@@ -84,7 +81,7 @@ func (s *Snapshot) PodView(pod *cluster.Pod, now time.Time) View {
 
 // viewOfPod is view, with the rules that only pods have. No value is kept that lacks a container of an unchanged pod.
 func (s *Snapshot) viewOfPod(value *Value, pod *cluster.Pod, unchanged bool, now time.Time) View {
-	incomplete := View{State: holdfast.StateMissing, Cause: holdfast.CauseIncomplete}
+	incomplete := View{State: holdfast.StateMissing, Cause: holdfast.CauseIncomplete, Conclusive: true}
 	if value != nil && !unchanged && value.lacksContainerOf(pod) {
 		return incomplete
 	}
@@ -129,72 +126,39 @@ func (s *Snapshot) lookUp(pod *cluster.Pod) (_ *podEntry, unchanged bool) {
 
 // view works out whether a value, which may be nil, is fresh, stale or missing.
 func (s *Snapshot) view(value *Value, now time.Time) View {
-	switch {
-	case value != nil && !value.Partial && now.Before(value.StaleAt):
-		return View{Value: value, State: holdfast.StateFresh}
-	case value != nil && !now.Before(value.StaleAt) && !value.expired(s.policy, now):
-		return View{Value: value, State: holdfast.StateStale, Cause: s.whyNotFresh(value, now)}
-	default:
-		// There is no value, or it is past its hold, or it is a partial one that is not shown yet.
-		return View{State: holdfast.StateMissing, Cause: s.whyNotFresh(value, now)}
+	if value != nil && !value.Partial && now.Before(value.StaleAt) {
+		return View{Value: value, Last: value, State: holdfast.StateFresh}
 	}
+	view := View{Last: value, State: holdfast.StateMissing}
+	view.Cause, view.Conclusive = s.whyNotFresh(value, now)
+	// A partial value is not shown before it is due to be stale.
+	if value != nil && !now.Before(value.StaleAt) && !value.expired(s.policy, now) {
+		view.Value, view.State = value, holdfast.StateStale
+	}
+	return view
 }
 
 // whyNotFresh names the cause of a value being stale, or being nil.
-func (s *Snapshot) whyNotFresh(value *Value, now time.Time) holdfast.Cause {
+func (s *Snapshot) whyNotFresh(value *Value, now time.Time) (_ holdfast.Cause, conclusive bool) {
 	recent := func(t time.Time) bool { return now.Sub(t) < s.policy.staleAfter() }
-	if value != nil && value.Partial {
-		return holdfast.CauseIncomplete
-	}
-	if value != nil && s.pauseExplains(value.StaleAt, now) {
-		return holdfast.CausePaused
-	}
-	if value != nil && s.frozenExporterExplains(value) {
-		return holdfast.CauseExporterFrozen
-	}
-	if value != nil && recent(value.confirmed) {
+	switch {
+	case value != nil && value.Partial:
+		return holdfast.CauseIncomplete, true
+	case value != nil && s.frozenExporterExplains(value):
+		return holdfast.CauseExporterFrozen, true
+	case value != nil && recent(value.confirmed):
 		// Answers keep coming, so it is the sample in them that is old.
 		if last := s.Status.Of(value.Source); last.Ended.Sub(last.Asked) > s.policy.RequestTimeout {
-			return s.causeOfDelay(now) // the sample was already old when it arrived
+			return holdfast.CauseNoAnswer, false // it was already old when it arrived
 		}
-		return holdfast.CauseFrozen
-	}
-	if failure := s.Trouble(now); failure != nil {
-		return failure.Cause
-	}
-	switch {
+		return holdfast.CauseFrozen, true
 	case value == nil && (s.answered.IsZero() || now.Sub(s.firstAnswered) < s.policy.frozenAfter()/2):
-		// A first rate can take two samples, and those are up to 30 s apart.
-		return holdfast.CauseStarting
+		return holdfast.CauseStarting, false // a first rate can take two samples, and those are up to 30 s apart
 	case recent(s.answered):
-		return holdfast.CauseIncomplete
+		return holdfast.CauseIncomplete, false
 	case value != nil && value.confirmed.IsZero():
-		return holdfast.CauseRestored
+		return holdfast.CauseRestored, false
 	default:
-		return s.causeOfDelay(now) // no request has failed, and none has been answered lately
+		return holdfast.CauseNoAnswer, false
 	}
-}
-
-// causeOfDelay says why answers come too late.
-func (s *Snapshot) causeOfDelay(now time.Time) holdfast.Cause {
-	if failure := s.Trouble(now); failure != nil {
-		return failure.Cause
-	}
-	if s.self.isOverloaded() {
-		return holdfast.CauseOverloaded
-	}
-	return holdfast.CauseNoAnswer
-}
-
-// Trouble returns what is wrong with the endpoint that the node relies on, or nil.
-func (s *Snapshot) Trouble(now time.Time) *source.Failure {
-	primary := s.Status.Primary
-	if s.pauseExplains(s.Status.Of(primary).WaitingSince.Add(s.policy.RequestTimeout), now) {
-		return s.requests(now).LastFailure(primary)
-	}
-	return s.requests(now).Trouble(primary)
-}
-
-func (s *Snapshot) requests(now time.Time) health.Requests {
-	return health.Requests{Status: &s.Status, Timeout: s.policy.RequestTimeout, Now: now, Overloaded: s.self.isOverloaded()}
 }

@@ -17,24 +17,14 @@ package storage
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 )
 
-// departedNodes is how many deleted nodes can still be diagnosed. Autoscalers
-// often replace a broken node before anyone has looked at it.
-const departedNodes = 128
-
 // Store holds the current snapshot of every node. It is safe for concurrent use.
 type Store struct {
-	policy   Policy
-	self     *self
-	departed *lru.Cache[string, holdfast.Diagnosis]
+	policy Policy
 
 	mu    sync.RWMutex
 	slots map[string]*Slot
@@ -56,18 +46,12 @@ func (s *Slot) Load() *Snapshot { return s.current.Load() }
 func (s *Slot) Update(change func(*Snapshot) *Snapshot) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	previous := s.Load()
-	next := *change(previous)
-	if value := &next.node.value; !value.confirmed.IsZero() && !value.Timestamp.Equal(previous.node.value.Timestamp) {
-		next.record = next.record.WithPoint(amountOf(value), next.policy.Resolution, value.confirmed)
-	}
-	s.current.Store(&next)
+	s.current.Store(change(s.Load()))
 }
 
 // NewStore returns an empty store.
 func NewStore(policy Policy) *Store {
-	departed, _ := lru.New[string, holdfast.Diagnosis](departedNodes) // fails only for a size under 1
-	return &Store{policy: policy, self: &self{}, departed: departed, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
+	return &Store{policy: policy, slots: map[string]*Slot{}, restored: map[string]*Snapshot{}}
 }
 
 // Policy returns the timings by which the store's values age.
@@ -86,18 +70,17 @@ func (s *Store) Open(node *cluster.Node) *Slot {
 	}
 	first := &Snapshot{Node: node}
 	if previous != nil && previous.Node.UID == node.UID {
-		first.WasInTrouble, first.record = previous.WasInTrouble, previous.record
+		first.WasInTrouble = previous.WasInTrouble
 	}
 	if previous != nil && previous.Node.SameBoot(node.UID, node.BootID) {
 		*first = *previous
 		first.Node, first.Status = node, source.Status{}
 	}
-	first.policy, first.self = &s.policy, s.self
+	first.policy = &s.policy
 
 	slot := &Slot{}
 	slot.current.Store(first)
 	s.slots[node.Name] = slot
-	s.departed.Remove(node.Name)
 	return slot
 }
 
@@ -105,18 +88,7 @@ func (s *Store) Open(node *cluster.Node) *Slot {
 func (s *Store) Remove(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-
-	if slot := s.slots[name]; slot != nil {
-		delete(s.slots, name)
-		last := slot.Load().Diagnose(nil, time.Now())
-		last.Deleted, last.NextAttempt = true, time.Time{}
-		s.departed.Add(name, last)
-	}
-}
-
-// Departed returns the last diagnosis of a node that was removed lately.
-func (s *Store) Departed(name string) (holdfast.Diagnosis, bool) {
-	return s.departed.Get(name)
+	delete(s.slots, name)
 }
 
 // Get returns a node's snapshot, or nil.

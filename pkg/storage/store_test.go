@@ -35,24 +35,6 @@ func TestOpenKeepsValuesOnlyForTheSameBoot(t *testing.T) {
 	}
 }
 
-func TestARemovedNodeLeavesOnlyItsDiagnosis(t *testing.T) {
-	store := NewStore(testPolicy())
-	slot := store.Open(testNode())
-	slot.Update(func(*Snapshot) *Snapshot { return answer(slot.Load(), readingOf(100), 100, 100) })
-	store.Remove("node")
-
-	if store.Get("node") != nil || len(store.All()) != 0 {
-		t.Error("the snapshot is still there")
-	}
-	if last, ok := store.Departed("node"); !ok || !last.Deleted || last.Node != "node" {
-		t.Errorf("the last diagnosis is %+v", last)
-	}
-	store.Open(testNode())
-	if _, ok := store.Departed("node"); ok {
-		t.Error("a node that is back still counts as departed")
-	}
-}
-
 func TestStalenessNeedsNoWriter(t *testing.T) {
 	snapshot := answer(emptySnapshot(testNode()), readingOf(100), 100, 100)
 	if view := snapshot.NodeView(at(124.9)); view.State != holdfast.StateFresh {
@@ -86,7 +68,7 @@ func TestAHoldOfZeroServesNothingStale(t *testing.T) {
 func TestRestoredValuesKeepTheirAge(t *testing.T) {
 	saved := &Value{Timestamp: at(100), Window: rate.GaugeWindow, Usage: []Usage{{}}, FirstSeen: at(100), StaleAt: at(125)}
 	store := NewStore(testPolicy())
-	store.Restore(testNode(), saved, nil, nil, at(500))
+	store.Restore(testNode(), nil, Saved{InTrouble: true, Value: saved}, at(500))
 	snapshot := store.Open(testNode()).Load()
 
 	expect := func(now float64, state holdfast.State, cause holdfast.Cause) {
@@ -105,7 +87,7 @@ func TestRestoredValuesKeepTheirAge(t *testing.T) {
 
 func TestAValueSavedByAClockThatRanAheadIsStillStale(t *testing.T) {
 	store := NewStore(testPolicy())
-	store.Restore(testNode(), &Value{Usage: []Usage{{}}, FirstSeen: at(900), StaleAt: at(925)}, nil, nil, at(500))
+	store.Restore(testNode(), nil, Saved{InTrouble: true, Value: &Value{Usage: []Usage{{}}, FirstSeen: at(900), StaleAt: at(925)}}, at(500))
 	if state := store.Open(testNode()).Load().NodeView(at(500)).State; state != holdfast.StateStale {
 		t.Errorf("the node is %s", state)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/self"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -115,7 +116,7 @@ func TestPodsAreNotBlamedOnTheNodeWhileTheClusterViewIsLost(t *testing.T) {
 	onBoth(t, "a pod has gone", func(r *rig) {
 		r.warmUp()
 		lost := time.Now()
-		r.store.NoteClusterView(lost)
+		r.health.Self.Record(self.Beat{WatchLostSince: lost})
 		r.RemovePod("default", "web") // and the cluster does not hear of it
 		r.wait(2 * time.Minute)
 		r.expect(time.Minute, nodeFresh, diagnosed(holdfast.CauseViewOutOfDate))
@@ -136,11 +137,11 @@ func TestATimeoutBlamesNoNodeWhileHoldfastIsOverloaded(t *testing.T) {
 		onBoth(t, name, func(r *rig) {
 			told := r.watchEvents()
 			r.warmUp()
-			r.store.NoteOverload(true)
+			r.health.Self.Record(self.Beat{Overloaded: true})
 			test.spoil(r)
 			r.wait(staleAfter)
 			r.expect(2*time.Minute, nodeStale(holdfast.ReasonTimeout), diagnosed(holdfast.CauseOverloaded), told.has())
-			r.store.NoteOverload(false)
+			r.health.Self.Record(self.Beat{})
 			r.wait(2 * time.Second)
 			r.expect(time.Minute, told.allSay(test.after))
 		})

@@ -14,8 +14,8 @@ import (
 // seenDownFor passes if the runtime has been seen to be down for a span within the bounds.
 func seenDownFor(least, most time.Duration) check {
 	return func(r *rig) error {
-		c := r.snapshot().Condition(time.Now())
-		if span := c.RuntimeDownSeen.Sub(c.RuntimeDownSince); span < least || span > most {
+		since, seen := r.assess().RuntimeDown()
+		if span := seen.Sub(since); span < least || span > most {
 			return fmt.Errorf("the runtime has been seen to be down for %s, want %s to %s", span, least, most)
 		}
 		return nil

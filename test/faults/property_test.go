@@ -272,7 +272,7 @@ func (p *play) wholeOrWithheld() error {
 
 func (p *play) gapsHaveReasons() error {
 	node, pod := p.nodeView(), p.podView()
-	if cause := p.snapshot().Condition(time.Now()).Cause; pod.State == holdfast.StateFresh || cause != "" && cause != holdfast.CauseStarting {
+	if cause := p.assess().Cause; pod.State == holdfast.StateFresh || cause != "" && cause != holdfast.CauseStarting {
 		p.accountedFor = time.Now()
 	}
 	if node.State == holdfast.StateFresh && pod.State == holdfast.StateFresh {

@@ -35,7 +35,7 @@ func (r *rig) saveState() {
 		r.state = &configMap{}
 	}
 	ctx, cancel := context.WithCancel(klog.NewContext(r.Context(), klog.Logger{}))
-	saver, exit := checkpoint.New(r.state, "state", r.cluster, r.store, r.registry), r.exit
+	saver, exit := checkpoint.New(r.state, "state", r.cluster, r.health, r.registry), r.exit
 	saver.Restore(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { saver.Run(ctx) })

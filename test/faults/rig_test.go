@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
@@ -42,6 +43,7 @@ type rig struct {
 	cluster  *cluster.Cluster
 	scraper  *scraper.Scraper
 	store    *storage.Store
+	health   *health.Tracker
 	registry *prometheus.Registry
 	// unplug closes the port of the node under test.
 	unplug func()
@@ -116,8 +118,10 @@ func start(t *testing.T, setups []setup) *rig {
 // launch starts a holdfast process, which knows only what is in the ConfigMap.
 func (r *rig) launch(ctx context.Context) {
 	r.store, r.registry = storage.NewStore(policy()), prometheus.NewPedanticRegistry()
-	r.registry.MustRegister(report.NewGauges(r.store, r.cluster))
+	r.health = health.NewTracker(r.store)
+	r.registry.MustRegister(report.NewGauges(r.health, r.cluster.PodsOn))
 	ctx, cancel := context.WithCancel(ctx)
+	go r.health.Run(ctx)
 	r.scraper = scraper.New(r.config, r.cluster, r.store, r.registry)
 	r.exit = func() {
 		cancel()
@@ -181,13 +185,15 @@ func (r *rig) warmUp() {
 
 func (r *rig) snapshot() *storage.Snapshot { return r.store.Get(r.Name()) }
 
-func (r *rig) nodeView() storage.View { return r.snapshot().NodeView(time.Now()) }
+func (r *rig) assess() *health.Assessment { return r.health.Assess(r.snapshot(), time.Now()) }
+
+func (r *rig) nodeView() storage.View { return r.assess().View }
 
 func (r *rig) podView() storage.View {
 	pod := r.cluster.Pod("default", "web")
-	return r.store.Get(pod.Node).PodView(pod, time.Now())
+	return r.health.PodView(r.store.Get(pod.Node), pod, time.Now())
 }
 
 func (r *rig) diagnose() holdfast.Diagnosis {
-	return r.snapshot().Diagnose(r.cluster.PodsOn(r.Name()), time.Now())
+	return r.assess().Diagnose(r.cluster.PodsOn(r.Name()))
 }

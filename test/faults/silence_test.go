@@ -27,7 +27,7 @@ type eventLog struct {
 
 func (r *rig) watchEvents() *eventLog {
 	log := &eventLog{}
-	go report.NewWatcher(r.store, report.NewEvents(log.write)).Run(r.Context())
+	go report.NewReporter(r.health, log.write).Run(r.Context())
 	return log
 }
 
@@ -101,7 +101,7 @@ func TestAPodWithNoValueIsNotSilent(t *testing.T) {
 			if pod := r.diagnose().Pods[0]; !pod.LongMissing || pod.Detail != "app: "+detail+"; proxy: "+detail {
 				r.Errorf("the pod's diagnosis is %+v", pod)
 			}
-			if cause := r.snapshot().Condition(time.Now()).Cause; cause != holdfast.CauseIncomplete {
+			if cause := r.assess().Cause; cause != holdfast.CauseIncomplete {
 				r.Errorf("the list of nodes shows the problem %q", cause)
 			}
 		}, fromStart(fault))

@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/api"
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -92,9 +93,8 @@ func newClosedAPI(pods ...pod) group {
 		slot := store.Open(&cluster.Node{Meta: cluster.Meta{Name: node}})
 		snapshot, _ := slot.Load().Merge(reading, source.Status{}, known.PodsOn(node), then)
 		slot.Update(func(*storage.Snapshot) *storage.Snapshot { return snapshot })
-		store.TrackOutage(snapshot, snapshot.Condition(now), now)
 	}
-	return group{api.New(api.Config{}, known, store, prometheus.NewRegistry())}
+	return group{api.New(api.Config{}, known, health.NewTracker(store), prometheus.NewRegistry())}
 }
 
 // ask returns each pod's value and labels, or else the status. The path is below the group's.

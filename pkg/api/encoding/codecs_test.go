@@ -21,6 +21,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/seed"
@@ -51,7 +52,8 @@ func drawItem(t *rapid.T, kind string) Item {
 			Source: source.ID(rapid.IntRange(0, int(source.Count)-1).Draw(t, "source")),
 		},
 	}
-	it.Snapshot = storage.NewStore(storage.Policy{}).Open(it.Node).Load()
+	store := storage.NewStore(storage.Policy{})
+	it.Snapshot, it.Health = store.Open(it.Node).Load(), health.NewTracker(store)
 	containers := 1
 	if kind == PodKind {
 		meta.Namespace = text.Draw(t, "namespace")

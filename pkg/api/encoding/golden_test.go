@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	"github.com/holdfast-metrics/holdfast/test/golden"
@@ -28,7 +29,8 @@ func markedLists() (nodes, pods *List) {
 	}
 	node := func(name, os string, value *storage.Value) Item {
 		object := &cluster.Node{Meta: cluster.Meta{Name: name, Labels: cluster.Labels{{Key: "kubernetes.io/os", Value: os}}}}
-		return Item{Node: object, Value: value, Served: served, Snapshot: storage.NewStore(storage.Policy{}).Open(object).Load()}
+		store := storage.NewStore(storage.Policy{})
+		return Item{Node: object, Value: value, Served: served, Snapshot: store.Open(object).Load(), Health: health.NewTracker(store)}
 	}
 	pod := func(name, node string, value *storage.Value) Item {
 		meta := cluster.Meta{Namespace: "shop", Name: name, Labels: cluster.Labels{{Key: "app", Value: "web"}}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -40,8 +41,9 @@ type Item struct {
 	Withheld bool
 	// Estimated marks a pod whose value was worked out for the HPA.
 	Estimated bool
-	// Snapshot is the node's. Only tables need it.
+	// Snapshot is the node's, and Health assesses it. Only tables of nodes need them.
 	Snapshot *storage.Snapshot
+	Health   *health.Tracker
 }
 
 // List stands in for a list of either kind.

@@ -68,9 +68,9 @@ func (it *Item) appendCells(cells []string) []string {
 		return cells
 	}
 
-	exporter := "<none>"
-	if d := it.Snapshot.DiagnoseExporter(); d != nil {
+	exporter, node := "<none>", it.Health.Assess(it.Snapshot, it.Served)
+	if d := node.DiagnoseExporter(); d != nil {
 		exporter = cmp.Or(string(d.Cause), "Ready")
 	}
-	return append(cells, cmp.Or(string(it.Snapshot.Condition(it.Served).Cause), "<none>"), exporter)
+	return append(cells, cmp.Or(string(node.Cause), "<none>"), exporter)
 }

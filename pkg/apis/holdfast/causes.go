@@ -38,8 +38,7 @@ const (
 	FaultTrust         Fault = "trust"
 	FaultPermission    Fault = "permission"
 	FaultConfiguration Fault = "configuration"
-	// FaultHoldfast is for a passing state of holdfast itself, which says nothing of the node.
-	FaultHoldfast Fault = "holdfast"
+	FaultHoldfast      Fault = "holdfast"
 	// FaultUnknown is for a cause that is only what has been seen so far. One that is learnt later corrects it.
 	FaultUnknown Fault = "unknown"
 	FaultNobody  Fault = "nobody"
@@ -66,10 +65,14 @@ func (c *CauseInfo) From(exporter bool) Meaning {
 
 // Corrects reports whether the cause should replace one that was reported before it.
 // One that lies in an answer's figures says nothing of why there was no answer before.
-func (c *CauseInfo) Corrects(earlier *CauseInfo) bool {
-	return earlier.Fault == FaultUnknown && !slices.Contains([]Fault{FaultUnknown, FaultHoldfast, FaultNobody}, c.Fault) &&
-		c.Reason != ReasonIncomplete && c.Reason != ReasonFrozen
+func (c Cause) Corrects(earlier Cause) bool {
+	row := c.Info()
+	return earlier.Info().Fault == FaultUnknown && !slices.Contains([]Fault{FaultUnknown, FaultHoldfast, FaultNobody}, row.Fault) &&
+		row.Reason != ReasonIncomplete && row.Reason != ReasonFrozen
 }
+
+// IsHoldfastsOwn reports whether the cause is a passing state of holdfast, which says nothing of the node.
+func (c Cause) IsHoldfastsOwn() bool { return c.Info().Fault == FaultHoldfast }
 
 // Subject has what the placeholders stand for.
 type Subject struct {

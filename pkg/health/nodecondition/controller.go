@@ -16,8 +16,8 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/health/report"
-	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 const (
@@ -31,8 +31,8 @@ const (
 // Config is what a Controller works with.
 type Config struct {
 	// After is how long a runtime must have been down.
-	After time.Duration
-	Store *storage.Store
+	After  time.Duration
+	Health *health.Tracker
 	// Node returns the Node as the watch has it, or nil.
 	Node func(name string) *cluster.Node
 	// Congested reports whether most kubelets answer slowly, which may be holdfast's own fault.
@@ -82,9 +82,9 @@ func (c *Controller) HeldBack(node string) *holdfast.HeldBack { return c.reports
 func (c *Controller) sweep(ctx context.Context) {
 	now, isLeader := time.Now(), c.Lease.seemsHeld()
 	var nodes []nodeState
-	for _, snapshot := range c.Store.All() {
+	for _, snapshot := range c.Health.Store.All() {
 		if node := c.Node(snapshot.Node.Name); node != nil {
-			nodes = append(nodes, stateOf(node, snapshot, now))
+			nodes = append(nodes, c.stateOf(node, snapshot, now))
 		}
 	}
 	f := c.updateFleet(nodes, now)
@@ -124,7 +124,8 @@ func (c *Controller) enqueue(name string) {
 }
 
 func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
-	doubt := c.Store.PausedLately(now) || c.Congested(now) || !c.Store.ClusterViewLostSince().IsZero()
+	own := c.Health.Self.At(now)
+	doubt := !own.PausedAt.IsZero() || c.Congested(now) || !own.WatchLostSince.IsZero()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range nodes {

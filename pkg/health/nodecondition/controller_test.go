@@ -106,10 +106,10 @@ func TestTheConditionFollowsTheRuntime(t *testing.T) {
 	story(t, "it stays when kubelets refuse holdfast because kube-apiserver has been away", func(w *world) {
 		w.set(hung, 0)
 		w.expectWrites(toMark, "0 set")
-		w.replicas[0].store.NoteClusterView(time.Now())
+		w.replicas[0].watchLostSince = time.Now()
 		w.set(forbidden, 0)
 		w.expectWrites(3 * time.Minute)
-		w.replicas[0].store.NoteClusterView(time.Time{})
+		w.replicas[0].watchLostSince = time.Time{}
 		w.expectWrites(round)
 		w.set(hung, 0)
 		w.expectWrites(5 * time.Minute)
@@ -307,7 +307,7 @@ func TestAReplicaInDoubtWritesNothing(t *testing.T) {
 	})
 	story(t, "its view of the cluster is out of date", func(w *world) {
 		w.replicas[0].set(func() { w.replicas[0].watchLags = true })
-		w.replicas[0].store.NoteClusterView(time.Now())
+		w.replicas[0].watchLostSince = time.Now()
 		w.set(hung, 0)
 		w.expectWrites(10 * time.Minute)
 	})

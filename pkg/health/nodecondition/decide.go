@@ -34,14 +34,15 @@ type nodeState struct {
 }
 
 // stateOf takes the node's snapshot, which is nil if it is not scraped.
-func stateOf(node *cluster.Node, snapshot *storage.Snapshot, now time.Time) nodeState {
+func (c *Controller) stateOf(node *cluster.Node, snapshot *storage.Snapshot, now time.Time) nodeState {
 	s := nodeState{node: node, watched: snapshot != nil}
 	if snapshot == nil || !node.SameBoot(snapshot.Node.UID, snapshot.Node.BootID) {
 		return s // the scraper is a moment behind
 	}
-	assessment := snapshot.Condition(now)
-	s.downSince, s.downSeen, s.lastStats = assessment.RuntimeDownSince, assessment.RuntimeDownSeen, snapshot.Status.LastStats
-	trouble := snapshot.Trouble(now)
+	assessment := c.Health.Assess(snapshot, now)
+	s.downSince, s.downSeen = assessment.RuntimeDown()
+	s.lastStats = snapshot.Status.LastStats
+	trouble := assessment.Failure()
 	if s.isDown() || source.MayBeRuntime(snapshot.Status.Primary, trouble) || trouble != nil && trouble.Cause == holdfast.CauseNoAnswer {
 		s.seemsDownSince = snapshot.Status.PingedSince
 	}

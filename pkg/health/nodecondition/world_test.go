@@ -18,8 +18,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/health/nodecondition"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/self"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
@@ -179,9 +181,11 @@ type replica struct {
 	*nodecondition.Controller
 	world    *world
 	cluster  *cluster.Cluster
-	store    *storage.Store
+	health   *health.Tracker
 	registry *prometheus.Registry
 	stop     func()
+	// watchLostSince goes into each heartbeat.
+	watchLostSince time.Time
 
 	// The world's lock guards what follows. resumed is nil unless the replica is paused.
 	resumed              chan struct{}
@@ -193,16 +197,16 @@ type replica struct {
 
 func (w *world) startReplica() *replica {
 	r := &replica{world: w, cluster: cluster.New(), registry: prometheus.NewRegistry()}
-	r.store = storage.NewStore(storage.Policy{Resolution: round, RequestTimeout: timeout, StaleHold: 24 * time.Hour})
+	r.health = health.NewTracker(storage.NewStore(storage.Policy{Resolution: round, RequestTimeout: timeout, StaleHold: 24 * time.Hour}))
 	r.tick()
 	ctx, cancel := context.WithCancel(klog.NewContext(w.t.Context(), klog.Logger{}))
 	scraping := scraper.New(scraper.Config{
-		GiveUpAfter: giveUp, PausedLately: r.store.PausedLately,
+		GiveUpAfter: giveUp, PausedLately: r.health.Self.PausedLately,
 		Connect: func(node *cluster.Node) scraper.Kubelet { return kubelet{r, w.machine(node.Name)} },
-	}, r.cluster, r.store, r.registry)
+	}, r.cluster, r.health.Store, r.registry)
 	scraping.Start(ctx)
 	r.Controller = nodecondition.New(nodecondition.Config{
-		After: after, Store: r.store, Node: r.cluster.Node, Congested: r.isCongested,
+		After: after, Health: r.health, Node: r.cluster.Node, Congested: r.isCongested,
 		Nodes: nodeClient{r}, Lease: nodecondition.NewLease(leaseClient{replica: r}, "", "lease"), Events: r.writeEvent,
 	}, r.registry)
 
@@ -281,7 +285,7 @@ func (r *replica) tick() {
 	w.mu.Unlock()
 
 	if !paused {
-		r.store.Heartbeat(time.Now())
+		r.health.Self.Record(self.Beat{At: time.Now(), WatchLostSince: r.watchLostSince})
 	}
 	if catchesUp {
 		r.cluster.Load(nodes, nil)

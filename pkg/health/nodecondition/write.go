@@ -45,7 +45,7 @@ func (c *Controller) sync(outer context.Context, name string) error {
 	}
 
 	now, node := time.Now(), cluster.SlimNode(live)
-	state := stateOf(node, c.Store.Get(name), now)
+	state := c.stateOf(node, c.Health.Store.Get(name), now)
 	f := c.remember(name, state.isMarked())
 	d := decide(state, f, c.After, now)
 	switch d.action {

@@ -5,24 +5,17 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 )
 
 const (
-	// A rack of nodes going stale is reported at once, and a whole cluster does not flood etcd.
-	eventsPerSecond = 1
-	eventBurst      = 25
-	// writeBackOff is the pause after an Event could not be written.
-	writeBackOff = 10 * time.Second
-
 	reasonStale     = "MetricsStale"
 	reasonDegraded  = "MetricsDegraded"
 	reasonRecovered = "MetricsRecovered"
@@ -37,52 +30,14 @@ type Event struct {
 // Writer writes an Event. An error means that a later try may work.
 type Writer func(context.Context, Event) error
 
-// Events is the listener that writes an Event on a Node when its value stops being
-// fresh, when it is fresh only thanks to a fallback, when a cause that was not known is learnt, and when it is back to normal.
-type Events struct {
-	write       Writer
-	limiter     *rate.Limiter
-	damper      damper
-	pausedUntil time.Time
-}
-
-// NewEvents returns a listener that writes with write.
-func NewEvents(write Writer) *Events {
-	return &Events{write: write, limiter: rate.NewLimiter(eventsPerSecond, eventBurst), damper: newDamper()}
-}
-
-// Accept puts a change off while the node is damped, the rate limit is used up, or writing fails.
-func (e *Events) Accept(ctx context.Context, change Change) bool {
-	about := topic{change.snapshot.Node.UID, news{reason: change.to.reason}}
-	if change.to.reason == change.from.reason {
-		if change.to.reason == "" || !change.to.cause.Info().Corrects(change.from.cause.Info()) {
-			return true // what was said still stands
-		}
-		about.news = change.to
-	}
-	if change.to.reason != "" && e.damper.reportedLately(about, change.at) || change.at.Before(e.pausedUntil) {
-		return false
-	}
-	allowed := e.limiter.AllowN(change.at, 1)
-	if !allowed {
-		return false
-	}
-	if err := e.write(ctx, eventFor(change)); err != nil {
-		e.pausedUntil = time.Now().Add(writeBackOff)
-		return false
-	}
-	e.damper.recordReport(about, change.at)
-	return true
-}
-
 // About returns the reference that an Event about the node has.
 func About(node *cluster.Node) *corev1.ObjectReference {
 	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)}
 }
 
-func eventFor(change Change) Event {
-	event := Event{Node: About(change.snapshot.Node), Type: corev1.EventTypeWarning, Reason: cmp.Or(change.to.reason, reasonRecovered)}
-	d := change.diagnose()
+func eventFor(a *health.Assessment, reason string) Event {
+	event := Event{Node: About(a.Snapshot.Node), Type: corev1.EventTypeWarning, Reason: cmp.Or(reason, reasonRecovered)}
+	d := a.Diagnose(nil)
 	switch event.Reason {
 	case reasonRecovered:
 		event.Type, event.Message = corev1.EventTypeNormal, "Metrics are fresh again."

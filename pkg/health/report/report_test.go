@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -23,6 +24,7 @@ import (
 type fixture struct {
 	t        *testing.T
 	store    *storage.Store
+	tracker  *health.Tracker
 	began    time.Time
 	slots    map[string]*storage.Slot
 	failures map[string]*source.Failure
@@ -38,7 +40,9 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 	f.log = logger.GetSink().(ktesting.Underlier).GetBuffer()
 	// Each sweep comes half a second after the nodes have answered.
 	time.Sleep(time.Second / 2)
-	go NewWatcher(f.store, NewLog(), NewEvents(f.write)).Run(klog.NewContext(t.Context(), logger))
+	f.tracker = health.NewTracker(f.store)
+	go f.tracker.Run(t.Context())
+	go NewReporter(f.tracker, f.write).Run(klog.NewContext(t.Context(), logger))
 	time.Sleep(time.Second / 2)
 	f.began = time.Now()
 	for _, name := range nodes {
@@ -163,7 +167,7 @@ func TestGauges(t *testing.T) {
 		f.run(59 * time.Second)
 
 		registry := prometheus.NewPedanticRegistry()
-		registry.MustRegister(NewGauges(f.store, f))
+		registry.MustRegister(NewGauges(f.tracker, f.PodsOn))
 		families, err := registry.Gather()
 		if err != nil {
 			t.Fatal(err)

@@ -1,4 +1,4 @@
-package storage
+package health
 
 import (
 	"fmt"
@@ -8,34 +8,34 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/health/history"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
 // recorded is a node with seven pods, of which pod-N uses N GiB, and a clock.
 type recorded struct {
-	store *Store
-	node  *cluster.Node
-	pods  []*cluster.Pod
-	slot  *Slot
-	now   time.Time
+	*Tracker
+	node *cluster.Node
+	pods []*cluster.Pod
+	slot *storage.Slot
+	now  time.Time
 }
 
 func newRecorded(resolution time.Duration) *recorded {
 	r := &recorded{
-		store: NewStore(Policy{Resolution: resolution, RequestTimeout: 10 * time.Second, StaleHold: 24 * time.Hour}),
-		node:  &cluster.Node{Meta: cluster.Meta{Name: "node", UID: "uid"}, BootID: "first", Cores: 4, MemoryBytes: 32 << 30}, now: time.Unix(1_800_000_000, 0),
+		Tracker: NewTracker(storage.NewStore(storage.Policy{Resolution: resolution, RequestTimeout: 10 * time.Second, StaleHold: 24 * time.Hour})),
+		node:    &cluster.Node{Meta: cluster.Meta{Name: "node", UID: "uid"}, BootID: "first", Cores: 4, MemoryBytes: 32 << 30}, now: time.Unix(1_800_000_000, 0),
 	}
 	for i := range 7 {
 		r.pods = append(r.pods, &cluster.Pod{Meta: cluster.Meta{Namespace: "default", Name: fmt.Sprint("web-749d4fc845-pod-", i+1)}})
 	}
-	r.slot = r.store.Open(r.node)
+	r.slot = r.Store.Open(r.node)
 	return r
 }
 
 // run has the node use so many cores for a while. With none, it does not answer.
 func (r *recorded) run(span time.Duration, cores float64) {
-	for end := r.now.Add(span); r.now.Before(end); r.now = r.now.Add(r.store.policy.Resolution) {
+	for end := r.now.Add(span); r.now.Before(end); r.now = r.now.Add(r.Store.Policy().Resolution) {
 		point := func(cores float64, gibibytes int) source.Point {
 			return source.Point{Time: r.now, CPUCores: source.Reported(cores), Memory: source.Reported(float64(gibibytes << 30))}
 		}
@@ -44,16 +44,18 @@ func (r *recorded) run(span time.Duration, cores float64) {
 			reading.Instances = append(reading.Instances, source.Instance{Namespace: pod.Namespace, Pod: pod.Name, Container: "app", Point: point(0.01, i+1)})
 		}
 		if cores > 0 {
-			r.slot.Update(func(s *Snapshot) *Snapshot {
+			r.slot.Update(func(s *storage.Snapshot) *storage.Snapshot {
 				next, _ := s.Merge(reading, source.Status{}, r.pods, r.now)
 				return next
 			})
 		}
-		r.store.TrackOutage(r.slot.Load(), r.slot.Load().Condition(r.now), r.now)
+		r.sweep(r.now)
 	}
 }
 
-func (r *recorded) diagnose() holdfast.Diagnosis { return r.slot.Load().Diagnose(r.pods, r.now) }
+func (r *recorded) diagnose() holdfast.Diagnosis {
+	return r.Assess(r.slot.Load(), r.now).Diagnose(r.pods)
+}
 
 func TestHistoryIsTheLastQuarterHourOfGoodSamples(t *testing.T) {
 	for _, resolution := range []time.Duration{time.Second, 15 * time.Second, time.Minute} {
@@ -81,7 +83,7 @@ func TestOutagesOutlastRecoveryAndAReboot(t *testing.T) {
 	}
 	rebooted := *r.node
 	rebooted.BootID = "second"
-	r.slot = r.store.Open(&rebooted)
+	r.slot = r.Store.Open(&rebooted)
 	r.run(time.Minute, 0.1)
 
 	outages := r.diagnose().Outages
@@ -101,7 +103,7 @@ func TestAFullRecordIsUnder2KiB(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	records, before := make([]history.Record, 200), heap()
+	records, before := make([]history, 200), heap()
 	for i := range records {
 		r := newRecorded(15 * time.Second)
 		for _, pod := range r.pods {
@@ -111,10 +113,10 @@ func TestAFullRecordIsUnder2KiB(t *testing.T) {
 			r.run(3*time.Minute, 1)
 			r.run(time.Minute, 0)
 		}
-		records[i] = r.slot.Load().record
+		records[i] = r.historyOf(r.node)
 	}
 	each := (heap() - before) / int64(len(records))
-	points, outages := records[0].Unpack()
+	points, outages := records[0].unpack()
 	t.Logf("%d bytes", each)
 	if each > 2<<10 || len(points) != 60 || len(outages) != 5 {
 		t.Errorf("a record of %d points and %d outages takes %d bytes", len(points), len(outages), each)
