@@ -33,7 +33,6 @@ func (o *Options) validate() error {
 	p.unless(o.policy.ControllerHold >= 0, "--stale-hold-for-controllers must be 0 or more, not %s", o.policy.ControllerHold)
 	p.unless(o.scrapeMode == modeAdaptive || o.scrapeMode == modeParallel,
 		"--scrape-mode must be %s or %s, not %q", modeAdaptive, modeParallel, o.scrapeMode)
-	p.unless(validPort(o.serving.BindPort), "--secure-port must be from 1 to 65535, not %d", o.serving.BindPort)
 
 	_, err := labels.Parse(o.nodeSelector)
 	p.unless(err == nil, "--node-selector must be a label selector such as pool=batch: %w", err)
@@ -47,12 +46,7 @@ func (o *Options) validate() error {
 	o.kubelet.validate(&p, o.policy.RequestTimeout)
 	o.exporters.validate(&p)
 	o.nodeCondition.validate(&p)
-
-	p = append(p, o.generic.Validate()...)
-	if validPort(o.serving.BindPort) {
-		p = append(p, o.serving.Validate()...)
-	}
-	return errors.Join(slices.Concat(p, o.authentication.Validate(), o.authorization.Validate(), o.audit.Validate(), o.features.Validate())...)
+	return errors.Join(slices.Concat(p, o.generic.Validate(), o.library.Validate())...)
 }
 
 func (k *kubeletOptions) validate(p *problems, requestTimeout time.Duration) {

@@ -33,7 +33,7 @@ func TestBadFlagsSayWhatIsAccepted(t *testing.T) {
 		"--stale-hold=-1s":                                                "0 or more",
 		"--stale-hold-for-controllers=-1s":                                "0 or more",
 		"--scrape-mode=fast":                                              "adaptive or parallel",
-		"--secure-port=0":                                                 "1 to 65535",
+		"--secure-port=0":                                                 "between 1 and 65535",
 		"--kubelet-port=70000":                                            "1 to 65535",
 		"--node-selector=a=(b":                                            "label selector",
 		"--interactive-clients=kubectl/v1":                                "product names",
