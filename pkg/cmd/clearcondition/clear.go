@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -22,47 +21,32 @@ import (
 // leaderNotices is the longest that a replica can still take itself for the leader, once it has lost the Lease.
 const leaderNotices = 15 * time.Second
 
-// clearing is one run of the command.
-type clearing struct {
-	*Options
-	api    *client.Client
-	writer kubernetes.Interface
-}
-
 // Run clears the Nodes. A failure on one does not stop the others.
-func (o *Options) Run(ctx context.Context) error {
-	config, namespace, err := o.connection.Load()
-	if err != nil {
+func (o *Options) Run(ctx context.Context) (err error) {
+	if o.api, err = o.connection.Connect("clear-node-condition", nil); err != nil {
 		return err
 	}
-	c := clearing{Options: o}
-	if c.api, err = client.New(config, "clear-node-condition", nil); err != nil {
-		return err
-	}
-	defer c.api.Close()
-	if c.writer, err = c.api.Clientset(); err != nil {
-		return err
-	}
+	defer o.api.Close()
 	if o.Lease != "" && !o.DryRun {
-		if err := c.takeLease(ctx, namespace); err != nil {
-			return fmt.Errorf("taking the Lease %q in namespace %q: %w", o.Lease, namespace, err)
+		if err := o.takeLease(ctx, o.api.Namespace); err != nil {
+			return fmt.Errorf("taking the Lease %q in namespace %q: %w", o.Lease, o.api.Namespace, err)
 		}
 	}
 	if len(o.Nodes) == 0 {
-		return c.clearAll(ctx)
+		return o.clearAll(ctx)
 	}
 	var errs []error
 	for _, name := range o.Nodes {
-		errs = append(errs, c.clearNamed(ctx, name))
+		errs = append(errs, o.clearNamed(ctx, name))
 	}
 	return errors.Join(errs...)
 }
 
 // takeLease keeps every replica from writing for five minutes. It returns once the leader must have noticed.
-func (c clearing) takeLease(ctx context.Context, namespace string) error {
-	leases := c.writer.CoordinationV1().Leases(namespace)
+func (o *Options) takeLease(ctx context.Context, namespace string) error {
+	leases := o.api.CoordinationV1().Leases(namespace)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		lease, err := leases.Get(ctx, c.Lease, metav1.GetOptions{})
+		lease, err := leases.Get(ctx, o.Lease, metav1.GetOptions{})
 		if err == nil {
 			now := new(metav1.NowMicro())
 			lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new("clear-node-condition"), LeaseDurationSeconds: new(int32(300)), AcquireTime: now, RenewTime: now}
@@ -71,7 +55,7 @@ func (c clearing) takeLease(ctx context.Context, namespace string) error {
 		return err
 	})
 	if err != nil {
-		return c.api.Failed(client.Query{Verb: "get or update", Group: coordinationv1.GroupName, Namespace: namespace, Resource: "leases"}, err)
+		return o.api.Failed(client.Query{Verb: "get or update", Group: coordinationv1.GroupName, Namespace: namespace, Resource: "leases"}, err)
 	}
 	select {
 	case <-time.After(leaderNotices):
@@ -80,11 +64,11 @@ func (c clearing) takeLease(ctx context.Context, namespace string) error {
 	return ctx.Err()
 }
 
-func (c clearing) clearAll(ctx context.Context) error {
+func (o *Options) clearAll(ctx context.Context) error {
 	var errs []error // one for each Node that has the condition
-	err := client.EachPage(ctx, c.api, client.Query{Version: "v1", Resource: client.Nodes, As: client.Protobuf}, func(page *corev1.NodeList) {
+	err := client.EachPage(ctx, o.api, client.Query{Version: "v1", Resource: client.Nodes, As: client.Protobuf}, func(page *corev1.NodeList) {
 		for _, node := range slices.DeleteFunc(page.Items, lacksCondition) {
-			if err := c.clear(ctx, &node); !apierrors.IsNotFound(err) { // a remediator may have deleted it since the list
+			if err := o.clear(ctx, &node); !apierrors.IsNotFound(err) { // a remediator may have deleted it since the list
 				errs = append(errs, err)
 			}
 		}
@@ -93,14 +77,14 @@ func (c clearing) clearAll(ctx context.Context) error {
 		errs = append(errs, fmt.Errorf("listing the Nodes: %w", err))
 	}
 	if len(errs) == 0 {
-		fmt.Fprintf(c.ErrOut, "No Node has the condition %s.\n", holdfast.ConditionType)
+		fmt.Fprintf(o.ErrOut, "No Node has the condition %s.\n", holdfast.ConditionType)
 	}
 	return errors.Join(errs...)
 }
 
 // clearNamed takes a Node that lacks the condition for an error, since another was probably meant.
-func (c clearing) clearNamed(ctx context.Context, name string) error {
-	switch node, err := client.Get[corev1.Node](ctx, c.api, client.Query{Version: "v1", Resource: client.Nodes, Name: name}); {
+func (o *Options) clearNamed(ctx context.Context, name string) error {
+	switch node, err := client.Get[corev1.Node](ctx, o.api, client.Query{Version: "v1", Resource: client.Nodes, Name: name}); {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("node %q does not exist", name)
 	case err != nil:
@@ -108,21 +92,21 @@ func (c clearing) clearNamed(ctx context.Context, name string) error {
 	case lacksCondition(*node):
 		return fmt.Errorf("node %q does not have the condition %s", name, holdfast.ConditionType)
 	default:
-		return c.clear(ctx, node)
+		return o.clear(ctx, node)
 	}
 }
 
 // clear fails if the Node has been re-created since it was read. A dry run is checked for permissions and admission too.
-func (c clearing) clear(ctx context.Context, node *corev1.Node) error {
+func (o *Options) clear(ctx context.Context, node *corev1.Node) error {
 	options, outcome := metav1.PatchOptions{}, "cleared"
-	if c.DryRun {
+	if o.DryRun {
 		options.DryRun, outcome = []string{metav1.DryRunAll}, "cleared (dry run)"
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[{"type":%q,"$patch":"delete"}]}}`, node.UID, holdfast.ConditionType)
-	if _, err := c.writer.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, patch, options, "status"); err != nil {
-		return fmt.Errorf("clearing node %q: %w", node.Name, c.api.Failed(client.Query{Verb: "patch", Resource: "nodes/status"}, err))
+	if _, err := o.api.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, patch, options, "status"); err != nil {
+		return fmt.Errorf("clearing node %q: %w", node.Name, o.api.Failed(client.Query{Verb: "patch", Resource: "nodes/status"}, err))
 	}
-	fmt.Fprintf(c.Out, "node/%s %s\n", node.Name, outcome)
+	fmt.Fprintf(o.Out, "node/%s %s\n", node.Name, outcome)
 	return nil
 }
 

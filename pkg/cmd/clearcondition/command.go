@@ -20,6 +20,7 @@ type Options struct {
 	Out, ErrOut io.Writer
 
 	connection *client.Connection
+	api        *client.Client
 }
 
 // NewCommand returns "clear-node-condition".

@@ -6,12 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
@@ -19,7 +20,11 @@ const defaultRequestTimeout = 15 * time.Second
 
 // Client is safe for concurrent use. It has no rate limit, so callers bound how much they ask at once.
 type Client struct {
-	rest   *rest.RESTClient
+	// Clientset is for writing. Pass its errors through Failed.
+	*kubernetes.Clientset
+	// Namespace is the one that -n or else the context names.
+	Namespace string
+
 	config *rest.Config
 }
 
@@ -27,45 +32,38 @@ type Client struct {
 // The server's warnings go to warnings, or nowhere if that is nil.
 func New(config *rest.Config, command string, warnings rest.WarningHandler) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	// The product name makes this an interactive client, which gets the pods that controllers no longer get.
 	config.UserAgent = cmp.Or(config.UserAgent, "holdfast/"+command)
-	config.WarningHandler, config.WarningHandlerWithContext = warnings, nil
-	if warnings == nil {
-		config.WarningHandler = rest.NoWarnings{}
-	}
+	config.WarningHandler = cmp.Or[rest.WarningHandler](warnings, rest.NoWarnings{})
 	config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)
 	config.QPS = -1
-	restClient, err := rest.UnversionedRESTClientFor(config)
+	clientset, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	return &Client{rest: restClient, config: config}, nil
+	return &Client{Clientset: clientset, config: config}, nil
 }
 
 // Close ends the idle connections.
 func (c *Client) Close() {
-	utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport)
-}
-
-// Clientset returns a client for writing, over the same connections. Pass its errors through Failed.
-func (c *Client) Clientset() (*kubernetes.Clientset, error) {
-	return kubernetes.NewForConfigAndClient(c.config, c.rest.Client)
+	utilnet.CloseIdleConnectionsFor(c.RESTClient().(*rest.RESTClient).Client.Transport)
 }
 
 // Request is for an answer that is no object, such as a pod's log. Pass its error through Failed.
 func (c *Client) Request(q Query) *rest.Request {
-	request := c.rest.Get().AbsPath("/apis", q.Group, q.Version)
+	request := c.CoreV1().RESTClient().Get().AbsPath("/apis", q.Group, q.Version)
 	if q.Group == "" {
 		request.AbsPath("/api", q.Version)
 	}
-	request.SetHeader("Accept", q.As.accept()).
+	request.SetHeader("Accept", strings.TrimPrefix(string(q.As)+","+runtime.ContentTypeJSON, ",")).
 		NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource).SubResource(q.Subresource)
 	if q.Name != "" {
-		request.Name(q.Name)
+		return request.Name(q.Name)
 	}
-	for name, value := range q.parameters() {
-		if value != "" {
+	for name, value := range map[string]string{
+		"limit": strconv.Itoa(pageSize), "continue": q.nextPage, "labelSelector": q.Labels, "fieldSelector": q.Fields, "includeObject": string(q.InRows),
+	} {
+		if value != "" && q.Resource != "" {
 			request.Param(name, value)
 		}
 	}

@@ -54,34 +54,38 @@ func (c *Connection) Load() (config *rest.Config, namespace string, err error) {
 	return config, namespace, nil
 }
 
+// Connect is Load, and then New.
+func (c *Connection) Connect(command string, warnings rest.WarningHandler) (*Client, error) {
+	config, namespace, err := c.Load()
+	if err != nil {
+		return nil, err
+	}
+	api, err := New(config, command, warnings)
+	if err == nil {
+		api.Namespace = namespace
+	}
+	return api, err
+}
+
 // NamespaceGiven reports whether -n names a namespace.
 func (c *Connection) NamespaceGiven() bool { return c.overrides.Context.Namespace != "" }
 
 // CompleteNames offers the names of Nodes, Namespaces or Pods.
 // A shell has no place for an error, so a failure offers nothing.
 func (c *Connection) CompleteNames(resource string) cobra.CompletionFunc {
-	return func(command *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	return func(command *cobra.Command, _ []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		api, err := c.Connect("completion", nil)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer api.Close()
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
-		names, _ := c.names(ctx, resource)
+		q := Query{Version: "v1", Resource: resource}
+		if resource == Pods {
+			q.Namespace, q.Fields = api.Namespace, "status.phase=Running"
+		}
+		_ = EachMetadata(ctx, api, q, func(object *metav1.ObjectMeta) { names = append(names, object.Name) })
 		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
 	}
-}
-
-func (c *Connection) names(ctx context.Context, resource string) (names []string, err error) {
-	config, namespace, err := c.Load()
-	if err != nil {
-		return nil, err
-	}
-	api, err := New(config, "completion", nil)
-	if err != nil {
-		return nil, err
-	}
-	defer api.Close()
-	q := Query{Version: "v1", Resource: resource}
-	if resource == Pods {
-		q.Namespace, q.Fields = namespace, "status.phase=Running"
-	}
-	err = EachMetadata(ctx, api, q, func(object *metav1.ObjectMeta) { names = append(names, object.Name) })
-	return names, err
 }

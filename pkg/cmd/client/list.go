@@ -76,7 +76,7 @@ func List[T any](ctx context.Context, c *Client, q Query) (all []T, _ error) {
 
 // EachMetadata calls visit for the metadata of each object of a built-in type.
 func EachMetadata(ctx context.Context, c *Client, q Query, visit func(*metav1.ObjectMeta)) error {
-	q.As = ProtobufMetadata
+	q.As = Protobuf + asMetadata + "," + Metadata
 	return EachPage(ctx, c, q, func(page *metav1.PartialObjectMetadataList) {
 		for i := range page.Items {
 			visit(&page.Items[i].ObjectMeta)

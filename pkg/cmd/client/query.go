@@ -2,9 +2,9 @@ package client
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -21,57 +21,27 @@ type Query struct {
 	// Labels and Fields are a list's selectors.
 	Labels, Fields string
 	As             Form
+	// InRows is how much of each object a Table has. By default that is its metadata.
+	InRows metav1.IncludeObjectPolicy
 	// Verb is for a write, whose permission is not get or list.
 	Verb string
 
 	nextPage string
 }
 
-// Form is what a list is asked for as. A server that lacks the form answers with whole objects in JSON.
-type Form int
+// Form is the media type that a list is asked for as. With none, or from a server that lacks it, the answer is whole objects in JSON.
+type Form string
 
-// The forms of a list.
 const (
-	// Objects are whole objects, in JSON.
-	Objects Form = iota
 	// Protobuf is whole objects of a built-in type, which are read several times faster so.
-	Protobuf
+	Protobuf Form = Form(runtime.ContentTypeProtobuf)
 	// Metadata is only each object's metadata.
-	Metadata
-	// ProtobufMetadata is the same in protobuf, for a metav1.PartialObjectMetadataList.
-	ProtobufMetadata
-	// Table is the server's columns, and each object's metadata.
-	Table
-	// TableOfObjects is the server's columns, and whole objects.
-	TableOfObjects
+	Metadata Form = "application/json" + asMetadata
+	// Table is the server's columns.
+	Table Form = "application/json;as=Table;v=v1;g=meta.k8s.io"
+
+	asMetadata = ";as=PartialObjectMetadataList;v=v1;g=meta.k8s.io"
 )
-
-func (f Form) accept() string {
-	switch f {
-	case Protobuf:
-		return runtime.ContentTypeProtobuf + ",application/json"
-	case Metadata:
-		return "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json"
-	case ProtobufMetadata:
-		return runtime.ContentTypeProtobuf + ";as=PartialObjectMetadataList;v=v1;g=meta.k8s.io," + Metadata.accept()
-	case Table, TableOfObjects:
-		return "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
-	default:
-		return runtime.ContentTypeJSON
-	}
-}
-
-// parameters returns the URL's parameters, some of them empty.
-func (q Query) parameters() map[string]string {
-	if q.Resource == "" || q.Name != "" {
-		return nil
-	}
-	parameters := map[string]string{"limit": strconv.Itoa(pageSize), "labelSelector": q.Labels, "fieldSelector": q.Fields, "continue": q.nextPage}
-	if q.As == TableOfObjects {
-		parameters["includeObject"] = "Object"
-	}
-	return parameters
-}
 
 // Permission spells out what RBAC demands for the query, such as "list on pods in the namespace shop".
 func (q Query) Permission() string {

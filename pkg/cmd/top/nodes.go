@@ -27,11 +27,10 @@ func (r *round) nodes(ctx context.Context) ([]*row, error) {
 		}
 	})
 	err = r.tolerate(err, "Nodes that have no value are left out. Percentages of a node are unknown.")
-	nodes := slices.Collect(maps.Values(rows))
-	if err == nil && r.isWide() && len(nodes) > 0 {
-		err = r.addReservations(ctx, nodes)
+	if err == nil && r.wide && len(rows) > 0 {
+		err = r.tolerate(r.addReservations(ctx, rows), "Requests and limits are unknown.")
 	}
-	return nodes, err
+	return slices.Collect(maps.Values(rows)), err
 }
 
 func (r *round) setAvailable(f *figures, node *corev1.NodeStatus) {
@@ -46,22 +45,19 @@ func (r *round) setAvailable(f *figures, node *corev1.NodeStatus) {
 }
 
 // addReservations gives each node the requests and limits of the pods that hold room on it: all that are bound to it and have not ended.
-func (r *round) addReservations(ctx context.Context, nodes []*row) error {
-	byNode := map[string][]reservation{}
+func (r *round) addReservations(ctx context.Context, nodes map[types.NamespacedName]*row) error {
 	terms := allOf("status.phase!=Succeeded", "status.phase!=Failed", fieldIs("spec.nodeName", r.Name))
 	err := r.eachPod(ctx, client.Query{Version: "v1", Resource: client.Pods, Fields: terms, As: client.Protobuf}, func(pod *corev1.Pod) {
-		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], reservationOf(pod))
+		if node := nodes[types.NamespacedName{Name: pod.Spec.NodeName}]; node != nil {
+			var reserved figures
+			reserved.reserve(pod)
+			node.figures.add(&reserved)
+		}
 	})
-	if err != nil {
-		return r.tolerate(err, "Requests and limits are unknown.")
-	}
-	for _, node := range nodes {
-		node.figures.reserve(reservation{})
-		for _, reserved := range byNode[node.Name] {
-			var pod figures
-			pod.reserve(reserved)
-			node.figures.add(&pod)
+	for _, node := range nodes { // One with no pods has sums too, of 0.
+		for id := range swap {
+			node.figures[id][request].known, node.figures[id][limit].known = err == nil, err == nil
 		}
 	}
-	return nil
+	return err
 }

@@ -103,9 +103,6 @@ func (o *Options) isForOneNamespace() bool {
 
 func (o *Options) isTable() bool { return o.Output != outputJSON && o.Output != outputYAML }
 
-// isWide reports whether requests and limits are shown. Sorting by such a column shows them too.
-func (o *Options) isWide() bool { return o.Output != "" || o.sortColumn().wide }
-
 func (o *Options) subject() string {
 	if o.Resource == client.Pods {
 		return "running pods"

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,42 +15,26 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
-// runningPod is what top keeps of a Pod, so that a large list is never held whole.
-type runningPod struct {
-	name        types.NamespacedName
-	node        string
-	owner       client.Owner
-	terminating bool
-	// reserved is nil unless requests and limits are shown. The key "" is the whole pod's, and the others are its containers'.
-	reserved map[string]reservation
-}
-
 // pods returns every running pod that the options select, also those with no value, unless the user may not list pods.
-func (r *round) pods(ctx context.Context) (pods []*row, err error) {
-	var rows map[types.NamespacedName]*row
-	values, bothCtx := errgroup.WithContext(ctx)
-	values.Go(func() (err error) {
-		rows, err = r.values(bothCtx, r.FieldSelector)
-		return err
+func (r *round) pods(ctx context.Context) ([]*row, error) {
+	rows, err := r.values(ctx, r.FieldSelector)
+	if err != nil {
+		return nil, err
+	}
+	err = r.eachPod(ctx, r.query("status.phase=Running", r.FieldSelector), func(pod *corev1.Pod) {
+		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+		if rows[name] == nil && pod.DeletionTimestamp == nil {
+			rows[name] = missing(name)
+		}
+		if rows[name] != nil {
+			r.describe(rows[name], pod)
+		}
 	})
-	running, listErr := r.runningPods(bothCtx)
-	if err := values.Wait(); err != nil { // What holdfast says about a failure is the more useful.
+	r.missingUnknown = err != nil
+	if err = r.tolerate(err, r.costOfUnlistedPods()); err != nil {
 		return nil, err
 	}
-	if err := r.tolerate(listErr, r.costOfUnlistedPods()); err != nil {
-		return nil, err
-	}
-	r.missingUnknown = listErr != nil
-
-	for _, pod := range running {
-		if rows[pod.name] == nil && !pod.terminating {
-			rows[pod.name] = missing(pod.name)
-		}
-		if rows[pod.name] != nil {
-			pod.describe(rows[pod.name])
-		}
-	}
-	pods = slices.Collect(maps.Values(rows))
+	pods := slices.Collect(maps.Values(rows))
 	switch {
 	case len(pods) == 0 && r.Node != "":
 		err = r.checkNodeExists(ctx)
@@ -63,7 +46,7 @@ func (r *round) pods(ctx context.Context) (pods []*row, err error) {
 
 func (r *round) costOfUnlistedPods() string {
 	cost := "Pods that have no value are left out."
-	if r.isWide() {
+	if r.wide {
 		cost += " Requests and limits are unknown."
 	}
 	if r.GroupBy == byWorkload {
@@ -72,41 +55,28 @@ func (r *round) costOfUnlistedPods() string {
 	return cost
 }
 
-// runningPods reads whole Pods only if their metadata is not enough.
-func (r *round) runningPods(ctx context.Context) (running []runningPod, err error) {
-	keep := func(meta *metav1.ObjectMeta, node string, reserved map[string]reservation) {
-		running = append(running, runningPod{
-			name: types.NamespacedName{Namespace: meta.Namespace, Name: meta.Name},
-			node: node, owner: client.OwnerOf("Pod", meta), terminating: meta.DeletionTimestamp != nil, reserved: reserved,
-		})
+// eachPod reads whole Pods only if their metadata is not enough. It holds one page at a time.
+func (r *round) eachPod(ctx context.Context, q client.Query, visit func(*corev1.Pod)) error {
+	if !r.wide && r.GroupBy != byNode {
+		return client.EachMetadata(ctx, r.client, q, func(meta *metav1.ObjectMeta) { visit(&corev1.Pod{ObjectMeta: *meta}) })
 	}
-	switch q := r.query("status.phase=Running", r.FieldSelector); {
-	case r.isWide():
-		err = r.eachPod(ctx, q, func(pod *corev1.Pod) { keep(&pod.ObjectMeta, pod.Spec.NodeName, r.reservations(pod)) })
-	case r.GroupBy == byNode:
-		err = r.eachPod(ctx, q, func(pod *corev1.Pod) { keep(&pod.ObjectMeta, pod.Spec.NodeName, nil) })
-	default:
-		err = client.EachMetadata(ctx, r.client, q, func(meta *metav1.ObjectMeta) { keep(meta, "", nil) })
-	}
-	return running, err
-}
-
-func (r *round) reservations(pod *corev1.Pod) map[string]reservation {
-	reserved := map[string]reservation{"": reservationOf(pod)}
-	if r.Containers {
-		for _, status := range statusesOf(pod) {
-			reserved[status.Name] = containerReservation(pod, status.Name)
+	return client.EachPage(ctx, r.client, q, func(page *corev1.PodList) {
+		for i := range page.Items {
+			visit(&page.Items[i])
 		}
-	}
-	return reserved
+	})
 }
 
-// describe adds what the Pod says to its row, and to those of its containers.
-func (p *runningPod) describe(pod *row) {
-	pod.owner, pod.Node = p.owner, cmp.Or(pod.Node, p.node)
-	for _, each := range append([]*row{pod}, pod.containers...) {
-		if reserved, found := p.reserved[each.Container]; found {
-			each.figures.reserve(reserved)
+// describe adds what a Pod says to its row, and to those of its containers.
+func (r *round) describe(its *row, pod *corev1.Pod) {
+	its.owner, its.Node = client.OwnerOf("Pod", &pod.ObjectMeta), cmp.Or(its.Node, pod.Spec.NodeName)
+	if !r.wide {
+		return
+	}
+	its.figures.reserve(pod)
+	for _, container := range its.containers {
+		if statusOf(pod, container.Container).Name != "" {
+			container.figures.reserveContainer(pod, container.Container)
 		}
 	}
 }

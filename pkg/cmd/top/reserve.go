@@ -10,30 +10,16 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
-// reservation is the requests and the limits of a pod or a container. Each is 0 where none is set.
-type reservation [swap]struct{ request, limit float64 }
-
-func (f *figures) reserve(res reservation) {
-	for r := range res {
-		f[r][request], f[r][limit] = exactly(res[r].request), exactly(res[r].limit)
-	}
-}
-
-// requestsOf counts as the scheduler does: with sidecars, init containers, overhead, pod-level requests, and the larger side of a resize.
-func requestsOf(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
-}
-
-// reservationOf returns a pod's requests, and the limits that are in force.
+// reserve sets a pod's requests, and the limits that are in force. Requests count as for the scheduler:
+// with sidecars, init containers, overhead, pod-level requests, and the larger side of a resize.
 //
 // Kubernetes' PodLimits would promise room that a running pod does not have. It counts a resize that is
 // still pending and an init container that has ended, and it passes over a container that has no limit.
-func reservationOf(pod *corev1.Pod) (res reservation) {
-	requests := requestsOf(pod)
+func (f *figures) reserve(pod *corev1.Pod) {
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 	for r := range swap {
-		res[r].request, res[r].limit = r.in(requests).value, cmp.Or(podLevelLimit(pod, r), sumOfLimits(pod, r))
+		f[r][request], f[r][limit] = exactly(r.in(requests).value), exactly(cmp.Or(podLevelLimit(pod, r), sumOfLimits(pod, r)))
 	}
-	return res
 }
 
 // sumOfLimits is 0 if a container that keeps running has no limit, since the pod then has none either.
@@ -48,27 +34,22 @@ func sumOfLimits(pod *corev1.Pod, r resourceID) (sum float64) {
 	return sum
 }
 
-// containerReservation is reservationOf for one container. One without a limit of its own is bound by the pod's.
-func containerReservation(pod *corev1.Pod, name string) reservation {
+// reserveContainer is reserve for one container. One without a limit of its own is bound by the pod's.
+func (f *figures) reserveContainer(pod *corev1.Pod, name string) {
 	alone := &corev1.Pod{Status: corev1.PodStatus{Conditions: pod.Status.Conditions, ContainerStatuses: []corev1.ContainerStatus{statusOf(pod, name)}}}
 	for _, container := range holdfast.LastingContainers(&pod.Spec) { // An ephemeral container has no resources.
 		if container.Name == name {
 			alone.Spec.Containers = []corev1.Container{container}
 		}
 	}
-	res := reservationOf(alone)
+	f.reserve(alone)
 	for r := range swap {
-		res[r].limit = cmp.Or(res[r].limit, podLevelLimit(pod, r))
+		f[r][limit].value = cmp.Or(f[r][limit].value, podLevelLimit(pod, r))
 	}
-	return res
-}
-
-func statusesOf(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses)
 }
 
 func statusOf(pod *corev1.Pod, name string) corev1.ContainerStatus {
-	for _, status := range statusesOf(pod) {
+	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses) {
 		if status.Name == name {
 			return status
 		}

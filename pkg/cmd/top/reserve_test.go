@@ -35,7 +35,13 @@ func TestRequestsAndLimits(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte("{spec: {"+test.spec+"}, status: {"+test.status+"}}"), &pod); err != nil {
 			t.Fatal(name, err)
 		}
-		if got := fmt.Sprint(reservationOf(&pod)[memory], containerReservation(&pod, "app")[memory]); got != test.want {
+		var whole, container figures
+		whole.reserve(&pod)
+		container.reserveContainer(&pod, "app")
+		text := func(f figures) string {
+			return fmt.Sprintf("{%v %v}", f[memory][request].value, f[memory][limit].value)
+		}
+		if got := text(whole) + " " + text(container); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

@@ -6,12 +6,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
@@ -21,6 +19,8 @@ import (
 type round struct {
 	*Options
 	client *client.Client
+	// wide is set if requests and limits are shown. Sorting by such a column shows them too.
+	wide bool
 
 	// rows are in the order to print. sum is nil unless it was asked for, and there are rows.
 	rows []*row
@@ -29,17 +29,11 @@ type round struct {
 	found int
 	// missingUnknown is set if the user may not list pods.
 	missingUnknown bool
-
-	mu sync.Mutex
 	// warnings are the server's and top's own, each once.
 	warnings []string
 }
 
-func (r *round) read(ctx context.Context, config *rest.Config) (err error) {
-	if r.client, err = client.New(config, "top", r); err != nil {
-		return err
-	}
-	defer r.client.Close()
+func (r *round) read(ctx context.Context) error {
 	list := r.pods
 	if r.Resource == client.Nodes {
 		list = r.nodes
@@ -64,8 +58,6 @@ func (r *round) HandleWarningHeader(code int, _, text string) {
 }
 
 func (r *round) warn(text string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if !slices.Contains(r.warnings, text) {
 		r.warnings = append(r.warnings, text)
 	}
@@ -105,7 +97,7 @@ func (r *round) values(ctx context.Context, fieldSelector string) (map[types.Nam
 		return nil, err
 	}
 	rows, q := map[types.NamespacedName]*row{}, r.query(fieldSelector)
-	q.Group, q.Version, q.As = group.Group, group.Version, client.TableOfObjects
+	q.Group, q.Version, q.As, q.InRows = group.Group, group.Version, client.Table, metav1.IncludeObject
 	err = client.Each(ctx, r.client, q, func(m *metrics, cells client.Cells) {
 		rows[types.NamespacedName{Namespace: m.Metadata.Namespace, Name: m.Metadata.Name}] = r.rowOf(m, cells)
 	})
@@ -113,12 +105,4 @@ func (r *round) values(ctx context.Context, fieldSelector string) (map[types.Nam
 		return nil, fmt.Errorf("%w; name a namespace with -n", err)
 	}
 	return rows, err
-}
-
-func (r *round) eachPod(ctx context.Context, q client.Query, visit func(*corev1.Pod)) error {
-	return client.EachPage(ctx, r.client, q, func(page *corev1.PodList) {
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-	})
 }

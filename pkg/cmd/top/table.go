@@ -22,8 +22,8 @@ func (r *round) printTable() error {
 	}
 
 	// cli-runtime's table printer would put the units of kubectl top's headers in capitals.
-	table, wide := tabwriter.NewWriter(r.Out, 0, 0, 3, ' ', 0), r.isWide()
-	columns := slices.DeleteFunc(r.columns(), func(c column) bool { return c.wide && !wide })
+	table := tabwriter.NewWriter(r.Out, 0, 0, 3, ' ', 0)
+	columns := slices.DeleteFunc(r.columns(), func(c column) bool { return c.wide && !r.wide })
 	line := func(ofSum bool, cell func(column) string) {
 		cells := make([]string, len(columns))
 		for i, c := range columns {

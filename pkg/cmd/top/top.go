@@ -14,16 +14,18 @@ const clearScreen = "\x1b[H\x1b[2J"
 
 // Run prints once, or with Watch until ctx ends.
 func (o *Options) Run(ctx context.Context) error {
-	config, namespace, err := o.connection.Load()
+	r := &round{}
+	api, err := o.connection.Connect("top", r)
 	if err != nil {
 		return err
 	}
+	defer api.Close()
 	if o.isForOneNamespace() {
-		o.namespace = namespace
+		o.namespace = api.Namespace
 	}
 	for first := true; ; first = false {
-		r := &round{Options: o}
-		err := r.read(ctx, config)
+		*r = round{Options: o, client: api, wide: o.Output != "" || o.sortColumn().wide}
+		err := r.read(ctx)
 		if o.Watch && ctx.Err() != nil {
 			return nil
 		}
