@@ -1,7 +1,9 @@
 package top
 
 import (
+	"bufio"
 	"encoding/json"
+	"io"
 	"math"
 
 	"sigs.k8s.io/yaml"
@@ -9,7 +11,7 @@ import (
 
 // document is the output of -o json and -o yaml. Scripts depend on it, so fields may only be added. docs/top.md describes it.
 type document struct {
-	Items    []item   `json:"items"`
+	Items    []item   `json:"items,omitzero"`
 	Sum      *item    `json:"sum,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -51,15 +53,32 @@ func (r *round) printDocument() error {
 		d.Sum = new(itemOf(r.sum))
 	}
 	if r.Output == outputYAML {
-		text, err := yaml.Marshal(d)
-		if err == nil {
-			_, err = r.Out.Write(text)
-		}
-		return err
+		return d.writeYAML(r.Out)
 	}
 	encoder := json.NewEncoder(r.Out)
 	encoder.SetIndent("", "    ")
 	return encoder.Encode(d)
+}
+
+// writeYAML writes one item at a time, since the library holds several trees of all that it is given.
+func (d document) writeYAML(out io.Writer) error {
+	first := min(len(d.Items), 1)
+	pieces := []any{document{Items: d.Items[:first]}}
+	for i := first; i < len(d.Items); i++ {
+		pieces = append(pieces, d.Items[i:i+1])
+	}
+	if d.Sum != nil || len(d.Warnings) > 0 {
+		pieces = append(pieces, document{Sum: d.Sum, Warnings: d.Warnings})
+	}
+	buffered := bufio.NewWriter(out)
+	for _, piece := range pieces {
+		text, err := yaml.Marshal(piece)
+		if err != nil {
+			return err
+		}
+		_, _ = buffered.Write(text) // Flush returns the error.
+	}
+	return buffered.Flush()
 }
 
 func itemOf(r *row) item {

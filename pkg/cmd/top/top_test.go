@@ -2,7 +2,11 @@ package top
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"net/http"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -83,5 +87,33 @@ func TestAWatchOutlivesAnOutage(t *testing.T) {
 		if got := strings.Count(out.String(), text); got != want {
 			t.Errorf("%q comes %d times, want %d, in:\n%s", text, got, want, &out)
 		}
+	}
+}
+
+// The YAML library builds several trees of all that it is given at once.
+func TestYAMLNeedsAtMostTwiceTheMemoryOfJSON(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	answer := cluster(t)
+	flags := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/apis/metrics.k8s.io/v1beta1/pods" {
+			answer(w, r)
+			return
+		}
+		pods := make([]string, 3000)
+		for i := range pods {
+			pods[i] = fmt.Sprintf(`{"metadata":{"name":"pod-%d"},"containers":[{"usage":{"cpu":"1m","memory":"1Mi"}}]}`, i)
+		}
+		fmt.Fprintf(w, `{"items":[%s]}`, strings.Join(pods, ","))
+	})
+	// The runtime gives memory back slowly, so what it holds afterwards is about the peak.
+	peak := func(format string) uint64 {
+		debug.FreeOSMemory()
+		run(t.Context(), "pods -A -o "+format+flags, io.Discard)
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return (stats.HeapSys - stats.HeapReleased) >> 20
+	}
+	if json, yaml := peak("json"), peak("yaml"); yaml > 2*json {
+		t.Errorf("YAML takes %d MiB, and JSON %d", yaml, json)
 	}
 }
