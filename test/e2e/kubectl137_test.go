@@ -27,13 +27,20 @@ func runKubectl137Top() {
 	cmdutil.CheckErr(command.Execute())
 }
 
-// inTop137 passes if the row of a node, in kubectl 1.37's top, begins with the words.
-func (f *fixture) inTop137(node, words string) check {
+// top137 returns the path of a program that is "kubectl top" of 1.37.
+func (f *fixture) top137() string {
 	f.t.Helper()
 	self, err := os.Executable()
 	must(f.t, err)
 	program := filepath.Join(f.t.TempDir(), kubectl137)
 	must(f.t, os.Symlink(self, program))
+	return program
+}
+
+// inTop137 passes if the row of a node, in kubectl 1.37's top, begins with the words.
+func (f *fixture) inTop137(node, words string) check {
+	f.t.Helper()
+	program := f.top137()
 	return func(ctx context.Context) error {
 		// kubectl would keep discovery for six hours.
 		out, err := f.bed.Run(ctx, program, "nodes", "--cache-dir="+f.t.TempDir())

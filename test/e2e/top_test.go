@@ -136,12 +136,12 @@ func TestTopAnswersEverydayQuestions(t *testing.T) {
 		f.topShows("pods -A --containers --sort-by=memory/limit", "POD NAME MEMORY-LIMIT MEMORY/LIMIT STATUS",
 			"tight app 66Mi 96% Fresh", "web-1 app 128Mi 50% Fresh", "web-2 app 128Mi 50% Stale (Timeout), withheld from autoscalers",
 			"web-1 proxy 128Mi 25% Fresh", "web-2 proxy 128Mi 25% Stale (Timeout), withheld from autoscalers",
-			"tight proxy <none> <none> Fresh", "web-3 <unknown> 256Mi <unknown> Missing", "greedy app <none> <none> Fresh", "greedy proxy <none> <none> Fresh"))
+			"tight proxy <none> <none> Fresh", "greedy app <none> <none> Fresh", "greedy proxy <none> <none> Fresh", "web-3 <unknown> 256Mi <unknown> Missing"))
 	answers("Which pods ask for far more than they use?",
 		f.topShows("pods -A -o wide --sort-by=memory/request --reverse", "NAME CPU-REQUEST MEMORY-REQUEST MEMORY/REQUEST NODE",
 			"greedy 3000m 960Mi 10% T-linux", "web-1 600m 192Mi 50% T-linux", "web-2 600m 192Mi 50% T-win", "tight <none> 64Mi 150% T-linux", "web-3 600m 192Mi <unknown> T-never"),
 		f.topShows("nodes -o wide", "NAME CPU-REQUEST MEMORY-REQUEST MEMORY/REQUEST MEMORY-LIMIT",
-			"T-linux 3600m 1216Mi 168% 256Mi+", "T-never 600m 192Mi <unknown> 256Mi", "T-win 600m 192Mi 1066% 256Mi"))
+			"T-linux 3600m 1216Mi 168% 256Mi+", "T-win 600m 192Mi 1066% 256Mi", "T-never 600m 192Mi <unknown> 256Mi"))
 	answers("What does each namespace, workload or node use?",
 		f.topShows("pods --group-by=namespace", "NAMESPACE PODS MEMORY(bytes) STATUS", "T 4 288Mi 1 stale, 1 missing", "T-other 1 96Mi Fresh"),
 		f.topShows("pods -A --group-by=workload -o wide", "WORKLOAD PODS MEMORY(bytes) MEMORY-REQUEST MEMORY/REQUEST STATUS",

@@ -38,6 +38,7 @@ func (c *Client) Failed(q Query, err error) error {
 		e.fix = "You lack " + q.Permission() + "."
 	case status == http.StatusUnauthorized && !strings.Contains(q.Group, "metrics"): // a metrics server may be refusing kube-apiserver
 		e.problem, e.fix = "kube-apiserver does not accept "+credentialOf(c.config), fixLogIn
+	case status == http.StatusBadRequest: // The server says what is wrong, and trying again would not help.
 	case status != 0:
 		e.fix = "Try again. If it lasts, read the logs of kube-apiserver and holdfast."
 	case isUntrusted:

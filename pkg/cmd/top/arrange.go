@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -35,6 +36,7 @@ func (r *round) arrange(rows []*row) {
 		if len(each.containers) == 0 {
 			r.rows = append(r.rows, each)
 		}
+		r.sort(each.containers, by)
 		r.rows = append(r.rows, each.containers...)
 	}
 	// By usage, a pod's containers stay together, as in kubectl top. A limit, though, is each container's own.
@@ -45,11 +47,21 @@ func (r *round) arrange(rows []*row) {
 
 func isUnwell(r *row) bool { return r.State != holdfast.StateFresh || r.NodeInTrouble }
 
+func hasNoValue(r *row) bool { return r.State == holdfast.StateMissing }
+
+// byName puts the rows with no value last, as kubectl top does.
 func byName(a, b *row) int {
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Container, b.Container))
+	switch {
+	case hasNoValue(a) == hasNoValue(b):
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	case hasNoValue(a):
+		return 1
+	default:
+		return -1
+	}
 }
 
-// sort orders rows by the column, the largest first. Those with no number come last, also in reverse. Ties keep their order.
+// sort orders rows by the column, the largest first. Those with no number come last, also in reverse.
 func (o *Options) sort(rows []*row, by column) {
 	direction := 1
 	if o.Reverse {
@@ -61,9 +73,13 @@ func (o *Options) sort(rows []*row, by column) {
 		}
 		return math.Inf(1)
 	}
+	byRank := func(a, b *row) int { return cmp.Compare(rank(a), rank(b)) }
 	switch {
+	case by.key == cpu.name() || by.key == memory.name():
+		// kubectl top's sort is not stable. Only the same sort of the same rows leaves ties in its order.
+		slices.SortFunc(rows[:sort.Search(len(rows), func(i int) bool { return hasNoValue(rows[i]) })], byRank)
 	case by.number != nil:
-		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(rank(a), rank(b)) })
+		slices.SortStableFunc(rows, byRank)
 	case by.text != nil:
 		slices.SortStableFunc(rows, func(a, b *row) int { return direction * strings.Compare(by.text(a), by.text(b)) })
 	}

@@ -60,7 +60,12 @@ func (o *Options) columns() (columns []column) {
 }
 
 func amountColumn(id resourceID, a amount, key string) column {
-	return figureColumn(id, a, key, func(r *row) figure { return r.figures[id][a] }, func(f figure) string {
+	rounded := func(r *row) figure {
+		f := r.figures[id][a]
+		f.value = id.rounded(f.value)
+		return f
+	}
+	return figureColumn(id, a, key, rounded, func(f figure) string {
 		if f.partial && a != usage {
 			return id.format(f.value) + "+"
 		}
@@ -70,6 +75,9 @@ func amountColumn(id resourceID, a amount, key string) column {
 
 func percentColumn(id resourceID, of amount, key string) column {
 	return figureColumn(id, of, key, func(r *row) figure { return r.percent(id, of) }, func(f figure) string {
+		if of == available {
+			f.value = f.value / 100 * 100 // kubectl top multiplies last, which makes 28% of exactly 29%.
+		}
 		return fmt.Sprintf("%.0f%%", math.Floor(f.value))
 	})
 }

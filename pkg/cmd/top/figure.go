@@ -43,10 +43,10 @@ func (r resourceID) rounded(value float64) float64 {
 	return value
 }
 
-// format prints as kubectl top does.
+// format prints a rounded value as kubectl top does.
 func (r resourceID) format(value float64) string {
 	if r == cpu {
-		return fmt.Sprintf("%.0fm", r.rounded(value)/nanoPerMilli)
+		return fmt.Sprintf("%.0fm", value/nanoPerMilli)
 	}
 	return fmt.Sprintf("%.0fMi", math.Floor(value/mebibyte))
 }

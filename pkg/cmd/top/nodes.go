@@ -41,6 +41,8 @@ func (r *round) setAvailable(f *figures, node *corev1.NodeStatus) {
 	f[cpu][available], f[memory][available] = cpu.in(list), memory.in(list)
 	if s := node.NodeInfo.Swap; s != nil && s.Capacity != nil {
 		f[swap][available] = exactly(float64(*s.Capacity))
+	} else if r.isTable() {
+		f[swap][usage] = figure{} // as in kubectl top
 	}
 }
 

@@ -18,6 +18,11 @@ import (
 // pods returns every running pod that the options select, also those with no value, unless the user may not list pods.
 func (r *round) pods(ctx context.Context) ([]*row, error) {
 	rows, err := r.values(ctx, r.FieldSelector)
+	// The metrics have only a few of a Pod's fields. For the others the list of Pods decides, as in kubectl top.
+	unselected := client.Status(err) == http.StatusBadRequest
+	if unselected {
+		rows, err = r.values(ctx, "")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +36,12 @@ func (r *round) pods(ctx context.Context) ([]*row, error) {
 		}
 	})
 	r.missingUnknown = err != nil
-	if err = r.tolerate(err, r.costOfUnlistedPods()); err != nil {
+	if unselected {
+		maps.DeleteFunc(rows, func(_ types.NamespacedName, pod *row) bool { return pod.owner == client.Owner{} })
+	} else {
+		err = r.tolerate(err, r.costOfUnlistedPods())
+	}
+	if err != nil {
 		return nil, err
 	}
 	pods := slices.Collect(maps.Values(rows))
