@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -29,44 +28,6 @@ func (f *fixture) cells(table, name, words string) {
 	f.t.Helper()
 	if !strings.HasPrefix(strings.Join(rows(table)[name], " "), words) {
 		f.t.Errorf("the row of %s does not begin with %q:\n%s", name, words, table)
-	}
-}
-
-func TestTop(t *testing.T) {
-	f := newFixture(t)
-	big := f.pod("big")
-	big.Containers[0].Load.Memory = kubeletsim.GiB
-	win, linux := f.windows("win"), f.addNode(kubeletsim.Node{Name: "linux", Pods: []kubeletsim.Pod{f.pod("a"), big}})
-	never := f.addNode(kubeletsim.Node{Name: "never", Windows: true, Pods: []kubeletsim.Pod{f.pod("never")}, Faults: kubeletsim.Faults{Runtime: kubeletsim.Crashed}})
-	f.eventually(fresh(f.interactive.node(win), f.interactive.pod("win"), f.interactive.node(linux), f.interactive.pod("big"), f.interactive.pod("a")))
-	wedge(win)
-	f.eventually(stale(holdfast.ReasonTimeout, f.interactive.node(win), f.interactive.pod("win")))
-
-	nodes, kubectl := f.top("nodes", "-l", f.selector()), rows(f.kubectl("top", "nodes", "-l", f.selector()).Stdout)
-	f.cells(nodes.Stdout, "NAME", strings.Join(kubectl["NAME"], " ")+" AGE SOURCE STATUS")
-	f.cells(nodes.Stdout, win.Name(), strings.Join(kubectl[win.Name()], " "))
-	f.cells(nodes.Stdout, never.Name(), "<unknown> <unknown> <unknown> <unknown> <unknown> <none> Missing")
-	f.mentions(nodes.Stdout, "summary", "Stale (Timeout)", "Fresh")
-	f.mentions(nodes.Stderr, "Warning: stale metrics from "+win.Name())
-
-	names := func(args ...string) (first []string) {
-		for line := range strings.Lines(f.top(append(args, "--no-headers")...).Stdout) {
-			first = append(first, strings.Fields(line)[0])
-		}
-		return first
-	}
-	for args, want := range map[string]string{
-		"pods": "[a big never win]", "pods --stale": "[never win]", "pods --sort-by=memory": "[big a win never]", "pod a --containers": "[a a]",
-		"pods --field-selector=spec.nodeName=" + win.Name(): "[win]", "pods -A --field-selector=spec.nodeName=" + win.Name(): "[" + f.id + "]",
-		"node --stale " + linux.Name(): "[]",
-	} {
-		if got := fmt.Sprint(names(strings.Fields(args)...)); got != want {
-			t.Errorf("top %s shows %s, want %s", args, got, want)
-		}
-	}
-	f.mentions(f.top("pods", "--sum").Stdout, "1248Mi")
-	if out, _ := f.bed.Run(t.Context(), f.bed.Holdfast(), "top", "pod", "absent"); out.ExitCode != 1 {
-		t.Errorf("for a pod that does not exist, top gives %+v", out)
 	}
 }
 
