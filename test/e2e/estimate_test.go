@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,17 +23,17 @@ const (
 	resourceMetric = `{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}`
 	holdfastMetric = `{type: Pods, pods: {metric: {name: holdfast_cpu_utilization}, target: {type: AverageValue, averageValue: "50"}}}`
 
-	// requestCores is that of every pod of a workload.
-	requestCores = 0.1
+	// These are the requests of every pod of a workload.
+	requestCores, requestMemory = 0.1, 140 * kubeletsim.MiB
 )
 
 // deploy starts a workload whose pods use so many percent of their request, and keeps it at its scale.
 func (f *fixture) deploy(w *testbed.Workload, percent float64) *testbed.Workload {
 	f.t.Helper()
 	w.Namespace = f.id
-	w.Container = kubeletsim.Container{Name: "app", RequestCores: requestCores, Load: loadAt(percent)}
+	w.Container = kubeletsim.Container{Name: "app", RequestCores: requestCores, RequestMemory: requestMemory, Load: loadAt(percent)}
 	must(f.t, f.bed.Deploy(f.t.Context(), w))
-	f.meanwhile(pollInterval, w.Sync)
+	f.meanwhile(time.Second, w.Sync)
 	return w
 }
 
@@ -165,6 +167,10 @@ func TestHPAIsNotMisledByCustomMetrics(t *testing.T) {
 	}
 	// The new pods of this one all land on the wedged node and take no load, so the fresh ones stay hot.
 	sticky := f.deploy(&testbed.Workload{Name: "sticky", Nodes: halves, LaterNodes: []*testbed.Node{win}, Sticky: true}, 94)
+	// The Resource metric makes 55% of this one, which is within the tolerance. The mean of its pods is a little more.
+	calm := f.addNode(kubeletsim.Node{Name: "calm"})
+	nearly := f.deploy(&testbed.Workload{Name: "nearly", Nodes: slices.Repeat([]*testbed.Node{calm}, 4)}, 55)
+	calm.SetLoad(f.id, "nearly-3", "app", loadAt(56))
 
 	busy, spike := f.controller.pod("uneven-1"), f.controller.pod("starting-1")
 	busy.milliCores, spike.milliCores = 84, 400
@@ -175,9 +181,10 @@ func TestHPAIsNotMisledByCustomMetrics(t *testing.T) {
 	f.autoscale(uneven, holdfastMetric)
 	f.autoscale(spiking, holdfastMetric)
 	f.autoscale(sticky, resourceMetric, holdfastMetric)
-	f.meanwhile(pollInterval, f.hasReplicas(uneven, 4, 4), f.hasReplicas(spiking, 2, 2), f.hasReplicas(sticky, 4, 12))
+	f.autoscale(nearly, resourceMetric, holdfastMetric)
+	f.meanwhile(pollInterval, f.hasReplicas(uneven, 4, 4), f.hasReplicas(spiking, 2, 2), f.hasReplicas(sticky, 4, 12), f.hasReplicas(nearly, 4, 4))
 	// The two fresh pods vouch for two of the new ones: six pods at 94% come to twelve at the target.
-	f.eventually(f.hpaReads(uneven, 47), f.hpaReads(spiking, 47), f.hasReplicas(sticky, 11, 12))
+	f.eventually(f.hpaReads(uneven, 47), f.hpaReads(spiking, 47), f.hpaReads(nearly, 55), f.hasReplicas(sticky, 11, 12))
 	f.throughout(4*resolution, f.figures(sticky, 6, 4))
 	t.Log(f.kubectl("get", "hpa").Stdout)
 }

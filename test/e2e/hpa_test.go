@@ -94,11 +94,12 @@ func TestHPAScalesUpThroughAFlappingWindowsNode(t *testing.T) {
 	t.Log(f.kubectl("get", "hpa").Stdout)
 }
 
-func TestHPAReportsMissingMetricsOnceItsHoldIsOver(t *testing.T) {
+// Held values that are below the target could only cost replicas.
+func TestHPAReportsMissingMetricsWhileAllItsPodsAreLost(t *testing.T) {
 	f := newFixture(t)
 	names := []string{"web-0", "web-1", "web-2", "web-3"}
 	// Anything from 0.76 to 1.1 times the target keeps four replicas.
-	pods, subjects := f.webPods(0.9, names...)
+	pods, subjects := f.webPods(0.85, names...)
 	win := f.addNode(kubeletsim.Node{Name: "win", Windows: true, Pods: pods})
 	f.eventually(fresh(subjects...))
 	f.apply(autoscaled)
@@ -108,7 +109,6 @@ func TestHPAReportsMissingMetricsOnceItsHoldIsOver(t *testing.T) {
 
 	wedge(win)
 	f.eventually(stale(holdfast.ReasonTimeout, subjects...))
-	f.throughout(controllerHold/3, active)
 	missing := f.scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric")
 	f.eventually(missing)
 	f.throughout(resolution, missing, f.inTop("pods", names...))

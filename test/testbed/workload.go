@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -31,6 +32,7 @@ type Workload struct {
 
 	mu       sync.Mutex
 	cores    float64 // of all pods together
+	memory   float64 // likewise, in bytes. While it is 0, each has its container's.
 	replicas int
 }
 
@@ -87,6 +89,14 @@ func (w *Workload) SetCores(total float64) {
 	w.spread(w.replicas)
 }
 
+// SetMemory makes the pods share so many bytes.
+func (w *Workload) SetMemory(total float64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.memory = total
+	w.spread(w.replicas)
+}
+
 func (w *Workload) scale(ctx context.Context, replicas int, age time.Duration) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -131,6 +141,7 @@ func (w *Workload) load(pod, replicas int) kubeletsim.Load {
 	load.Cores = 0.001
 	if pod < replicas {
 		load.Cores = w.cores / float64(replicas)
+		load.Memory = cmp.Or(w.memory/float64(replicas), load.Memory)
 	}
 	return load
 }
