@@ -11,11 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// addMetric puts holdfast's metric beside the HPA's Resource metric, with the same target.
-const addMetric = `[{"op":"add","path":"/spec/metrics/-","value":{"type":"Pods","pods":` +
-	`{"metric":{"name":"holdfast_cpu_utilization"},"target":{"type":"AverageValue","averageValue":"50"}}}}]`
-
-// autoscale shows the HPA of web stalled by the wedge, and then scaling through it.
+// autoscale shows the HPA of web scaling through the wedge.
 func (d *demo) autoscale(ctx context.Context) error {
 	if d.bed.ControllerManager == nil {
 		fmt.Print("The HPA's scene is left out: hack/tool.sh found no kube-controller-manager.\n\n")
@@ -31,23 +27,15 @@ func (d *demo) autoscale(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := d.bed.Kubectl(ctx, "autoscale", "deployment", web.Name, "--min=4", "--max=20", "--cpu=50%"); err != nil {
-		return err
-	}
-
-	fmt.Printf("Two of the four pods of web are on %s. The HPA has lost them: by default it would get their held values for 90 s.\n", heldNode)
-	fmt.Println("The load on web now doubles, which calls for eight pods.")
-	web.SetCores(2 * 4 * webCores)
-	if err := d.scene(ctx, "Waiting for the HPA to see that", hpaHas(func(s *autoscalingv2.HorizontalPodAutoscalerStatus) bool {
-		return len(s.CurrentMetrics) == 1 && s.CurrentMetrics[0].Resource != nil && *s.CurrentMetrics[0].Resource.Current.AverageUtilization >= 92
+	if err := d.scene(ctx, "Waiting for the HPA", hpaHas(func(s *autoscalingv2.HorizontalPodAutoscalerStatus) bool {
+		return len(s.CurrentMetrics) == 1 && s.CurrentMetrics[0].Resource != nil
 	}), "get hpa"); err != nil {
 		return err
 	}
 
-	fmt.Println("The HPA counts the two missing pods as idle, and stalls. holdfast's own metric has estimates for them.")
-	if err := d.show(ctx, "patch hpa web --type=json --patch "+addMetric); err != nil {
-		return err
-	}
+	fmt.Printf("The load on web now doubles, which calls for eight pods. Two of its four are on %s.\n", heldNode)
+	fmt.Println("Under metrics-server the HPA would count those two as idle, and stay at four.")
+	web.SetCores(2 * 4 * webCores)
 	return d.scene(ctx, "Waiting for the HPA to scale", hpaHas(func(s *autoscalingv2.HorizontalPodAutoscalerStatus) bool {
 		return s.CurrentReplicas >= 8
 	}), "get hpa")

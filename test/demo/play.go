@@ -29,8 +29,8 @@ func (d *demo) install(ctx context.Context) (err error) {
 	if err := d.populate(ctx); err != nil {
 		return err
 	}
-	// The rest is as in the manifests, so the other waits are those of a real cluster.
-	d.holdfast.Args = []string{d.bed.ExporterFlags()[0], "--custom-metrics", "--stale-hold-for-controllers=0s"} // only the Windows exporter
+	// But for the Windows exporter, the flags are those of the manifests, so the waits are those of a real cluster.
+	d.holdfast.Args = d.bed.ExporterFlags()[:1]
 	config := rest.CopyConfig(d.bed.Config)
 	config.UserAgent, config.WarningHandler = "kubectl", rest.NoWarnings{}
 	if d.metrics, err = metricsclient.NewForConfig(config); err != nil {
@@ -39,7 +39,7 @@ func (d *demo) install(ctx context.Context) (err error) {
 	if err := d.bed.StartServer(ctx, d.holdfast); err != nil {
 		return err
 	}
-	return d.bed.Aggregate(ctx, d.holdfast, "v1beta1", testbed.CustomMetrics)
+	return d.bed.Aggregate(ctx, d.holdfast)
 }
 
 func (d *demo) play(ctx context.Context) error {
@@ -48,6 +48,9 @@ func (d *demo) play(ctx context.Context) error {
 	calm := func(ctx context.Context) error { return d.check(ctx, false) }
 	wedged := func(ctx context.Context) error { return d.check(ctx, true) }
 	if err := d.scene(ctx, "Waiting for the first value of every node and pod", calm, "top nodes", "top pods -A"); err != nil {
+		return err
+	}
+	if err := d.show(ctx, "autoscale deployment web --min=4 --max=20 --cpu=50%"); err != nil {
 		return err
 	}
 
@@ -81,20 +84,14 @@ func (d *demo) scene(ctx context.Context, waitingFor string, check func(context.
 	return d.show(ctx, commands...)
 }
 
-// show runs kubectl commands, whose arguments have no spaces. It prints them as a shell would take them.
+// show runs kubectl commands, whose arguments have no spaces.
 func (d *demo) show(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
-		args := strings.Fields(command)
-		out, err := d.bed.Kubectl(ctx, args...)
+		out, err := d.bed.Kubectl(ctx, strings.Fields(command)...)
 		if err != nil {
 			return err
 		}
-		for i, arg := range args {
-			if strings.Contains(arg, `"`) {
-				args[i] = "'" + arg + "'"
-			}
-		}
-		fmt.Printf("\n$ kubectl %s\n%s%s", strings.Join(args, " "), out.Stderr, out.Stdout)
+		fmt.Printf("\n$ kubectl %s\n%s%s", command, out.Stderr, out.Stdout)
 	}
 	fmt.Println()
 	return nil
