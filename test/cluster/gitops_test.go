@@ -109,11 +109,9 @@ func (a applier) prune(t *testing.T, release string, wanted map[string]string) {
 	dropped := a.applied[release]
 	a.applied[release] = wanted
 	maps.DeleteFunc(dropped, func(key, _ string) bool { return wanted[key] != "" })
-	if manifest, ok := dropped["APIService/"+apiService]; ok {
-		annotations := a.run(t, manifest, filepath.Join(a.bin, "kubectl"), "get", "-f", "-", "-o", "jsonpath={.metadata.annotations}")
-		if strings.Contains(annotations, "Prune=false") {
-			delete(dropped, "APIService/"+apiService)
-		}
+	annotations := a.kubectl(t, "get", "apiservice", apiService, "--ignore-not-found", "-o", "jsonpath={.metadata.annotations}")
+	if strings.Contains(annotations, "Prune=false") {
+		delete(dropped, "APIService/"+apiService)
 	}
 	if len(dropped) > 0 {
 		a.shell(t, joined(slices.Collect(maps.Values(dropped))), "kubectl delete -f -")

@@ -36,7 +36,7 @@ func TestCluster(t *testing.T) {
 	c.shell(t, manifest(t, "static-pod.yaml"), add)
 	t.Cleanup(func() { c.shell(t, "", remove) })
 
-	t.Run("upgrade from the last release, and back", c.testUpgradeFromRelease)
+	t.Run("upgrade from the last release and back", c.testUpgradeFromRelease)
 	t.Run("helm test with a wrong kubelet CA", c.testHelmTestFails)
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
