@@ -40,11 +40,11 @@ func New() *Cluster {
 
 // Run keeps the cluster current until ctx ends. The client must be for core/v1.
 func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector string) {
-	nodes := &mirror[corev1.Node, *corev1.Node, *Node]{
+	nodes := &feed[corev1.Node, *corev1.Node, *Node]{
 		client: client, resource: "nodes", index: c.nodes, slim: SlimNode,
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
-	pods := &mirror[corev1.Pod, *corev1.Pod, *Pod]{
+	pods := &feed[corev1.Pod, *corev1.Pod, *Pod]{
 		client: client, resource: "pods", index: c.pods, slim: SlimPod,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
 	}

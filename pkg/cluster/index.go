@@ -9,9 +9,9 @@ import (
 type index[T object] struct {
 	nodeOf func(T) string
 	// synced is closed by the first replace.
-	synced     chan struct{}
-	markSynced func()
-	currency   currency
+	synced      chan struct{}
+	markSynced  func()
+	watchHealth watchHealth
 
 	// writing is held across a change and its report, so that reports keep their order.
 	writing sync.Mutex

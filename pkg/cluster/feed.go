@@ -22,9 +22,9 @@ type apiObject[A any] interface {
 	Unmarshal([]byte) error
 }
 
-// mirror keeps an index in step with one resource. It is the store of a
+// feed keeps an index in step with one resource. It is the store of a
 // Reflector, since an informer would keep a second copy of every key.
-type mirror[A any, P apiObject[A], T object] struct {
+type feed[A any, P apiObject[A], T object] struct {
 	client    rest.Interface
 	resource  string
 	selectors metav1.ListOptions
@@ -38,23 +38,23 @@ type slimmed[T object] struct {
 	item T
 }
 
-func (m *mirror[A, P, T]) run(ctx context.Context) {
-	source := &cache.ListWatch{ListWithContextFunc: m.list, WatchFuncWithContext: m.watch}
-	cache.NewReflectorWithOptions(source, P(new(A)), m, cache.ReflectorOptions{
-		Name: m.resource,
+func (f *feed[A, P, T]) run(ctx context.Context) {
+	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
+	cache.NewReflectorWithOptions(source, P(new(A)), f, cache.ReflectorOptions{
+		Name: f.resource,
 		// The default reaches a minute, for which pods would be matched against an old cluster.
 		Backoff: &wait.Backoff{Duration: 800 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 4, Cap: 5 * time.Second},
 	}).RunWithContext(ctx)
 }
 
-func (m *mirror[A, P, T]) request(options metav1.ListOptions) *rest.Request {
-	options.LabelSelector, options.FieldSelector = m.selectors.LabelSelector, m.selectors.FieldSelector
-	return m.client.Get().Resource(m.resource).UseProtobufAsDefault().VersionedParams(&options, scheme.ParameterCodec)
+func (f *feed[A, P, T]) request(options metav1.ListOptions) *rest.Request {
+	options.LabelSelector, options.FieldSelector = f.selectors.LabelSelector, f.selectors.FieldSelector
+	return f.client.Get().Resource(f.resource).UseProtobufAsDefault().VersionedParams(&options, scheme.ParameterCodec)
 }
 
-func (m *mirror[A, P, T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (f *feed[A, P, T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
-	request := m.request(options)
+	request := f.request(options)
 	if options.TimeoutSeconds != nil {
 		request.Timeout(time.Duration(*options.TimeoutSeconds) * time.Second)
 	}
@@ -62,13 +62,13 @@ func (m *mirror[A, P, T]) watch(ctx context.Context, options metav1.ListOptions)
 	if err != nil {
 		return nil, err
 	}
-	return m.index.currency.track(w), nil
+	return f.index.watchHealth.track(w), nil
 }
 
 // list slims each object as it arrives. A server that cannot stream lists
 // ignores the page size too, and the whole answer can run to gigabytes.
-func (m *mirror[A, P, T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	body, err := m.request(options).SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(ctx)
+func (f *feed[A, P, T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	body, err := f.request(options).SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +80,11 @@ func (m *mirror[A, P, T]) list(ctx context.Context, options metav1.ListOptions) 
 		if err := full.Unmarshal(encoded); err != nil {
 			return err
 		}
-		list.Items = append(list.Items, wrap(m.slim(full)))
+		list.Items = append(list.Items, wrap(f.slim(full)))
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading the list of %s: %w", m.resource, err)
+		return nil, fmt.Errorf("reading the list of %s: %w", f.resource, err)
 	}
 	return list, nil
 }
@@ -96,39 +96,40 @@ func wrap[T object](item T) *slimmed[T] {
 }
 
 // unwrap takes what the Reflector hands its store: a full object from a watch, or a slimmed one.
-func (m *mirror[A, P, T]) unwrap(obj any) T {
+func (f *feed[A, P, T]) unwrap(obj any) T {
 	if wrapped, ok := obj.(*slimmed[T]); ok {
 		return wrapped.item
 	}
-	return m.slim(obj.(P))
+	return f.slim(obj.(P))
 }
 
 // Transformer slims the objects of a streamed list, which the Reflector gathers before Replace.
-func (m *mirror[A, P, T]) Transformer() cache.TransformFunc {
-	return func(obj any) (any, error) { return wrap(m.unwrap(obj)), nil }
+func (f *feed[A, P, T]) Transformer() cache.TransformFunc {
+	return func(obj any) (any, error) { return wrap(f.unwrap(obj)), nil }
 }
 
-func (m *mirror[A, P, T]) Add(obj any) error { return m.Update(obj) }
+func (f *feed[A, P, T]) Add(obj any) error { return f.Update(obj) }
 
-func (m *mirror[A, P, T]) Update(obj any) error {
-	item := m.unwrap(obj)
-	m.index.set(item.Metadata(), item)
+func (f *feed[A, P, T]) Update(obj any) error {
+	item := f.unwrap(obj)
+	f.index.set(item.Metadata(), item)
 	return nil
 }
 
-func (m *mirror[A, P, T]) Delete(obj any) error {
+func (f *feed[A, P, T]) Delete(obj any) error {
 	var none T
-	m.index.set(m.unwrap(obj).Metadata(), none)
+	f.index.set(f.unwrap(obj).Metadata(), none)
 	return nil
 }
 
-func (m *mirror[A, P, T]) Replace(objs []any, _ string) error {
+func (f *feed[A, P, T]) Replace(objs []any, _ string) error {
 	items := make([]T, len(objs))
 	for i, obj := range objs {
-		items[i] = m.unwrap(obj)
+		items[i] = f.unwrap(obj)
 	}
-	m.index.replace(items)
+	f.index.replace(items)
+	f.index.watchHealth.recordList()
 	return nil
 }
 
-func (m *mirror[A, P, T]) Resync() error { return nil }
+func (f *feed[A, P, T]) Resync() error { return nil }

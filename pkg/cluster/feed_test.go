@@ -10,7 +10,7 @@ import (
 // The etcd of the e2e tests cannot stream lists, so this does what the Reflector does with one.
 func TestAStreamedListIsSlimmedAsItArrives(t *testing.T) {
 	c := New()
-	m := &mirror[corev1.Pod, *corev1.Pod, *Pod]{index: c.pods, slim: SlimPod}
+	m := &feed[corev1.Pod, *corev1.Pod, *Pod]{index: c.pods, slim: SlimPod}
 	var store cache.TransformingStore = m
 	gathered := cache.NewStore(cache.DeletionHandlingMetaNamespaceKeyFunc, cache.WithTransformer(store.Transformer()))
 	for _, err := range []error{gathered.Add(fullPod("a")), gathered.Add(fullPod("b")), gathered.Add(fullPod("c")), gathered.Delete(fullPod("b"))} {
