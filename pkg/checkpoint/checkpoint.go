@@ -111,8 +111,8 @@ func (c *Checkpoint) Run(ctx context.Context) {
 		held := c.capture(last, now)
 		fingerprint := held.fingerprint(c.seed, now)
 		isDue := fingerprint != c.saved || !now.Before(resyncAt)
-		if last { // what is known of exporters changes with no change of the fingerprint
-			isDue = fingerprint != c.saved || len(held.Exporters) > 0
+		if last { // another replica may have deleted what was saved
+			isDue = fingerprint != c.saved || !held.isEmpty()
 		}
 		if now.Before(notBefore) || !isDue {
 			continue

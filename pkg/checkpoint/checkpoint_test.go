@@ -184,3 +184,20 @@ func TestASuccessorTakesUpWhatIsSavedAfterItStarts(t *testing.T) {
 		}
 	})
 }
+
+func TestTheSaveAtExitPutsBackWhatAnotherReplicaDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		configMap := &oneConfigMap{}
+		holder := startReplica(t, configMap, twoNodes{})
+		holder.scrape("a")
+		wait(20 * time.Minute)
+		other := startReplica(t, configMap, twoNodes{})
+		other.scrape("a") // the node's last answer before it wedges again
+		wait(2 * saveInterval)
+		before := configMap.summary(t)
+		holder.stop()
+		if after := configMap.summary(t); before != "[] after 2 updates" || after != "[a:1] after 3 updates" {
+			t.Errorf("the ConfigMap has %s before the exit, and %s after", before, after)
+		}
+	})
+}
