@@ -35,6 +35,8 @@ type Node struct {
 	Windows bool
 	// Virtual is set for a node that no machine stands behind. It need not report usage of its own.
 	Virtual bool
+	// CanDeadlock is set on Windows with containerd before 1.7.17.
+	CanDeadlock bool
 	// Cores and MemoryBytes are the node's capacity, or 0 when it states none.
 	Cores, MemoryBytes float64
 

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
@@ -31,6 +32,10 @@ func SlimNode(node *corev1.Node) *Node {
 		MemoryBytes:  node.Status.Capacity.Memory().AsApproximateFloat64(),
 		KubeletPort:  int(node.Status.DaemonEndpoints.KubeletEndpoint.Port),
 		ResourcePath: node.Annotations[resourcePathAnnotation],
+	}
+	if text, isContainerd := strings.CutPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "containerd://"); isContainerd && slim.Windows {
+		v, err := version.ParseGeneric(text)
+		slim.CanDeadlock = err == nil && v.LessThan(version.MustParseGeneric("1.7.17"))
 	}
 	for _, address := range node.Status.Addresses {
 		slim.Addresses = append(slim.Addresses, Address{Type: string(address.Type), Host: address.Address})

@@ -154,7 +154,8 @@ func (a *Assessment) finding(cause holdfast.Cause, id source.ID) holdfast.Findin
 	}
 	finding, s := holdfast.Finding{Cause: cause}, source.Of(id)
 	finding.Explanation, finding.Fix = cause.Info().From(s.StandsIn).For(holdfast.Subject{
-		Windows: a.Snapshot.Node.Windows, Path: a.path(id), Permissions: strings.Join(refused, " and "), Setup: s.Setup,
+		Windows: a.Snapshot.Node.Windows, CanDeadlock: a.Snapshot.Node.CanDeadlock,
+		Path: a.path(id), Permissions: strings.Join(refused, " and "), Setup: s.Setup,
 	})
 	return finding
 }

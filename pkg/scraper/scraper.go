@@ -155,7 +155,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.No
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
 func sameTarget(a, b *cluster.Node) bool {
 	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows && a.Virtual == b.Virtual &&
-		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes &&
+		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes && a.CanDeadlock == b.CanDeadlock &&
 		a.KubeletPort == b.KubeletPort && a.ResourcePath == b.ResourcePath && slices.Equal(a.Addresses, b.Addresses)
 }
 

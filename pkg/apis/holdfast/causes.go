@@ -77,6 +77,8 @@ func (c Cause) IsHoldfastsOwn() bool { return c.Info().Fault == FaultHoldfast }
 // Subject has what the placeholders stand for.
 type Subject struct {
 	Windows bool
+	// CanDeadlock is set for a runtime with the deadlock that fits the wedges of kubernetes#124700.
+	CanDeadlock bool
 	// Path is the one that failed, and Permissions are those that the kubelet has refused.
 	Path, Permissions string
 	Setup
@@ -97,7 +99,11 @@ func (m Meaning) For(s Subject) (explanation, fix string) {
 		restartKubelet, restartRuntime = "Restart-Service kubelet", "Restart-Service containerd -Force; Start-Service kubelet"
 		logs = `the kubelet's log in C:\var\log\kubelet or C:\var\logs`
 	}
-	r := strings.NewReplacer("{restartKubelet}", restartKubelet, "{restartRuntime}", restartRuntime, "{logs}", logs,
+	deadlock := ""
+	if s.CanDeadlock {
+		deadlock = " A likely cause is a known deadlock (containerd/ttrpc#168), which containerd 1.7.17 fixes."
+	}
+	r := strings.NewReplacer("{restartKubelet}", restartKubelet, "{restartRuntime}", restartRuntime, "{logs}", logs, "{deadlock}", deadlock,
 		"{path}", s.Path, "{permissions}", s.Permissions, "{program}", s.Program, "{portFlag}", s.PortFlag, "{collectors}", s.Collectors)
 	return r.Replace(m.Explanation), r.Replace(m.Fix)
 }

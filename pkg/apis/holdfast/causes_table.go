@@ -96,7 +96,7 @@ var table = []CauseInfo{
 		Fix:         "Look for a proxy, a service mesh or a rate limit between holdfast and the kubelet.",
 	}},
 	{Name: "RuntimeHung", Reason: "Timeout", Fault: FaultRuntime, Kubelet: Meaning{
-		Explanation: "The kubelet answers other requests but gives no stats in time, which is how a hung container runtime shows.",
+		Explanation: "The kubelet answers other requests but gives no stats in time, which is how a hung container runtime shows.{deadlock}",
 		Fix:         "On the node, run: {restartRuntime}. Or drain and reboot it. Read {logs}. If it is only slow, raise --kubelet-request-timeout.",
 	}},
 	{Name: "NoAnswer", Reason: "Timeout", Fault: FaultUnknown, Kubelet: Meaning{

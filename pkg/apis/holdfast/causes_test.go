@@ -31,7 +31,7 @@ func TestEverySentenceIsShownWhole(t *testing.T) {
 	for _, c := range table {
 		for _, exporter := range []bool{false, true} {
 			for _, windows := range []bool{false, true} {
-				explanation, fix := c.From(exporter).For(Subject{Windows: windows, Path: "/metrics/resource", Permissions: "nodes/metrics and nodes/stats", Setup: longest})
+				explanation, fix := c.From(exporter).For(Subject{Windows: windows, CanDeadlock: windows, Path: "/metrics/resource", Permissions: "nodes/metrics and nodes/stats", Setup: longest})
 				for _, text := range []string{explanation, fix} {
 					if Printable(text) != text || strings.Contains(text, "{") {
 						t.Errorf("%s is shown as %q", c.Name, Printable(text))
