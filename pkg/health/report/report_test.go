@@ -119,21 +119,21 @@ func TestASecondOutageIsLoggedLikeTheFirst(t *testing.T) {
 	})
 }
 
-func TestAFlappingNodeIsDamped(t *testing.T) {
+func TestTheNewestReportIsSoonTrueOfAFlappingNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, "n")
-		for range 4 {
+		// The node goes stale 25 s into each hang. So the third is over within a round of that.
+		for _, hang := range []time.Duration{59, 59, 34, 59} {
 			clear(f.failures)
 			f.run(time.Second)
 			f.failures["n"] = &source.Failure{Cause: holdfast.CauseHung}
-			f.run(59 * time.Second)
+			f.run(hang * time.Second)
 		}
-		f.run(10 * time.Minute)
-		// The last outage is reported once the damping ends, since it still holds.
-		if diff := cmp.Diff([]string{"25s n MetricsStale", "1m0s n MetricsRecovered", "5m25s n MetricsStale"}, f.events); diff != "" {
+		want := []string{"25s n MetricsStale", "1m0s n MetricsRecovered", "1m40s n MetricsStale", "2m0s n MetricsRecovered", "3m15s n MetricsStale"}
+		if diff := cmp.Diff(want, f.events); diff != "" {
 			t.Error(diff)
 		}
-		if lines := strings.Count(f.log.String(), "\n"); lines != 4 {
+		if lines := strings.Split(strings.TrimSpace(f.log.String()), "\n"); len(lines) != 6 || !strings.Contains(lines[5], `state="Stale"`) {
 			t.Errorf("the log is:\n%s", f.log)
 		}
 	})
@@ -154,6 +154,11 @@ func TestEventsAreRateLimitedButNotLost(t *testing.T) {
 		f.run(3 * time.Minute)
 		if first != 25 || len(f.events) != 100 {
 			t.Errorf("%d Events at once and %d in all, want 25 and 100", first, len(f.events))
+		}
+		clear(f.failures)
+		f.run(2 * time.Second)
+		if recovered := len(f.events) - 100; recovered != 100 {
+			t.Errorf("only %d of the warnings are taken back at once", recovered)
 		}
 	})
 }

@@ -14,10 +14,8 @@ import (
 )
 
 const (
-	// damping is the least time between two reports of the same trouble with a node.
+	// damping is how long after a report a node counts as one that may be flapping.
 	damping = 5 * time.Minute
-	// eventLife is how long kube-apiserver keeps an Event by default.
-	eventLife = time.Hour
 	// A rack of nodes going stale is reported at once, and a whole cluster does not flood etcd.
 	eventsPerSecond, eventBurst = 1, 25
 	// writeBackOff is the pause after an Event could not be written.
@@ -43,6 +41,9 @@ func stateOf(a *health.Assessment) reportedState {
 	}
 }
 
+// inherited stands for whatever the process before this one last said of a node. It differs from every true state.
+var inherited = reportedState{reason: "unknown"}
+
 // nodeReports is what has been said of one node. A report that is put off is made later, if it is still true.
 type nodeReports struct {
 	uid               string
@@ -50,9 +51,6 @@ type nodeReports struct {
 	// loggedAt has when each state was last logged, and announcedAt when the last Event was written.
 	loggedAt    map[reportedState]time.Time
 	announcedAt time.Time
-	warnedAt    map[reportedState]time.Time
-	// hasInherited is set once what the process before this one has said is taken into account.
-	hasInherited bool
 }
 
 // Reporter logs every change of a node's health, and writes an Event for one that concerns the node's freshness.
@@ -98,33 +96,38 @@ func (r *Reporter) report(ctx context.Context, name string, n *nodeReports, now 
 		return false
 	}
 	if n.uid != snapshot.Node.UID {
-		*n = nodeReports{uid: snapshot.Node.UID, loggedAt: map[reportedState]time.Time{}, warnedAt: map[reportedState]time.Time{}}
+		*n = nodeReports{uid: snapshot.Node.UID, loggedAt: map[reportedState]time.Time{}}
 	}
-	if snapshot.WasInTrouble && !n.hasInherited && n.announcedAt.IsZero() {
-		// That process has reported the trouble. If the node is well by now, its recovery is still to be reported.
-		inherited := reportedState{reasonStale, holdfast.CauseRestored}
-		n.logged, n.announced, n.hasInherited = inherited, inherited, true
+	if snapshot.WasInTrouble && n.announcedAt.IsZero() && n.announced != inherited {
+		n.logged, n.announced = inherited, inherited
 	}
 	a := r.tracker.Assess(snapshot, now)
-	state := stateOf(a)
-	// After a pause, what is still wrong once the nodes have had time to answer is reported then.
-	if state.cause.IsHoldfastsOwn() || r.tracker.Self.PausedLately(now) {
+	// What is still wrong once holdfast's own trouble has passed is reported then.
+	if !a.Normal() && a.Cause.IsHoldfastsOwn() || r.tracker.Self.PausedLately(now) {
 		return true
 	}
-	n.log(klog.FromContext(ctx), a, state, now)
-	r.announce(ctx, n, a, state, now)
+	// Trouble that comes soon after another report must last for a round. Then it is told, since that report is no longer true.
+	round := r.tracker.Store.Policy().Resolution
+	hasLasted := a.Normal() || now.Sub(a.TroubleSince) >= round
+	n.log(klog.FromContext(ctx), a, hasLasted, now)
+	if quiet := now.Sub(n.announcedAt); a.Normal() || quiet >= damping || hasLasted && quiet >= round {
+		r.announce(ctx, n, a, now)
+	}
 	return snapshot.WasInTrouble || n.isRecent(now)
 }
 
 // isRecent reports whether anything that has been said of the node still matters.
 func (n *nodeReports) isRecent(now time.Time) bool {
-	maps.DeleteFunc(n.loggedAt, func(_ reportedState, at time.Time) bool { return now.Sub(at) >= damping })
-	return n.logged != reportedState{} || n.announced.reason != "" || len(n.loggedAt) > 0 || now.Sub(n.announcedAt) < eventLife
+	return n.logged != reportedState{} || n.announced.reason != "" || len(n.loggedAt) > 0 || now.Sub(n.announcedAt) < damping
 }
 
-func (n *nodeReports) log(logger klog.Logger, a *health.Assessment, state reportedState, now time.Time) {
+// log repeats nothing within the damping, but for a lasting change of the node's freshness.
+func (n *nodeReports) log(logger klog.Logger, a *health.Assessment, hasLasted bool, now time.Time) {
+	maps.DeleteFunc(n.loggedAt, func(_ reportedState, at time.Time) bool { return now.Sub(at) >= damping })
+	state := stateOf(a)
+	_, isRepeat := n.loggedAt[state]
 	switch {
-	case state == n.logged || now.Sub(n.loggedAt[state]) < damping:
+	case state == n.logged, state.cause.IsHoldfastsOwn(), isRepeat && (state.reason == n.logged.reason || !hasLasted):
 		return
 	case state == reportedState{}:
 		logger.Info("Node is scraped normally again", "node", a.Snapshot.Node.Name)
@@ -139,21 +142,16 @@ func (n *nodeReports) log(logger klog.Logger, a *health.Assessment, state report
 
 // announce writes an Event when the node's value stops being fresh, when it is fresh only thanks
 // to a fallback, when a cause that was not known is learnt, and when the node is back to normal.
-func (r *Reporter) announce(ctx context.Context, n *nodeReports, a *health.Assessment, state reportedState, now time.Time) {
-	topic := reportedState{reason: state.reason}
-	if state.reason == n.announced.reason {
-		if state.reason == "" || !state.cause.Corrects(n.announced.cause) {
-			n.announced = state // what was said still stands
-			return
-		}
-		topic = state
-	}
-	if state.reason != "" && now.Sub(n.warnedAt[topic]) < damping || now.Sub(r.writeFailedAt) < writeBackOff || !r.limiter.AllowN(now, 1) {
+func (r *Reporter) announce(ctx context.Context, n *nodeReports, a *health.Assessment, now time.Time) {
+	state := stateOf(a)
+	stillStands := state.reason == n.announced.reason && (a.Normal() || !state.cause.Corrects(n.announced.cause))
+	// A recovery needs no turn of its own, since the warning that it takes back has had one.
+	if stillStands || now.Sub(r.writeFailedAt) < writeBackOff || !a.Normal() && !r.limiter.AllowN(now, 1) {
 		return
 	}
 	if err := r.write(ctx, eventFor(a, state.reason)); err != nil {
 		r.writeFailedAt = time.Now()
 		return
 	}
-	n.announced, n.announcedAt, n.warnedAt[topic] = state, now, now
+	n.announced, n.announcedAt = state, now
 }
