@@ -112,7 +112,16 @@ func (a *Assessment) PodView(pod *cluster.Pod) storage.View {
 	if view.Cause == holdfast.CauseIncomplete && !a.self.WatchLostSince.IsZero() {
 		view.Cause = holdfast.CauseViewOutOfDate // the kubelet may be right to leave it out
 	}
+	if view.Value == nil && storage.ShouldHaveValue(pod) && a.hasLongHadNoStats() {
+		view.LongMissing = true // the snapshot counts from the node's last answer, and has had none
+	}
 	return view
+}
+
+// hasLongHadNoStats holds for a node that was in trouble before this process first asked it, or has been ever since.
+func (a *Assessment) hasLongHadNoStats() bool {
+	isOut := a.View.State != holdfast.StateFresh && !a.TroubleSince.IsZero()
+	return isOut && a.status.LastStats.IsZero() && a.now.Sub(a.TroubleSince) >= storage.LongMissingAfter
 }
 
 // explain replaces the cause that the values show, if a request or holdfast's own trouble gives a better one.

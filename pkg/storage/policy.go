@@ -2,8 +2,8 @@ package storage
 
 import "time"
 
-// longMissing is how long a running pod may go without a fresh value before that is a fault to report.
-const longMissing = time.Minute
+// LongMissingAfter is how long a running pod may go without a fresh value before that is a fault to report.
+const LongMissingAfter = time.Minute
 
 // Policy holds the timings that decide when a value goes stale, and how long it is then served.
 type Policy struct {

@@ -71,10 +71,10 @@ func (s *Snapshot) NodeView(now time.Time) View {
 func (s *Snapshot) PodView(pod *cluster.Pod, now time.Time) View {
 	entry, unchanged := s.lookUp(pod)
 	view := s.viewOfPod(entry.value.orNil(), pod, unchanged, now)
-	if view.State == holdfast.StateMissing && shouldHaveValue(pod) {
+	if view.State == holdfast.StateMissing && ShouldHaveValue(pod) {
 		// A pod that no answer has covered yet is taken to have waited since the node's last.
 		since := cmp.Or(entry.notFreshFrom(), s.answered, s.firstAnswered)
-		view.LongMissing = !since.IsZero() && now.Sub(since) >= longMissing
+		view.LongMissing = !since.IsZero() && now.Sub(since) >= LongMissingAfter
 	}
 	return view
 }

@@ -27,7 +27,7 @@ func (s *Snapshot) Summary(now time.Time) Summary {
 	if wouldBeStale := s.primaryConfirmed.Add(s.policy.staleAfter()); !s.firstAnswered.IsZero() && !now.Before(wouldBeStale) {
 		summary.OnFallbackSince = wouldBeStale
 	}
-	if now.Sub(s.podSummary.notFreshFrom) >= longMissing {
+	if now.Sub(s.podSummary.notFreshFrom) >= LongMissingAfter {
 		summary.WaitingPod = s.podSummary.pod
 	}
 	switch node := s.node.value.orNil(); {
@@ -53,15 +53,15 @@ func summarize(pods []*cluster.Pod, entries []podEntry) (summary podSummary) {
 	for i, pod := range pods {
 		summary.memoryUnreliable = summary.memoryUnreliable || entries[i].value.MemoryUnreliable
 		since := entries[i].notFreshFrom()
-		if shouldHaveValue(pod) && !since.IsZero() && (summary.pod == nil || since.Before(summary.notFreshFrom)) {
+		if ShouldHaveValue(pod) && !since.IsZero() && (summary.pod == nil || since.Before(summary.notFreshFrom)) {
 			summary.pod, summary.notFreshFrom = pod, since
 		}
 	}
 	return summary
 }
 
-// shouldHaveValue reports whether it is a fault for the pod to have no value.
-func shouldHaveValue(pod *cluster.Pod) bool { return !pod.Terminating && !pod.Stopped() }
+// ShouldHaveValue reports whether it is a fault for the pod to have no value.
+func ShouldHaveValue(pod *cluster.Pod) bool { return !pod.Terminating && !pod.Stopped() }
 
 // NodeGap says why the last answer gave the node no value, or returns "".
 func (s *Snapshot) NodeGap() string {

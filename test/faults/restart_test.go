@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/checkpoint"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
@@ -113,4 +115,54 @@ func TestHoldfastRestartsWhileAnExporterStandsIn(t *testing.T) {
 		r.wait(round)
 		r.expect(2*time.Minute, nodeHeld, exporterIs("WrongNode", ""))
 	}, goodExporter)
+}
+
+func TestPodsThatHaveNoValueCountAfterARestart(t *testing.T) {
+	for name, test := range map[string]struct {
+		saved       bool
+		wait        time.Duration
+		wantMissing int
+	}{
+		"with held values": {saved: true, wantMissing: 7},
+		"with none":        {wait: timeout + time.Minute + 2*time.Second, wantMissing: 8},
+	} {
+		run(t, name, func(r *rig) {
+			if test.saved {
+				r.saveState()
+			}
+			r.warmUp()
+			r.SetFaults(sim.Faults{Runtime: sim.Hung})
+			for i := range 7 {
+				r.AddPod(sim.Pod{Name: fmt.Sprint("late-", i), Containers: web().Containers})
+			}
+			r.report()
+			r.wait(2 * time.Minute)
+			r.restartHoldfast(time.Second)
+			r.wait(test.wait)
+			r.expect(time.Minute, func(r *rig) error {
+				missing := slices.DeleteFunc(r.diagnose().Pods, func(pod holdfast.PodDiagnosis) bool { return !pod.LongMissing })
+				if len(missing) != test.wantMissing {
+					return fmt.Errorf("%d pods count as missing, want %d", len(missing), test.wantMissing)
+				}
+				return nil
+			})
+			if test.saved {
+				r.expect(time.Second, seriesOfNodes("holdfast_node_missing_pods", "holdfast_node_stale_since_timestamp_seconds Timeout"))
+			}
+		}, windows)
+	}
+}
+
+func TestTheNextProcessSaysWhatHasChanged(t *testing.T) {
+	run(t, "the fallback fails during the restart", func(r *rig) {
+		r.saveState()
+		r.warmUp()
+		r.SetFaults(sim.Faults{Runtime: sim.Hung})
+		r.wait(time.Minute)
+		r.unplug()
+		r.restartHoldfast(time.Second)
+		told := r.watchEvents()
+		r.wait(round)
+		r.expect(time.Minute, told.has("MetricsStale"))
+	})
 }

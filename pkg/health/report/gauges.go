@@ -95,9 +95,10 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 
 		before := pods.longMissing
 		for _, pod := range g.podsOn(name) {
-			pods.add(snapshot.PodView(pod, now), now)
+			pods.add(g.tracker.PodView(snapshot, pod, now), now)
 		}
-		if missing := pods.longMissing - before; missing > 0 {
+		// A node that has never had a value has an alert of its own, and a replica with a wrong setting has only such nodes.
+		if missing := pods.longMissing - before; missing > 0 && (a.View.Last != nil || a.Virtual) {
 			emit(g.missingPods, float64(missing), name)
 		}
 	}
