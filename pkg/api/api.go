@@ -48,8 +48,8 @@ type API struct {
 	lostPods  lostPods
 	turns     *overload.Turns
 	open      atomic.Bool
-	// heldBack is nil unless the Node condition is turned on.
-	heldBack func(node string) *holdfast.HeldBack
+	// addToDiagnosis is nil unless the Node condition is turned on.
+	addToDiagnosis func(*holdfast.Diagnosis)
 }
 
 // New returns an API that answers 503 until it is opened.

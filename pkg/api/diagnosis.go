@@ -19,8 +19,8 @@ type diagnosis struct {
 	api *API
 }
 
-// ReportHeldBack has each diagnosis say why its node does not get the Node condition. Call it before Open.
-func (a *API) ReportHeldBack(why func(node string) *holdfast.HeldBack) { a.heldBack = why }
+// AddToDiagnosis has each diagnosis say how the Node condition stands. Call it before Open.
+func (a *API) AddToDiagnosis(add func(*holdfast.Diagnosis)) { a.addToDiagnosis = add }
 
 func (*diagnosis) New() runtime.Object                               { return &metrics.NodeMetrics{} }
 func (*diagnosis) Destroy()                                          {}
@@ -44,8 +44,8 @@ func (d *diagnosis) diagnose(name string) (holdfast.Diagnosis, error) {
 	}
 	if snapshot := d.api.health.Store.Get(name); snapshot != nil {
 		diagnosis := d.api.health.Assess(snapshot, now).Diagnose(d.api.cluster.PodsOn(name))
-		if d.api.heldBack != nil {
-			diagnosis.ConditionHeldBack = d.api.heldBack(name)
+		if d.api.addToDiagnosis != nil {
+			d.api.addToDiagnosis(&diagnosis)
 		}
 		return diagnosis, nil
 	}

@@ -53,6 +53,6 @@ func (n *nodeConditionOptions) writer(s *server, config *rest.Config) (func(cont
 		After: n.after, Health: s.health, Node: s.cluster.Node, Congested: s.scraper.Congested,
 		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: report.WriteTo(core.Events(metav1.NamespaceDefault)),
 	}, legacyregistry.Registerer())
-	s.api.ReportHeldBack(controller.HeldBack)
+	s.api.AddToDiagnosis(controller.AddTo)
 	return controller.Run, nil
 }

@@ -116,6 +116,8 @@ func TestNodeCondition(t *testing.T) {
 	f := newClusterFixture(t, &testbed.Bed{})
 	f.applyFromChart("nodecondition.yaml", "nodeCondition.after=1m")
 	f.apply(refusingPolicy)
+	// Argo CD applies no Leases, so holdfast has to create its own.
+	must(t, f.bed.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(t.Context(), "holdfast-node-condition", metav1.DeleteOptions{}))
 
 	// Of 20 nodes, four may be down at once. Of the ten with Windows, two may be marked in an hour.
 	windows := func(name string, faults ...kubeletsim.ReplyFault) *testbed.Node {

@@ -65,12 +65,37 @@ type leaseClient struct {
 func (c leaseClient) Leases(string) coordinationclient.LeaseInterface { return c }
 
 func (c leaseClient) Get(ctx context.Context, _ string, _ metav1.GetOptions) (*coordinationv1.Lease, error) {
-	return call(ctx, c.replica, func() (*coordinationv1.Lease, error) { return c.replica.world.lease.DeepCopy(), nil })
+	return call(ctx, c.replica, func() (*coordinationv1.Lease, error) {
+		if c.replica.world.lease == nil {
+			return nil, errNoLease
+		}
+		return c.replica.world.lease.DeepCopy(), nil
+	})
+}
+
+var errNoLease = apierrors.NewNotFound(coordinationv1.Resource("leases"), "lease")
+
+func (c leaseClient) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return call(ctx, c.replica, func() (*coordinationv1.Lease, error) {
+		switch w := c.replica.world; {
+		case w.refusesNewLease:
+			return nil, apierrors.NewForbidden(coordinationv1.Resource("leases"), "", errors.New("denied"))
+		case w.lease != nil:
+			return nil, apierrors.NewAlreadyExists(coordinationv1.Resource("leases"), lease.Name)
+		default:
+			w.lease, w.leader = lease.DeepCopy(), c.replica
+			w.lease.ResourceVersion = w.nextVersion()
+			return w.lease.DeepCopy(), nil
+		}
+	})
 }
 
 func (c leaseClient) Update(ctx context.Context, lease *coordinationv1.Lease, _ metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	return call(ctx, c.replica, func() (*coordinationv1.Lease, error) {
 		w := c.replica.world
+		if w.lease == nil {
+			return nil, errNoLease
+		}
 		if lease.ResourceVersion != w.lease.ResourceVersion {
 			return nil, apierrors.NewConflict(coordinationv1.Resource("leases"), lease.Name, errors.New("it has changed"))
 		}

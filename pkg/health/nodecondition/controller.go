@@ -22,8 +22,6 @@ import (
 
 const (
 	sweepInterval = time.Second
-	// ledgerInterval is how often the ledger is read while it may hold a node back.
-	ledgerInterval = 10 * time.Second
 	// A node's write is tried again after a wait that doubles between these.
 	firstBackOff, longestBackOff = time.Second, 30 * time.Second
 )
@@ -52,8 +50,6 @@ type Controller struct {
 
 	mu    sync.Mutex
 	fleet fleet
-	// ledgerRead is when fleet.recent was read. It is zero if that is known to be out of date.
-	ledgerRead time.Time
 	// marked has the nodes that were seen with the condition, until kube-apiserver shows them without it.
 	// It is how one that has left --node-selector is remembered.
 	marked map[string]bool
@@ -61,7 +57,7 @@ type Controller struct {
 
 // New returns a controller that does nothing until it is Run.
 func New(config Config, registry prometheus.Registerer) *Controller {
-	return &Controller{Config: config, reports: newReports(config.Events, registry), marked: map[string]bool{}}
+	return &Controller{Config: config, reports: newReports(config.Events, config.Lease, registry), marked: map[string]bool{}}
 }
 
 // Run competes for the Lease and keeps the condition up to date, until ctx ends.
@@ -75,8 +71,10 @@ func (c *Controller) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// HeldBack says why a node does not get the condition, or returns nil if nothing holds it back.
-func (c *Controller) HeldBack(node string) *holdfast.HeldBack { return c.reports.of(node) }
+// AddTo says in a node's diagnosis what keeps the condition from it.
+func (c *Controller) AddTo(d *holdfast.Diagnosis) {
+	d.ConditionHeldBack, d.ConditionLeaderless = c.reports.of(d.Node), c.Lease.whyLeaderless()
+}
 
 // sweep decides for every node, and queues those that need a write. Those that have been down longest come first.
 func (c *Controller) sweep(ctx context.Context) {
@@ -90,9 +88,6 @@ func (c *Controller) sweep(ctx context.Context) {
 	f := c.updateFleet(nodes, now)
 	nodes = slices.DeleteFunc(nodes, func(s nodeState) bool { return !s.isDown() && s.node.Condition == nil })
 	slices.SortFunc(nodes, func(a, b nodeState) int { return a.downSince.Compare(b.downSince) })
-	if slices.ContainsFunc(nodes, func(s nodeState) bool { return !s.isMarked() && s.hasBeenDown(c.After, time.Time{}) }) {
-		f.recent = c.readLedger(ctx, now)
-	}
 
 	var held []heldNode
 	for _, s := range nodes {
@@ -134,25 +129,9 @@ func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
 		}
 	}
 	c.fleet = c.fleet.updatedBy(nodes, doubt, now)
+	// This only says what holds a node back. reserve has the last word, and logs a ledger that is damaged.
+	c.fleet.recent, _ = ledgerOf(new(c.Lease.client.latest().lease))
 	return c.fleet
-}
-
-// readLedger returns the recent marks. They serve only to say what holds a node back, since reserve has the last word.
-func (c *Controller) readLedger(ctx context.Context, now time.Time) ledger {
-	c.mu.Lock()
-	recent, read := c.fleet.recent, c.ledgerRead
-	c.mu.Unlock()
-	if now.Sub(read) < ledgerInterval {
-		return recent
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	recent, _ = c.Lease.recentMarks(ctx) // reserve would meet the same error, and logs it
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.fleet.recent, c.ledgerRead = recent, now
-	return recent
 }
 
 // noLongerSeenMarked returns the marked nodes that the watch now shows without the condition, or not at all.

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/test/golden"
 )
 
@@ -51,10 +53,58 @@ func (w *world) expectWrites(within time.Duration, want ...string) {
 // expectHeldBack checks what a replica's diagnosis and gauge say of a node.
 func (w *world) expectHeldBack(r *replica, node, rule string) {
 	w.t.Helper()
-	held := r.HeldBack(node)
+	held := r.diagnose(node).ConditionHeldBack
 	if series, _ := testutil.GatherAndCount(r.registry, "holdfast_node_condition_held_back"); held == nil || held.Rule != rule || series == 0 {
 		w.t.Fatalf("node %s is held back by %+v, with %d series, want %s", node, held, series, rule)
 	}
+}
+
+func (r *replica) diagnose(node string) holdfast.Diagnosis {
+	d := holdfast.Diagnosis{Node: node}
+	r.AddTo(&d)
+	return d
+}
+
+// expectLeaderless checks each replica's diagnosis and gauge. With "", there must be a leader.
+func (w *world) expectLeaderless(because string) {
+	w.t.Helper()
+	for _, r := range w.replicas {
+		families, _ := r.registry.Gather()
+		at := slices.IndexFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == "holdfast_node_condition_leaderless" })
+		why, gauge := r.diagnose("0").ConditionLeaderless, families[at].GetMetric()[0].GetGauge().GetValue()
+		if want := because != ""; !strings.Contains(why, because) || (why != "") != want || (gauge == 1) != want {
+			w.t.Fatalf("the gauge is %v and the diagnosis says %q, want %q", gauge, why, because)
+		}
+	}
+}
+
+func TestTheLease(t *testing.T) {
+	story(t, "it does not exist, and at first cannot be created", func(w *world) {
+		w.change(func(*machine) { w.lease, w.leader, w.refusesNewLease = nil, nil, true }, 0)
+		w.wait(time.Minute)
+		w.expectLeaderless("create on leases")
+		w.change(func(*machine) { w.refusesNewLease = false }, 0)
+		w.set(hung, 0)
+		w.expectWrites(toMark, "0 set")
+		w.expectLeaderless("")
+	})
+	story(t, "it changes hands", func(w *world) {
+		w.replicas[0].pause(time.Minute)
+		for range 60 {
+			w.wait(time.Second)
+			if why := w.replicas[1].diagnose("0").ConditionLeaderless; why != "" {
+				w.t.Fatal(why)
+			}
+		}
+	})
+	story(t, "something else holds it", func(w *world) {
+		w.change(func(*machine) {
+			w.lease.Spec.HolderIdentity, w.lease.Spec.LeaseDurationSeconds = new("other"), new(int32(300))
+			w.lease.ResourceVersion, w.leader = w.nextVersion(), nil
+		}, 0)
+		w.wait(time.Minute)
+		w.expectLeaderless("No replica renews")
+	})
 }
 
 func TestTheWordingOfEventsAndTheLedgersName(t *testing.T) {

@@ -9,11 +9,14 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // These are the timings of Kubernetes' own controllers.
@@ -23,11 +26,13 @@ const (
 	retryPeriod   = 2 * time.Second
 	// writeTimeout is the least time for which no other replica can take a Lease that was renewed in time.
 	writeTimeout = leaseDuration - renewDeadline
+	// leaderlessAfter leaves time for one leader to take over from another.
+	leaderlessAfter = 2 * leaseDuration
 )
 
 // Lease chooses the one replica that writes the condition.
 type Lease struct {
-	client coordinationclient.LeaseInterface
+	client *sightings
 	name   string
 	lock   *resourcelock.LeaseLock
 	// term is the context of the last time that this process led. It ends when the Lease is lost.
@@ -37,13 +42,14 @@ type Lease struct {
 // NewLease does no I/O.
 func NewLease(client coordinationclient.LeasesGetter, namespace, name string) *Lease {
 	host, _ := os.Hostname() // only a help to readers, since the random part is what tells processes apart
-	return &Lease{client: client.Leases(namespace), name: name, lock: &resourcelock.LeaseLock{
-		Client: client, LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+	seen := &sightings{LeaseInterface: client.Leases(namespace), last: sighting{renewed: time.Now()}}
+	return &Lease{client: seen, name: name, lock: &resourcelock.LeaseLock{
+		Client: seen, LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 	}}
 }
 
-// run competes for the Lease until ctx ends, and then gives it up.
+// run competes for the Lease until ctx ends, and then gives it up. The election creates a Lease that does not exist.
 func (l *Lease) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
@@ -65,6 +71,20 @@ func (l *Lease) run(ctx context.Context) {
 func (l *Lease) seemsHeld() bool {
 	term := l.term.Load()
 	return term != nil && (*term).Err() == nil
+}
+
+// whyLeaderless returns "" if some replica has lately been seen to lead.
+func (l *Lease) whyLeaderless() string {
+	switch last, lease := l.client.latest(), "the Lease "+l.lock.Describe(); {
+	case time.Since(last.renewed) < leaderlessAfter:
+		return ""
+	case last.err == nil:
+		return "No replica renews " + lease + ". holdfast clear-node-condition holds it for five minutes."
+	case apierrors.IsForbidden(last.err):
+		return "holdfast may not use " + lease + ". Grant get and update on it, and create on leases. " + holdfast.Printable(last.err.Error())
+	default:
+		return "holdfast cannot use " + lease + ": " + holdfast.Printable(last.err.Error())
+	}
 }
 
 var errNotLeader = errors.New("this replica is not the leader")

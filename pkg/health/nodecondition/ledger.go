@@ -63,15 +63,6 @@ func (l ledger) with(node *cluster.Node, at time.Time) ledger {
 	return next
 }
 
-// recentMarks reads the ledger. Any replica may.
-func (l *Lease) recentMarks(ctx context.Context) (ledger, error) {
-	lease, err := l.client.Get(ctx, l.name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return ledgerOf(lease)
-}
-
 var errNoRoom = errors.New("the hour's marks are used up")
 
 // reserve counts a mark before it is made, so that no crash can lose the count. Only the leader can.

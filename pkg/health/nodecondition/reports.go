@@ -29,11 +29,19 @@ type reports struct {
 	announced map[string]rule
 }
 
-func newReports(write report.Writer, registry prometheus.Registerer) *reports {
+func newReports(write report.Writer, lease *Lease, registry prometheus.Registerer) *reports {
 	r := &reports{write: write, gauge: prometheus.NewDesc("holdfast_node_condition_held_back",
 		"Always 1, for a node whose runtime has been down for long enough, and that a rule keeps the Node condition from.", []string{"node", "rule"}, nil)}
 	r.held.Store(new([]heldNode))
-	registry.MustRegister(r)
+	registry.MustRegister(r, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "holdfast_node_condition_leaderless",
+		Help: "1 while no replica is seen to hold the Lease, so that the Node condition is neither set nor removed.",
+	}, func() float64 {
+		if lease.whyLeaderless() != "" {
+			return 1
+		}
+		return 0
+	}))
 	return r
 }
 
@@ -62,7 +70,7 @@ func (r *reports) of(node string) *holdfast.HeldBack {
 	return nil
 }
 
-// announceOne writes an Event for one node whose rule is news. One in a sweep keeps a common cause from flooding etcd.
+// announceOne writes an Event for one node whose rule has not been announced. One in a sweep keeps a common cause from flooding etcd.
 func (r *reports) announceOne(ctx context.Context) {
 	held := *r.held.Load()
 	i := slices.IndexFunc(held, func(h heldNode) bool { return r.announced[h.node.UID] != h.rule })

@@ -41,14 +41,15 @@ type world struct {
 
 	mu       sync.Mutex
 	machines []*machine
-	lease    *coordinationv1.Lease
+	lease    *coordinationv1.Lease // nil while there is none
 	leader   *replica
 	version  int
 	// writes are the patches that were made, as "node set", "node renewed" or "node removed". refusals counts the others.
-	writes, events []string
-	eventTexts     []string
-	refusals       int
-	model          model
+	writes, events  []string
+	eventTexts      []string
+	refusals        int
+	refusesNewLease bool
+	model           model
 }
 
 // machine is the truth about one node.

@@ -75,11 +75,7 @@ func (c *Controller) prepareMark(ctx context.Context, live *corev1.Node, conditi
 	if err := patch(ctx, c.Nodes, live, condition, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return err
 	}
-	err := c.Lease.reserve(ctx, cluster.SlimNode(live), machines)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ledgerRead = time.Time{}
-	return err
+	return c.Lease.reserve(ctx, cluster.SlimNode(live), machines)
 }
 
 // remember notes whether a Node has the condition, and returns the fleet as of the last sweep.
