@@ -3,11 +3,17 @@
 package e2e
 
 import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 	"github.com/holdfast-metrics/holdfast/test/testbed"
 )
 
@@ -78,4 +85,34 @@ func TestDoctorSaysWhoHasEachAPIAndWhatIsLeftBehind(t *testing.T) {
 	f.kubectl("delete", "apiservice", "v1beta1.metrics.k8s.io", "v1.metrics.k8s.io", "v1.holdfast-metrics.github.io")
 	f.mentions(f.doctor(exitDegraded), fixes...)
 	f.mentions(f.doctor(exitDegraded, linux.Name()), fixes[0])
+}
+
+// expireFrontProxyCertificate has its authority sign it again, for a time that has passed.
+func (f *fixture) expireFrontProxyCertificate() {
+	load := func(name string) tls.Certificate {
+		pair, err := tls.LoadX509KeyPair(filepath.Join(f.bed.Dir, name+".crt"), filepath.Join(f.bed.Dir, name+".key"))
+		must(f.t, err)
+		return pair
+	}
+	authority, expired := load("proxy-ca"), load("proxy").Leaf
+	expired.NotAfter = time.Now().Add(-time.Minute)
+	signed, err := x509.CreateCertificate(rand.Reader, expired, authority.Leaf, expired.PublicKey, authority.PrivateKey)
+	must(f.t, err)
+	must(f.t, os.WriteFile(filepath.Join(f.bed.Dir, "proxy.crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
+	f.bed.APIServer.Kill() // It would keep its open connections.
+	must(f.t, f.bed.APIServer.Start())
+	must(f.t, f.bed.AwaitAPIServer(f.t.Context()))
+}
+
+func TestDoctorNamesThePermissionOrTheCertificateAtFault(t *testing.T) {
+	f := newClusterFixture(t, &testbed.Bed{})
+	pods, subjects := f.webPods(1, "web-0")
+	f.addNode(kubeletsim.Node{Name: "linux", Pods: pods})
+	f.apply(autoscaled)
+	f.aggregate(f.start(&testbed.Server{MetricsServerRBAC: true, Args: shortTimings()}))
+	f.eventually(fresh(subjects...), f.doctorSays(exitDegraded, nil, "it lacks list and watch on horizontalpodautoscalers"))
+
+	f.expireFrontProxyCertificate()
+	f.eventually(f.doctorSays(exitDegraded, nil, "FailedDiscoveryCheck", ": 401", "front-proxy certificate"))
+	f.omits(f.doctor(exitDegraded), "firewall", "Log in")
 }

@@ -27,40 +27,37 @@ type hpaCase struct {
 	timesRequest float64
 	wedged       int
 	// edits are pairs of old and new text in the manifest.
-	edits                       []string
-	pending                     int
-	noRequest, podLevelRequests bool
+	edits []string
+	// noRequest and foreign are about the first pod, and the other two about all.
+	noRequest, zeroRequests, podLevelRequests, foreign bool
 
 	// replicas is where the real HPA ends, and says is what doctor says then.
-	replicas []int32
+	replicas int32
 	says     string
-	// isStuck and isExposed are whether plain doctor lists it so.
-	isStuck, isExposed bool
+	// isStuck is whether plain doctor lists it so.
+	isStuck bool
 }
-
-// misleads is all that doctor predicts of an HPA that lacks some pods and reports no failure.
-const misleads = "may ask for too few replicas under load, and too many after it"
 
 func hpaCases() []hpaCase {
 	const cpuTarget = "{type: Utilization, averageUtilization: 100}"
+	const estimated = "figures for 4 of 4 running pods. 2 of 4 pods: lost, and estimated"
 	also := func(metrics string) []string { return []string{cpuTarget + "}}", cpuTarget + "}}, " + metrics} }
 	return []hpaCase{
-		// The load needs 7 or 11 replicas in the cases that stay at 4, and 1 in those that stop at 3.
-		{name: "up", timesRequest: 1.6, wedged: 2, replicas: []int32{4}, says: misleads, isExposed: true, edits: also(
+		{name: "up", timesRequest: 1.6, wedged: 2, replicas: 7, says: estimated, edits: also(
 			"{type: ContainerResource, containerResource: {name: cpu, container: app, target: {type: AverageValue, averageValue: 1}}}")},
-		{name: "down", timesRequest: 0.1, wedged: 2, replicas: []int32{3}, says: misleads, isExposed: true},
-		{name: "average", timesRequest: 1, wedged: 2, replicas: []int32{3}, says: misleads, isExposed: true, edits: []string{cpuTarget, "{type: AverageValue, averageValue: 3}"}},
-		{name: "tolerance", timesRequest: 2.6, wedged: 2, replicas: []int32{4}, says: misleads, isExposed: true, edits: []string{"{scaleUp: {", "{scaleUp: {tolerance: 600m, "}},
-		{name: "pending", timesRequest: 2.6, wedged: 2, pending: 2, replicas: []int32{4}, says: misleads, isExposed: true},
-		{name: "pod-level", timesRequest: 1.6, wedged: 2, podLevelRequests: true, replicas: []int32{4}, says: misleads, isExposed: true},
+		{name: "down", timesRequest: 0.1, wedged: 2, replicas: 3, says: "figures for 2 of 4 running pods. 2 of 4 pods: lost, and left out: use is below"},
+		{name: "pod-level", timesRequest: 1.6, wedged: 2, podLevelRequests: true, replicas: 7, says: estimated},
 
-		{name: "all", timesRequest: 2, wedged: 4, replicas: []int32{4}, says: "It shows <unknown>, and does not scale.", isStuck: true, isExposed: true},
-		{name: "other", timesRequest: 1, noRequest: true, replicas: []int32{8}, says: "has no value for cpu, so it can scale up on its other metrics", isStuck: true, edits: also(
+		{name: "all", timesRequest: 2, wedged: 4, replicas: 4, says: "figures for 0 of 4 running pods", isStuck: true},
+		{name: "other", timesRequest: 1, noRequest: true, replicas: 8, says: "has no value for cpu, so it can scale up on its other metrics", isStuck: true, edits: also(
 			"{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 50Mi}}}")},
-		{name: "request", timesRequest: 2, noRequest: true, replicas: []int32{4}, says: "missing request for cpu in container proxy", isStuck: true},
-		{name: "max", timesRequest: 1.22, replicas: []int32{4}, says: "maxReplicas holds it back at 4 replicas, with cpu at 1", isStuck: true,
+		{name: "request", timesRequest: 2, noRequest: true, replicas: 4, says: "pod web-0 has no spec.containers[proxy].resources.requests.cpu", isStuck: true},
+		{name: "nothing", timesRequest: 2, zeroRequests: true, replicas: 4, says: "pod web-0 has 0 for resources.requests.cpu", isStuck: true},
+		// The three pods of its own would need 5.
+		{name: "foreign", timesRequest: 1.6, foreign: true, replicas: 7, says: "counts pod web-0, of Pod/web-0, as one of Deployment/web", isStuck: true},
+		{name: "max", timesRequest: 1.22, replicas: 4, says: "maxReplicas holds it back at 4 replicas, with cpu at 1", isStuck: true,
 			edits: []string{"maxReplicas: 20", "maxReplicas: 4", "averageUtilization: 100", "averageUtilization: 50"}},
-		{name: "zero", timesRequest: 2, wedged: 2, replicas: []int32{0}, says: "is off, because its target has 0 replicas", edits: []string{"replicas: 4", "replicas: 0"}},
+		{name: "zero", timesRequest: 2, wedged: 2, replicas: 0, says: "is off, because its target has 0 replicas", edits: []string{"replicas: 4", "replicas: 0"}},
 	}
 }
 
@@ -77,16 +74,13 @@ func (f *fixture) addPodsOf(c hpaCase, well, wedging *testbed.Node) (onWell, onW
 	ctx := f.t.Context()
 	_, err := f.bed.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.id}}, metav1.CreateOptions{})
 	must(f.t, err)
-	for i := range 4 + c.pending {
+	for i := range 4 {
 		specs, subjects := f.webPods(c.timesRequest, fmt.Sprint("web-", i))
 		spec, node := specs[0], well
-		switch {
-		case i < c.wedged:
+		if i < c.wedged {
 			node, onWedging = wedging, append(onWedging, subjects...)
-		case i < 4:
+		} else {
 			onWell = append(onWell, subjects...)
-		default:
-			spec.Phase = corev1.PodPending
 		}
 		if c.podLevelRequests || c.noRequest && i == 0 {
 			spec.Containers[1].RequestCores = 0
@@ -97,10 +91,18 @@ func (f *fixture) addPodsOf(c hpaCase, well, wedging *testbed.Node) (onWell, onW
 			request := resource.NewMilliQuantity(int64(podMilliCores/c.timesRequest), resource.DecimalSI)
 			pod.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: *request}}
 		}
+		for i := range pod.Spec.Containers {
+			if c.zeroRequests {
+				pod.Spec.Containers[i].Resources.Requests[corev1.ResourceCPU] = resource.Quantity{}
+			}
+		}
 		pod, err = f.bed.Client.CoreV1().Pods(f.id).Create(ctx, pod, metav1.CreateOptions{})
 		must(f.t, err)
 		node.SetPodUID(f.id, spec.Name, pod.UID)
 		must(f.t, node.ReportPod(ctx, f.id, spec.Name))
+	}
+	if c.foreign {
+		f.ownPods("web-1", "web-2", "web-3")
 	}
 	return onWell, onWedging
 }
@@ -112,9 +114,8 @@ func (f *fixture) doctorReport(want int, args ...string) (report doctor.Report) 
 }
 
 func TestDoctorAgreesWithTheRealHPA(t *testing.T) {
-	const toleranceGate = "--feature-gates=HPAConfigurableTolerance=true"
 	bed := bedWithHPA()
-	bed.APIServerArgs, bed.ControllerManagerArgs = append(bed.APIServerArgs, toleranceGate), append(bed.ControllerManagerArgs, toleranceGate)
+	bed.Controllers = append(bed.Controllers, "clusterrole-aggregation-controller")
 	f := newClusterFixture(t, bed)
 	linux, win := f.addNode(kubeletsim.Node{Name: "linux", Cores: 32}), f.addNode(kubeletsim.Node{Name: "win", Cores: 32, Windows: true})
 	var onLinux, onWindows []subject
@@ -134,58 +135,72 @@ func TestDoctorAgreesWithTheRealHPA(t *testing.T) {
 	_, err := f.bed.Kubectl(t.Context(), "create", "--validate=false", "--filename="+path)
 	must(t, err)
 
-	var settled []check
 	for _, c := range hpaCases() {
 		in := f.in(c.name)
-		settled = append(settled, in.scaledTo(c.replicas...))
-		f.eventually(in.scaledTo(c.replicas...), f.doctorSays(exitDegraded, []string{"hpa/web", "-n", in.id}, c.says, "First set the chart's customMetrics.enabled"))
-		if c.says == misleads {
-			f.eventually(in.scalingActive(corev1.ConditionTrue, "ValidMetricFound"))
-		}
+		f.eventually(in.scaledTo(c.replicas), f.doctorSays(exitDegraded, []string{"hpa/web", "-n", in.id}, c.says))
 	}
-	f.throughout(resolution, settled...)
-	f.omits(f.doctor(exitDegraded, "hpa/web", "-n", f.in("pod-level").id), "missing request")
+	f.omits(f.doctor(exitDegraded, "hpa", "web", "-n", f.in("pod-level").id), "resources.requests", "kubectl patch")
+	f.eventually(f.in("all").scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric"))
 	plain := f.doctorReport(exitDegraded)
 	for _, c := range hpaCases() {
-		name := f.in(c.name).id + "/web"
-		isStuck := slices.ContainsFunc(plain.StuckAutoscalers, func(check doctor.Check) bool { return check.Subject == "HPA "+name })
-		if isStuck != c.isStuck || slices.Contains(plain.ExposedAutoscalers, name) != c.isExposed {
-			t.Errorf("case %s should be stuck: %t, and exposed: %t\n%+v", c.name, c.isStuck, c.isExposed, plain)
+		subject := "HPA " + f.in(c.name).id + "/web"
+		if slices.ContainsFunc(plain.StuckAutoscalers, func(check doctor.Check) bool { return check.Subject == subject }) != c.isStuck {
+			t.Errorf("case %s should be stuck: %t\n%+v", c.name, c.isStuck, plain)
 		}
 	}
-	f.mentions(f.doctor(exitDegraded), "missing request for cpu in container proxy", "maxReplicas holds it back")
+	f.omits(f.doctor(exitDegraded, "-n", f.in("up").id), f.in("down").id, f.in("request").id)
+	f.in("up").tellsAnEditor(win)
 
-	must(t, f.bed.Aggregate(t.Context(), server, testbed.CustomMetrics))
-	f.adoptsByThePatch()
+	platform := f.servePlatformsMetrics()
+	must(t, f.bed.Aggregate(t.Context(), server, ownGroup, testbed.CustomMetrics))
+	f.giveToPlatform(platform, "v1beta1")
+	f.in("up").adoptsAndDropsMirrors()
 }
 
-// adoptsByThePatch pastes doctor's command into a shell.
-func (f *fixture) adoptsByThePatch() {
+// tellsAnEditor runs doctor as a user with Kubernetes' own role edit, in one namespace, and what the manifests add to that.
+func (f *fixture) tellsAnEditor(wedged *testbed.Node) {
+	manifests, err := os.ReadFile("../../deploy/holdfast.yaml")
+	must(f.t, err)
+	f.apply(strings.Join(linesWith(strings.Split(string(manifests), "\n---"), "name: holdfast-view\n"), ""))
+	f.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")
+	f.eventually(f.doctorSays(exitDegraded, []string{"hpa/web", "-n", f.id, "--as=editor"},
+		"/web-0: Stale (Timeout)", "/web-1: Stale (Timeout)", "on node "+wedged.Name(), "lost, and estimated", "You lack get on nodes/diagnosis"))
+	f.doctor(exitHealthy, "pod/web-2", "-n", f.id, "--as=editor")
+}
+
+// adoptsAndDropsMirrors pastes what doctor prints into a shell. The platform's server has no pod, so only a mirror can scale the HPA.
+func (f *fixture) adoptsAndDropsMirrors() {
 	must(f.t, os.Symlink(f.bed.KubectlPath, filepath.Join(f.bed.Dir, "kubectl")))
 	paste := func(command string) error {
 		_, err := f.bed.Run(f.t.Context(), "/bin/sh", "-c", command)
 		return err
 	}
-	patchOf := func(in *fixture) string {
-		_, rest, _ := strings.Cut(f.doctor(exitDegraded, "hpa/web", "-n", in.id), "\nkubectl patch ")
-		command, _, _ := strings.Cut(rest, "\n\n")
-		return "kubectl patch " + command
-	}
-	up, request := f.in("up"), f.in("request")
-	patch := patchOf(up)
+	onWeb := []string{"hpa/web", "-n", f.id}
+	f.eventually(f.doctorSays(exitDegraded, onWeb, "kubectl patch"), f.scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric"))
+	f.kubectl("scale", "deployment/web", "--replicas=4")
+	_, rest, _ := strings.Cut(f.doctor(exitDegraded, onWeb...), "\nkubectl patch ")
+	patch, _, _ := strings.Cut("kubectl patch "+rest, "\n\n")
 	must(f.t, paste(patch))
 	if err := paste(patch); err == nil {
 		f.t.Errorf("the patch applies twice: %s", patch)
 	}
-	f.eventually(up.scaledTo(7), f.doctorSays(exitDegraded, []string{"hpa/web", "-n", up.id},
-		"ok      APIService v1beta2.custom.metrics.k8s.io", "cpu at 1", "cpu of container app at", "holdfast_cpu_utilization at 1", "for a target of 100,",
-		"holdfast_cpu_usage at ", "It also has holdfast's metrics"))
-	f.mentions(up.kubectl("get", "hpa", "web", "-o", "jsonpath={.spec.metrics[3]}").Stdout, `"matchLabels":{"container":"app"}`, `"averageValue":"1"`)
-	f.omits(f.doctor(exitDegraded, "hpa/web", "-n", up.id), "kubectl patch", "Hint:")
-	if exposed := f.doctorReport(exitDegraded).ExposedAutoscalers; slices.Contains(exposed, up.id+"/web") {
-		f.t.Errorf("a wedge is said to stall %v", exposed)
-	}
+	f.eventually(f.scaledTo(7), f.doctorSays(exitDegraded, onWeb, "holdfast_cpu_utilization gives it figures for 4 of 4 running pods. 2 of 4 pods: lost, and estimated"))
+	f.doctor(exitHealthy, "--hpa-yaml=add", "-n", f.id)
 
-	must(f.t, paste(patchOf(request)))
-	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", request.id), "pod web-0 requests no cpu for container proxy, so holdfast_cpu_utilization leaves it out")
+	f.kubectl("patch", "hpa/web", "--type=json", `--patch=[{"op":"replace","path":"/spec/metrics/0/resource/target/averageUtilization","value":200}]`)
+	f.mentions(f.doctor(exitDegraded, onWeb...), "holdfast_cpu_utilization has a target of 100, but cpu has one of 200%")
+	applyAll := func(edit string) {
+		must(f.t, paste(f.bed.Holdfast()+" doctor --hpa-yaml="+edit+" | kubectl apply --server-side --force-conflicts --field-manager=holdfast --validate=false -f -"))
+		f.doctor(exitHealthy, "--hpa-yaml="+edit)
+	}
+	applyAll("add")
+	f.mentions(f.kubectl("get", "hpa/web", "-o", "jsonpath={.spec}").Stdout, `"averageValue":"200"`, `"matchLabels":{"container":"app"}`, `"maxReplicas":20`)
+
+	f.apply(`{"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1beta1.custom.metrics.k8s.io"}, "spec": {"group": "custom.metrics.k8s.io",
+		"version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100, "service": {"namespace": "monitoring", "name": "adapter"}}}`)
+	const adapter = "APIService v1beta1.custom.metrics.k8s.io, at Service monitoring/adapter"
+	f.eventually(f.doctorSays(exitDegraded, onWeb, "never scales down", adapter))
+	applyAll("remove")
+	f.mentions(f.doctor(exitCannotTell, "--hpa-yaml=add"), adapter)
+	f.omits(f.doctor(exitDegraded, onWeb...)+f.kubectl("get", "hpa/web", "-o", "jsonpath={.spec}").Stdout, "kubectl patch", "holdfast_cpu")
 }

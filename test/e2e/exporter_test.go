@@ -31,7 +31,6 @@ func TestHPAScalesUpThroughAWedgeWithAnExporter(t *testing.T) {
 	f.eventually(fresh(subjects...), fresh(node, f.controller.pod("partial")))
 	f.apply(autoscaled)
 	f.eventually(f.doctorSays(exitHealthy, nil, "ready to stand in on 1 of 2 nodes", `--collectors.enabled="[defaults],container"`))
-	f.omits(f.doctor(exitHealthy), "a wedge would stall")
 
 	// This Node is Ready, but its kubelet has never answered, and so has not vouched for an exporter of another name.
 	refused := f.serveKubelet(kubeletsim.Node{Name: "refused"})

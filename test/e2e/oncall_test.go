@@ -38,8 +38,8 @@ func TestDoctorSaysWhatAWedgeCostsAndWhatCameBefore(t *testing.T) {
 	f.apply(autoscaled)
 	f.ownPods("web-0", "web-1", "web-2", "web-3")
 	f.eventually(f.scalingActive(corev1.ConditionTrue, "ValidMetricFound"))
-	f.mentions(f.doctor(exitHealthy, "hpa/web", "-n", f.id), "wants 4 replicas, with cpu at", "has values for the 4 running pods of Deployment/web")
-	f.mentions(f.doctor(exitHealthy, "-l", f.selector()), "a wedge would stall", "holdfast doctor hpa/web -n "+f.id)
+	f.mentions(f.doctor(exitHealthy, "hpa/web", "-n", f.id), "wants 4 replicas, with cpu at", "figures for 4 of 4 running pods")
+	f.omits(f.doctor(exitHealthy, "-l", f.selector()), "a wedge would stall")
 	f.mentions(f.doctor(exitCannotTell, "-l", "test=none"), "none was examined")
 
 	wedge(win)
@@ -47,7 +47,7 @@ func TestDoctorSaysWhatAWedgeCostsAndWhatCameBefore(t *testing.T) {
 	report := f.doctor(exitDegraded, "-l", f.selector())
 	f.omits(report, "drain NODE", "lost to autoscalers")
 	f.mentions(report, "Nodes: 1 fresh, 1 stale, 0 missing", "Restart-Service containerd",
-		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods lost", "Deployment "+f.id+"/web  2 of 4 pods affected")
+		"HPA "+f.id+"/web, of Deployment/web: 2 of 4 pods affected", "Deployment "+f.id+"/web  2 of 4 pods affected")
 	f.mentions(f.doctor(exitDegraded, win.Name()), "3880m (97%)", "15360Mi (93%)", "Ready:", "LARGEST PODS", "ongoing")
 	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "Pod "+f.id+"/web-2: Withheld (Timeout)", string(holdfast.CauseHung))
 	f.mentions(f.doctor(exitDegraded, "pod/web-3", "-n", f.id), "Withheld (Timeout)", "on node "+win.Name())
@@ -75,8 +75,8 @@ func TestDoctorExplainsAnUnknownThatIsNotHoldfasts(t *testing.T) {
 	f.apply(autoscaled)
 	f.eventually(f.scalingActive(corev1.ConditionFalse, "FailedGetResourceMetric"))
 
-	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "pod web-0 requests no cpu for container proxy", "holdfast has values")
-	f.mentions(f.doctor(exitHealthy, "pod/web-0", "-n", f.id), "no cpu request for container proxy", "holdfast_cpu_utilization leaves the pod out")
+	f.mentions(f.doctor(exitDegraded, "hpa/web", "-n", f.id), "pod web-0 has no spec.containers[proxy].resources.requests.cpu", "figures for 1 of 1")
+	f.mentions(f.doctor(exitHealthy, "pod/web-0", "-n", f.id), "has no spec.containers[proxy].resources.requests.cpu")
 	f.mentions(f.doctor(exitDegraded, "pod/pending", "-n", f.id), "is Pending")
 	f.mentions(f.doctor(exitCannotTell, "hpa/web"), "does not exist", "-n")
 	must(t, f.bed.Client.AppsV1().Deployments(f.id).Delete(t.Context(), "web", metav1.DeleteOptions{}))

@@ -2,38 +2,51 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
 
 // autoscaler is an HPA. What it does is read from its status, and never calculated a second time:
 // that would depend on its version, its controller's flags, and metrics that doctor cannot see.
 type autoscaler struct {
 	autoscalingv2.HorizontalPodAutoscaler
+	originals, mirrors []metric
 	// scale is its target's, and pods are all that the scale's selector matches. err is from reading them.
 	scale *autoscalingv1.Scale
 	pods  []*pod
 	err   error
+	// answers are those to its own queries, asked again by doctor: the one for CPU and memory, and then one for a mirror.
+	answers []answer
+}
+
+// answer is what a source gives the HPA, and why.
+type answer struct {
+	source string
+	// lacking counts the running pods that have no figure.
+	lacking  int
+	warnings []string
+	err      error
 }
 
 func (a *autoscaler) String() string { return "HPA " + a.Namespace + "/" + a.Name }
 
-func (a *autoscaler) running() []*pod {
-	return slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.isRunning() })
+func (a *autoscaler) target() client.Owner {
+	return client.Owner{Namespace: a.Namespace, Kind: a.Spec.ScaleTargetRef.Kind, Name: a.Spec.ScaleTargetRef.Name}
 }
 
-// condition returns the zero condition if the HPA has none of that type.
+func (a *autoscaler) measuresUsage() bool { return len(a.originals)+len(a.mirrors) > 0 }
+
+func (a *autoscaler) running() []*pod { return filter(a.pods, (*pod).isRunning) }
+
+func (a *autoscaler) owns(p *pod) bool { return p.workload == a.target() }
+
 func (a *autoscaler) condition(kind autoscalingv2.HorizontalPodAutoscalerConditionType) autoscalingv2.HorizontalPodAutoscalerCondition {
-	for _, c := range a.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return autoscalingv2.HorizontalPodAutoscalerCondition{}
+	return first(a.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == kind })
 }
 
 // isOff reports whether someone has scaled the target to 0, which the HPA takes for an order to leave it alone.
@@ -41,29 +54,8 @@ func (a *autoscaler) isOff() bool {
 	return a.condition(autoscalingv2.ScalingActive).Reason == "ScalingDisabled"
 }
 
-// current returns the metrics' values in the spec's order, with an empty one for each that failed.
-// It is nil until the HPA has caught up with its spec.
-func (a *autoscaler) current() []autoscalingv2.MetricStatus {
-	if len(a.Status.CurrentMetrics) != len(a.Spec.Metrics) {
-		return nil
-	}
-	return a.Status.CurrentMetrics
-}
-
-// hasValueFor reports whether the status shows a value for the spec's metric at an index.
-func (a *autoscaler) hasValueFor(index int) bool {
-	return a.current() != nil && a.current()[index].Type != ""
-}
-
-// failingMetrics names the metrics for which the HPA shows <unknown>. Without replicas, that is to be expected.
-func (a *autoscaler) failingMetrics() string {
-	var names []string
-	for i := range a.current() {
-		if !a.hasValueFor(i) && a.Status.CurrentReplicas > 0 {
-			names = append(names, metricName(a.Spec.Metrics[i]))
-		}
-	}
-	return strings.Join(names, " and ")
+func (a *autoscaler) fault(detail, fix string) []Check {
+	return []Check{{a.String(), Degraded, detail, fix}}
 }
 
 // check puts the HPA's status into words.
@@ -71,7 +63,7 @@ func (a *autoscaler) check() Check {
 	check := Check{Subject: a.String(), Verdict: Degraded}
 	able, active := a.condition(autoscalingv2.AbleToScale), a.condition(autoscalingv2.ScalingActive)
 	isPinned := a.Spec.MinReplicas != nil && *a.Spec.MinReplicas == a.Spec.MaxReplicas
-	switch {
+	switch readings, failing := a.readings(); {
 	case able.Status == corev1.ConditionFalse:
 		check.Detail = "cannot scale (" + able.Reason + "): " + able.Message
 	case active.Status == "":
@@ -80,79 +72,56 @@ func (a *autoscaler) check() Check {
 		check.Detail, check.Fix = "is off, because its target has 0 replicas", "Scale the target to 1 or more."
 	case active.Status == corev1.ConditionFalse:
 		check.Detail = "does not scale (" + active.Reason + "): " + active.Message
-	case a.failingMetrics() != "":
-		check.Detail = "has no value for " + a.failingMetrics() + onlyUp
+	case len(failing) > 0 && a.Status.CurrentReplicas > 0:
+		check.Detail = "has no value for " + strings.Join(failing, " and ") + ", so it can scale up on its other metrics, but not down"
 	case a.condition(autoscalingv2.ScalingLimited).Reason == "TooManyReplicas" && !isPinned:
-		check.Detail = fmt.Sprintf("maxReplicas holds it back at %s%s", count(int(a.Spec.MaxReplicas), "replica"), a.readings())
+		check.Detail = "maxReplicas holds it back at " + count(int(a.Spec.MaxReplicas), "replica") + readings
 		check.Fix = "Raise its spec.maxReplicas, if the load is real."
 	default:
-		check.Verdict, check.Detail = Healthy, "wants "+count(int(a.Status.DesiredReplicas), "replica")+a.readings()
+		check.Verdict, check.Detail = Healthy, "wants "+count(int(a.Status.DesiredReplicas), "replica")+readings
 	}
 	return check
 }
 
-const onlyUp = ", so it can scale up on its other metrics, but not down"
-
-// effect says what it costs the HPA that some of its target's pods are held or lost.
-func (a *autoscaler) effect(target AffectedWorkload) string {
-	switch {
-	case a.condition(autoscalingv2.ScalingActive).Status == corev1.ConditionFalse:
-		return "It shows <unknown>, and does not scale."
-	case a.failingMetrics() != "":
-		return "It has no value for " + a.failingMetrics() + onlyUp + "."
-	case target.LostPods == 0:
-		return "It acts on held values, and loses those pods when their short hold ends."
-	case len(a.missingMirrors()) == 0:
-		return "It also has holdfast's metrics, which estimate those pods from the others."
-	default:
-		return "Without those pods, its CPU and memory metrics may ask for too few replicas under load, and too many after it."
+// readings compares each metric of the pods with its target, as a clause that may be empty. It also names the metrics that show <unknown>.
+// Once the HPA has caught up with its spec, its status has an entry for each metric in turn, which is empty for one that failed.
+func (a *autoscaler) readings() (clause string, failing []string) {
+	if len(a.Status.CurrentMetrics) != len(a.Spec.Metrics) {
+		return "", nil
 	}
-}
-
-// readings compares each metric of the pods with its target, as a clause that may be empty.
-func (a *autoscaler) readings() string {
 	var readings []string
-	for i, status := range a.current() {
-		var current autoscalingv2.MetricValueStatus
-		var target autoscalingv2.MetricTarget
-		spec := a.Spec.Metrics[i]
+	for i, status := range a.Status.CurrentMetrics {
+		m, current := metricOf(a.Spec.Metrics[i]), autoscalingv2.MetricValueStatus{}
 		switch {
-		case status.Resource != nil && spec.Resource != nil:
-			current, target = status.Resource.Current, spec.Resource.Target
-		case status.ContainerResource != nil && spec.ContainerResource != nil:
-			current, target = status.ContainerResource.Current, spec.ContainerResource.Target
-		case status.Pods != nil && spec.Pods != nil:
-			current, target = status.Pods.Current, spec.Pods.Target
+		case status.Type == "":
+			failing = append(failing, m.name)
+		case status.Resource != nil:
+			current = status.Resource.Current
+		case status.ContainerResource != nil:
+			current = status.ContainerResource.Current
+		case status.Pods != nil:
+			current = status.Pods.Current
 		}
-		if current.AverageUtilization != nil && target.AverageUtilization != nil {
-			readings = append(readings, fmt.Sprintf("%s at %d%% for a target of %d%%", metricName(spec), *current.AverageUtilization, *target.AverageUtilization))
-		} else if current.AverageValue != nil && target.AverageValue != nil {
-			readings = append(readings, fmt.Sprintf("%s at %s for a target of %s", metricName(spec), current.AverageValue, target.AverageValue))
+		if current.AverageUtilization != nil {
+			readings = append(readings, fmt.Sprintf("%s at %d%% for a target of %s", m.name, *current.AverageUtilization, m.targetText()))
+		} else if current.AverageValue != nil {
+			readings = append(readings, fmt.Sprintf("%s at %s for a target of %s", m.name, current.AverageValue, m.targetText()))
 		}
 	}
-	if len(readings) == 0 {
-		return ""
-	}
-	return ", with " + strings.Join(readings, ", and ")
+	return only(len(readings) > 0, ", with "+strings.Join(readings, ", and ")), failing
 }
 
-func metricName(spec autoscalingv2.MetricSpec) string {
-	switch {
-	case spec.Resource != nil:
-		return string(spec.Resource.Name)
-	case spec.ContainerResource != nil:
-		return string(spec.ContainerResource.Name) + " of container " + spec.ContainerResource.Container
-	case spec.Pods != nil:
-		return spec.Pods.Metric.Name
-	case spec.Object != nil:
-		return spec.Object.Metric.Name
-	case spec.External != nil:
-		return spec.External.Metric.Name
-	default:
-		return string(spec.Type)
+// given says what the HPA is given now, and why.
+func (a *autoscaler) given() string {
+	var sentences []string
+	running, lacking := len(a.running()), 0
+	for _, answer := range a.answers {
+		sentence := fmt.Sprintf("%s gives it figures for %d of %s", answer.source, running-answer.lacking, count(running, "running pod"))
+		if lacking = answer.lacking; answer.err != nil {
+			sentence = answer.source + " gives doctor no answer: " + answer.err.Error()
+		}
+		sentences = append(append(sentences, sentence), answer.warnings...)
 	}
-}
-
-func doctorCommand(namespace, name string) string {
-	return "holdfast doctor hpa/" + name + " -n " + namespace
+	return strings.Join(sentences, ". ") + "." + only(lacking == running, " It cannot scale on CPU or memory without any.") +
+		only(lacking > 0 && lacking < running, " It counts the others as idle going up, and as busy going down.")
 }

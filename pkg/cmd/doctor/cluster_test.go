@@ -190,8 +190,8 @@ func items(names ...string) http.HandlerFunc {
 }
 
 type entry struct {
-	namespace, name, node, source, os, exporter string
-	annotations                                 map[string]string
+	namespace, name, node, problem, os, exporter string
+	annotations                                  map[string]string
 }
 
 func stale() map[string]string {
@@ -215,11 +215,11 @@ func table(entries ...entry) http.HandlerFunc {
 			items(e.name)(w, r)
 			return
 		}
-		answer := metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name"}, {Name: "Node"}, {Name: "Source"}, {Name: "Exporter"}}}
+		answer := metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name"}, {Name: "Node"}, {Name: "Problem"}, {Name: "Exporter"}}}
 		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 			Namespace: e.namespace, Name: e.name, Annotations: e.annotations, Labels: map[string]string{corev1.LabelOSStable: e.os},
 		}}
-		answer.Rows = []metav1.TableRow{{Cells: []any{e.name, e.node, e.source, e.exporter}, Object: runtime.RawExtension{Object: object}}}
+		answer.Rows = []metav1.TableRow{{Cells: []any{e.name, e.node, e.problem, e.exporter}, Object: runtime.RawExtension{Object: object}}}
 		if at+1 < len(entries) {
 			answer.Continue = strconv.Itoa(at + 1)
 		}

@@ -25,10 +25,12 @@ import (
 type Subject struct {
 	// At most one of these is set.
 	Node, NodeSelector, Pod, Autoscaler string
-	// Namespace is that of the pod or the autoscaler.
+	// Namespace is that of the pod or the autoscaler. For nodes it narrows the workloads, unless it is empty.
 	Namespace string
 	// SkipWorkloads leaves workloads and autoscalers out of an examination of nodes.
 	SkipWorkloads bool
+	// HPAYAML asks for the autoscalers' metrics with holdfast's custom ones added or removed, in place of a report.
+	HPAYAML string
 }
 
 // Options is one call of doctor.
@@ -58,11 +60,11 @@ func NewCommand() *cobra.Command {
 		Short: "Say why metrics are missing or stale, what that costs, and how to fix it",
 		Long: `Check each metrics API and holdfast's pods, then every node that is not in good order.
 Print each cause with its fix, and the workloads and autoscalers that it affects.
-List the HPAs that are stuck, and those that a wedged node would stall.
+List the HPAs that are stuck. With -n, only that namespace's workloads are examined.
 
 With NODE, show that node in full, with its recent usage and outages.
 With pod/NAME, say why that pod has no fresh value.
-With hpa/NAME, say what holds that HPA back, and print the patch that keeps it scaling through a wedge.
+With hpa/NAME, say what that HPA is given now, why, and what holds it back.
 
 The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doctor cannot tell.`,
 		Args:          cobra.ArbitraryArgs,
@@ -74,6 +76,8 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 	flags.StringVarP(&o.NodeSelector, "selector", "l", "", "Label selector for the nodes to examine")
 	flags.DurationVar(&o.Wait, "wait", 0, "Keep examining for this long, until the verdict is Healthy")
 	flags.BoolVar(&o.SkipWorkloads, "skip-workloads", false, "Leave out workloads and autoscalers, so that only the metrics APIs and the nodes decide the verdict")
+	flags.StringVar(&o.HPAYAML, "hpa-yaml", "", "Print only the YAML that would add holdfast's custom metrics to the HPAs, or remove them, and exit with 1 if there is any")
+	client.CompleteFlag(command, "hpa-yaml", client.OneOf(addMirrors, removeMirrors))
 	client.CompleteFlag(command, "output", client.OneOf("text", "json"))
 	command.ValidArgsFunction = client.FirstArgument(connection.CompleteNames(client.Nodes))
 
@@ -90,30 +94,25 @@ The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doc
 }
 
 // Complete takes in the arguments and the kubeconfig.
-func (o *Options) Complete(connection *client.Connection, args []string) error {
+func (o *Options) Complete(connection *client.Connection, args []string) (err error) {
 	switch resource, name := client.ParseObject(args...); {
 	case len(args) == 0:
 	case len(args) == 1 && !strings.Contains(args[0], "/"):
 		o.Node = args[0]
-	case len(args) > 1:
-		return errors.New("doctor takes at most 1 argument")
-	case name != "" && resource == client.Nodes:
-		o.Node = name
-	case name != "" && resource == client.Pods:
-		o.Pod = name
-	case name != "" && resource == client.Autoscalers:
-		o.Autoscaler = name
-	default:
+	case len(args) > 2 || name == "" || resource == "" || resource == client.Namespaces:
 		return fmt.Errorf("doctor takes NODE, pod/NAME or hpa/NAME, not %q", strings.Join(args, " "))
+	case resource == client.Nodes:
+		o.Node = name
+	case resource == client.Pods:
+		o.Pod = name
+	default:
+		o.Autoscaler = name
 	}
-	config, namespace, err := connection.Load()
-	if err != nil {
-		return err
+	o.Output = strings.ToLower(o.Output)
+	o.client, err = connection.Connect("doctor", nil)
+	if err == nil && (o.Pod+o.Autoscaler != "" || connection.NamespaceGiven()) {
+		o.Namespace = o.client.Namespace
 	}
-	if o.Pod+o.Autoscaler != "" {
-		o.Namespace = namespace
-	}
-	o.client, err = client.New(config, "doctor", nil)
 	return err
 }
 
@@ -124,16 +123,22 @@ func (o *Options) Validate() error {
 		return fmt.Errorf("--selector must be a label selector such as pool=batch: %w", err)
 	case o.NodeSelector != "" && o.Node+o.Pod+o.Autoscaler != "":
 		return errors.New("give either a name or --selector")
+	case o.HPAYAML != "" && (o.Node+o.NodeSelector+o.Pod != "" || o.Output == "json"):
+		return errors.New("--hpa-yaml goes with hpa/NAME or -n, and not with nodes, pods or -o json")
 	}
-	return client.CheckOneOf("--output", o.Output, "text", "json")
+	return errors.Join(client.CheckOneOf("--output", o.Output, "text", "json"), client.CheckOneOf("--hpa-yaml", o.HPAYAML, addMirrors, removeMirrors))
 }
 
 // Run examines the cluster and prints the report. It returns nil only if the verdict is Healthy.
 func (o *Options) Run(ctx context.Context) error {
 	defer o.client.Close()
-	switch verdict, err := o.printReport(ctx); {
+	examine := o.printReport
+	if o.HPAYAML != "" {
+		examine = o.printEdits
+	}
+	switch verdict, err := examine(ctx); {
 	case err != nil:
-		return exit{Unknown, err.Error()}
+		return exit{Unknown, printable(err.Error(), false)}
 	case verdict != Healthy:
 		return exit{verdict: verdict}
 	}
@@ -151,4 +156,14 @@ func (o *Options) printReport(ctx context.Context) (Verdict, error) {
 		return Unknown, err
 	}
 	return report.Verdict, report.print(o.Out, o.Output)
+}
+
+// printEdits counts any edit as Degraded, so that an uninstall can stop while an HPA names a custom metric.
+func (o *Options) printEdits(ctx context.Context) (Verdict, error) {
+	edits, err := judgeEdits(gather(ctx, o.client, o.Subject))
+	if err != nil || edits == "" {
+		return Healthy, err
+	}
+	_, err = io.WriteString(o.Out, printable(string(edits), true))
+	return Degraded, err
 }

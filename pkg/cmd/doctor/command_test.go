@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-metrics/holdfast/test/pki"
 )
 
 // doctorKubeconfig names a cluster with one node, in which the token decides what doctor finds.
@@ -28,7 +30,8 @@ func doctorKubeconfig(t *testing.T) string {
 	}))
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	config := `{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c"}}],` +
+	config := `{"users":[{"name":"plugin","user":{"exec":{"apiVersion":"client.authentication.k8s.io/v1","command":"no-such-plugin","interactiveMode":"Never"}}}],` +
+		`"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c"}}],` +
 		`"clusters":[{"name":"c","cluster":{"insecure-skip-tls-verify":true,"server":"` + server.URL + `"}}]}`
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		t.Fatal(err)
@@ -55,6 +58,10 @@ func callDoctor(t *testing.T, args string) (code int, output, message string) {
 }
 
 func TestDoctorExitCodes(t *testing.T) {
+	stranger := filepath.Join(t.TempDir(), "stranger")
+	if err := pki.NewAuthority("stranger").Write(stranger); err != nil {
+		t.Fatal(err)
+	}
 	tests := []struct {
 		args            string
 		code            int
@@ -63,9 +70,15 @@ func TestDoctorExitCodes(t *testing.T) {
 		{"--token healthy", 0, "Verdict: Healthy", ""},
 		{"--token healthy win-1", 0, "Node win-1", ""},
 		{"--token uninstalled", 1, "Verdict: Degraded", ""},
-		{"--token wrong", 2, "Verdict: Unknown", ""},
+		{"--token wrong", 2, "does not accept your token", ""},
+		{"--token wrong --hpa-yaml=remove", 2, "", "does not accept your token"},
+		{"--token healthy --insecure-skip-tls-verify=false --certificate-authority " + stranger + ".crt", 2, "certificate authority does not vouch", ""},
+		{"--user plugin", 2, `the exec plugin "no-such-plugin" gave no credentials`, ""},
 		{"--no-such-flag", 2, "", "unknown flag"},
-		{"a b", 2, "", "at most 1"},
+		{"a b", 2, "", "pod/NAME or hpa/NAME"},
+		{"hpa a b", 2, "", "pod/NAME or hpa/NAME"},
+		{"--hpa-yaml=yes", 2, "", "add or remove"},
+		{"--hpa-yaml=add win-1", 2, "", "not with nodes"},
 		{"deployment/web", 2, "", "pod/NAME or hpa/NAME"},
 		{"hpa/", 2, "", "pod/NAME or hpa/NAME"},
 		{"-l a=(", 2, "", "label selector"},

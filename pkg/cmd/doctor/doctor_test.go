@@ -30,7 +30,6 @@ func TestChecks(t *testing.T) {
 		{"healthy", nil, Healthy, "Nodes: 2 fresh, 0 stale, 0 missing\n"},
 		{"not installed", cluster{pathV1beta1: nil}, Degraded, "v1beta1.metrics.k8s.io: does not exist"},
 		{"not checked yet", cluster{pathV1beta1: text(`{}`)}, Degraded, "has not tried it yet"},
-		{"firewalled", cluster{pathV1beta1: registration("holdfast", "FailedDiscoveryCheck")}, Degraded, "hostNetwork"},
 		{"wrong port", cluster{pathV1beta1: registration("holdfast", "ServicePortError")}, Degraded, "spec.service.port"},
 		{"v1 in use", cluster{pathV1: registration("holdfast", ""), pathV1Discovery: text(`{}`)}, Healthy, "v1.metrics.k8s.io: available"},
 		{"both versions down", cluster{pathV1beta1: down, pathV1: down}, Degraded, "should recover with it"},
@@ -127,7 +126,7 @@ func TestWhyUnready(t *testing.T) {
 		{corev1.PodStatus{Reason: "Evicted", Message: "low on memory"}, []string{": Evicted", "low on memory"}},
 	}
 	for _, test := range tests {
-		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p"}, Status: test.status}
+		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "holdfast"}}}, Status: test.status}
 		expectReport(t, examine(t, "", cluster{pathEndpoints: endpoints(), pathPods: pods(pod)}), Degraded, test.phrases...)
 	}
 	leaving := corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}

@@ -1,12 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -19,26 +20,29 @@ type facts struct {
 	Subject
 	now time.Time
 
-	// group is the one through which holdfast is asked, and server is what answers there.
-	group   schema.GroupVersion
-	server  server
-	apis    map[schema.GroupVersion]*api
-	service service
-	custom  customMetrics
+	// group is the one through which holdfast is asked, and server is what answers there. answerErr is from asking.
+	group     schema.GroupVersion
+	server    server
+	answerErr error
+	apis      map[schema.GroupVersion]*api
+	service   service
+	// adapter is another server that the HPA asks for custom metrics. customErr is from finding out who answers for them.
+	adapter   *api
+	customErr error
 
 	// nodes are in the order of their names. witness is any other, if none of them has a diagnosis.
 	nodes   []*node
 	witness node
 	// nodesErr is from reading Nodes.
 	nodesErr, nodeMetricsErr, podMetricsErr error
-	// unplaced counts stale pods whose node the server did not name.
-	unplaced int
 
-	// subjectErr is from reading the pod or the autoscaler that the Subject names.
+	// subjectErr is from reading the pod or the autoscalers that the Subject names.
 	subjectErr error
-	// pods are the Subject's, or else those that run in the namespaces that the nodes' trouble reaches.
-	pods        []*pod
+	// pods has, by namespace, the Subject's one pod, or else all that run there.
+	pods        map[string][]*pod
 	autoscalers []*autoscaler
+	// targetsUnknown is holdfast's warning that it cannot read what HPAs aim at.
+	targetsUnknown string
 	// workloadErrs has one failure for each resource, so that a missing permission is named once.
 	workloadErrs map[string]error
 }
@@ -56,17 +60,19 @@ const (
 // isBeside reports whether the HPA's CPU and memory come from another server.
 func (f *facts) isBeside() bool { return f.group != holdfast.Standard }
 
+func (f *facts) servesHPA() bool { return f.server == serverHoldfast && !f.isBeside() }
+
+// coversAllAutoscalers reports whether the Subject has all of its namespace's, and not only those with pods on some nodes.
+func (f *facts) coversAllAutoscalers() bool { return f.Node == "" && f.NodeSelector == "" }
+
 // viewLostSince is zero while holdfast's view of the cluster is current.
 func (f *facts) viewLostSince() time.Time {
 	return f.anyDiagnosis(func(n *node) bool { return !n.ClusterViewLostSince.IsZero() }).ClusterViewLostSince
 }
 
-// anyDiagnosis returns an empty one if none says so. Replicas differ, so one that does outweighs those that do not.
+// anyDiagnosis returns one that says so, if one does. Replicas differ, and that one outweighs the others.
 func (f *facts) anyDiagnosis(says func(*node) bool) *node {
-	if at := slices.IndexFunc(f.nodes, says); at >= 0 {
-		return f.nodes[at]
-	}
-	return &f.witness
+	return cmp.Or(first(f.nodes, says), &f.witness)
 }
 
 type node struct {
@@ -78,7 +84,7 @@ type node struct {
 	// hasProblem can be set for a fresh node too.
 	hasProblem bool
 	exporter   exporterKind
-	// servedPods are all that holdfast has a value for. They are kept only where a wedge would take them from the HPA.
+	// servedPods are all that holdfast has a value for.
 	servedPods []podName
 	// isRegistered is set if its Node was read, whose conditions these are.
 	isRegistered bool
@@ -105,19 +111,23 @@ func (n *node) isAbnormal() bool {
 	return n.isDiagnosed && (n.lacksFreshValue() || !n.DegradedSince.IsZero() || n.Cause.Info().Fault == holdfast.FaultRuntime)
 }
 
-// conditionThatIs returns nil unless the Node has the condition with one of these statuses.
-func (n *node) conditionThatIs(kind corev1.NodeConditionType, statuses ...corev1.ConditionStatus) *corev1.NodeCondition {
-	for _, c := range n.conditions {
-		if c.Type == kind && slices.Contains(statuses, c.Status) {
-			return &c
-		}
-	}
-	return nil
+func (n *node) condition(kind corev1.NodeConditionType) corev1.NodeCondition {
+	return first(n.conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
+}
+
+// pod is zero for one that is fresh.
+func (n *node) pod(name podName) holdfast.PodDiagnosis {
+	return first(n.Pods, func(pod holdfast.PodDiagnosis) bool { return podName{pod.Namespace, pod.Name} == name })
+}
+
+// misses reports whether a pod should have a value by now. One that has only just started is Missing through nobody's fault.
+func (n *node) misses(pod holdfast.PodDiagnosis) bool {
+	return pod.State == holdfast.StateMissing && (pod.LongMissing || n.lacksFreshValue())
 }
 
 type podName struct{ namespace, name string }
 
-// pod has only metadata, unless it is the Subject's.
+// pod has only metadata and a phase, unless it is the Subject's.
 type pod struct {
 	corev1.Pod
 	// workload is its Deployment or the like, or the pod itself if it has no owner.
@@ -131,62 +141,51 @@ func (p *pod) isRunning() bool {
 	return p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning
 }
 
-// harm is what a node's trouble does to one pod, as an autoscaler sees it.
-type harm uint8
-
-const (
-	unharmed harm = iota
-	exposed       // the autoscaler gets a fresh value, and would lose it in a wedge
-	held          // its last value is still held for controllers
-	lost          // they get no value that was measured
-)
-
-// harmIn is for a pod that is not fresh.
-func (f *facts) harmIn(state holdfast.State) harm {
-	if state == holdfast.StateStale && !f.isBeside() {
-		return held
-	}
-	return lost
+func (p *pod) condition(kind corev1.PodConditionType) corev1.PodCondition {
+	return first(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
 }
 
-// losesAllPods reports whether the node's kubelet gives nothing, while autoscalers use a server that holds nothing.
-func (f *facts) losesAllPods(n *node) bool {
-	return f.isBeside() && n.isAbnormal() && !f.sparesAutoscalers(n)
+func (p *pod) isReady() bool {
+	return p.DeletionTimestamp == nil && p.condition(corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// sparesAutoscalers reports whether autoscalers use another server, which need not share the node's fault.
-func (f *facts) sparesAutoscalers(n *node) bool {
-	holdfastsOwn := []holdfast.Fault{holdfast.FaultTrust, holdfast.FaultPermission, holdfast.FaultConfiguration, holdfast.FaultHoldfast}
-	return f.isBeside() && slices.Contains(holdfastsOwn, n.Cause.Info().Fault)
-}
+func isRunning(c corev1.ContainerStatus) bool { return c.State.Running != nil }
 
-// harmedPods returns the pods on the nodes that are not served as usual, or would not be in a wedge.
-func (f *facts) harmedPods() map[podName]harm {
-	harmed := map[podName]harm{}
+// harmedPods returns those in the Subject's namespace, as a controller sees them: Stale while it gets the last value, and
+// otherwise Missing. Another server holds nothing, and has nothing that stands in for a kubelet.
+func (f *facts) harmedPods() map[podName]holdfast.State {
+	harmed := map[podName]holdfast.State{}
 	for _, n := range f.nodes {
-		for _, name := range n.servedPods {
-			harmed[name] = exposed
-			if f.losesAllPods(n) {
-				harmed[name] = lost
-			}
+		for _, name := range filter(n.servedPods, func(podName) bool { return f.isBeside() && n.isAbnormal() }) {
+			harmed[name] = holdfast.StateMissing
 		}
 		for _, pod := range n.Pods {
-			if !f.sparesAutoscalers(n) && (pod.State != holdfast.StateMissing || n.misses(pod)) {
-				harmed[podName{pod.Namespace, pod.Name}] = f.harmIn(pod.State)
+			switch name := (podName{pod.Namespace, pod.Name}); {
+			case f.Namespace != "" && pod.Namespace != f.Namespace:
+			case pod.State == holdfast.StateStale && !f.isBeside():
+				harmed[name] = holdfast.StateStale
+			case pod.State != holdfast.StateMissing || n.misses(pod):
+				harmed[name] = holdfast.StateMissing
 			}
 		}
 	}
 	return harmed
 }
 
-// misses reports whether a pod should have a value by now. One that has only just started is Missing through nobody's fault.
-func (n *node) misses(pod holdfast.PodDiagnosis) bool {
-	return pod.State == holdfast.StateMissing && (pod.LongMissing || n.lacksFreshValue())
+// first returns the zero value if no item matches.
+func first[T any](items []T, matches func(T) bool) (item T) {
+	if at := slices.IndexFunc(items, matches); at >= 0 {
+		item = items[at]
+	}
+	return item
 }
 
-func isStale(metrics *metav1.PartialObjectMetadata) bool {
-	return metrics.Annotations[holdfast.AnnotationStale] == "true"
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
+
+// isGone holds for an object that does not exist, or whose kind does not.
+func isGone(err error) bool { return isNotFound(err) || meta.IsNoMatchError(err) }
 
 func isNotFound(err error) bool { return client.Status(err) == http.StatusNotFound }
 

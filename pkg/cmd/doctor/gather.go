@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
@@ -20,16 +22,26 @@ const (
 type gatherer struct {
 	*facts
 	client *client.Client
-	// mu guards pods and workloadErrs, while several namespaces are read at once.
+	// kinds reads discovery when it is first called.
+	kinds func() (meta.RESTMapper, error)
+	// mu guards pods, targetsUnknown and workloadErrs, while several things are read at once.
 	mu sync.Mutex
 }
 
 func gather(ctx context.Context, c *client.Client, subject Subject) *facts {
 	ctx, cancel := context.WithTimeout(ctx, examinationTimeout)
 	defer cancel()
-	g := &gatherer{client: c, facts: &facts{Subject: subject, now: time.Now().UTC().Truncate(time.Second), workloadErrs: map[string]error{}}}
-	g.readAPIs(ctx)
+	g := &gatherer{client: c, facts: &facts{Subject: subject, now: time.Now().UTC().Truncate(time.Second), pods: map[string][]*pod{}, workloadErrs: map[string]error{}}}
+	g.kinds = sync.OnceValues(func() (meta.RESTMapper, error) {
+		groups, err := restmapper.GetAPIGroupResources(c.Discovery())
+		return restmapper.NewDiscoveryRESTMapper(groups), err
+	})
+	if g.HPAYAML != removeMirrors { // which must work with holdfast gone, and with no permission but to list HPAs
+		g.readAPIs(ctx)
+	}
 	switch {
+	case g.HPAYAML != "":
+		g.subjectErr = g.readAutoscalers(ctx)
 	case g.server == serverUnknown:
 	case g.Autoscaler != "":
 		g.readAutoscaler(ctx)

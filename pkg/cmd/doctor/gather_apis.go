@@ -42,25 +42,14 @@ func (a *api) isAvailable() bool { return meta.IsStatusConditionTrue(a.Status.Co
 // service is the one behind the group through which holdfast is asked.
 type service struct {
 	corev1.Service
-	endpoints     []discoveryv1.EndpointSlice
-	pods          []corev1.Pod
-	deployments   []appsv1.Deployment
-	arePodsListed bool
+	endpoints   []discoveryv1.EndpointSlice
+	pods        []*pod
+	deployments []appsv1.Deployment
 	// err is from reading the Service or its endpoints.
 	err, podsErr, deploymentsErr error
-	// logs has the end of the log of each pod that runs but is unready.
-	logs map[string]podLog
-}
-
-type podLog struct {
-	tail []byte
-	err  error
-}
-
-// customMetrics is what discovery says of custom.metrics.k8s.io.
-type customMetrics struct {
-	areHoldfasts bool
-	err          error
+	// logs has the end of the log of each pod that runs but is unready, and logErrs why not.
+	logs    map[*pod][]byte
+	logErrs map[*pod]error
 }
 
 // otherVersions returns those that holdfast may serve, but for the one through which it is asked.
@@ -72,7 +61,7 @@ func (g *gatherer) readAPI(ctx context.Context, version schema.GroupVersion) *ap
 	name := version.Version + "." + version.Group
 	a, err := client.Get[api](ctx, g.client, client.Query{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices", Name: name})
 	if err != nil {
-		a = &api{err: err}
+		return &api{name: name, err: err}
 	}
 	a.name, a.whose = name, serverOther
 	return a
@@ -89,23 +78,22 @@ func (g *gatherer) readAPIs(ctx context.Context) {
 	g.server = serverDown
 	if main.isAvailable() || main.err != nil && !isNotFound(main.err) {
 		var isHoldfast bool
-		if isHoldfast, main.answerErr = g.client.Serves(ctx, g.group); isHoldfast {
+		if isHoldfast, g.answerErr = g.client.Serves(ctx, g.group); isHoldfast {
 			g.server = serverHoldfast
-		} else if main.answerErr == nil {
+		} else if g.answerErr == nil {
 			g.server = serverOther
 		}
 	}
 	if main.Spec.Service.Name != "" {
 		g.readService(ctx, main.Spec.Service)
 	}
-	g.readCustomMetrics(ctx)
 	if main.err != nil && !isNotFound(main.err) {
 		return
 	}
 	for _, version := range g.otherVersions() {
 		a := g.readAPI(ctx, version)
 		g.apis[version] = a
-		if main.err == nil && a.Spec.Service == main.Spec.Service {
+		if a.err == nil && a.Spec.Service == main.Spec.Service {
 			a.whose = g.server
 		}
 		if a.isAvailable() && (version != holdfast.Custom || a.whose != serverOther) {
@@ -130,12 +118,20 @@ func (g *gatherer) ask(ctx context.Context, version schema.GroupVersion, whose s
 	return err
 }
 
+// readCustomMetrics follows the HPA, which asks only the preferred version.
 func (g *gatherer) readCustomMetrics(ctx context.Context) {
-	discovery, err := client.Get[metav1.APIResourceList](ctx, g.client, client.Query{Group: holdfast.Custom.Group, Version: holdfast.Custom.Version})
-	g.custom.areHoldfasts = err == nil && slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "pods/"+holdfast.CPUUsage })
-	if g.custom.err = err; isNotFound(err) {
-		_, g.custom.err = client.Get[metav1.APIGroup](ctx, g.client, client.Query{Group: holdfast.Custom.Group}) // Another server may have another version.
+	group, err := client.Get[metav1.APIGroup](ctx, g.client, client.Query{Group: holdfast.Custom.Group})
+	if g.customErr = err; err != nil {
+		return
 	}
+	version := schema.GroupVersion{Group: holdfast.Custom.Group, Version: group.PreferredVersion.Version}
+	if version == holdfast.Custom {
+		discovery, err := client.Get[metav1.APIResourceList](ctx, g.client, client.Query{Group: version.Group, Version: version.Version})
+		if g.customErr = err; err != nil || slices.ContainsFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Name == "pods/"+holdfast.CPUUsage }) {
+			return
+		}
+	}
+	g.adapter = g.readAPI(ctx, version)
 }
 
 func (g *gatherer) readService(ctx context.Context, ref serviceReference) {
@@ -154,28 +150,16 @@ func (g *gatherer) readService(ctx context.Context, ref serviceReference) {
 		return
 	}
 	selector := labels.FormatLabels(s.Spec.Selector)
-	s.pods, s.podsErr = client.List[corev1.Pod](ctx, g.client, client.Query{Version: "v1", Namespace: ref.Namespace, Resource: "pods", Labels: selector})
+	s.pods, s.podsErr = client.List[*pod](ctx, g.client, client.Query{Version: "v1", Namespace: ref.Namespace, Resource: "pods", Labels: selector})
 	s.deployments, s.deploymentsErr = client.List[appsv1.Deployment](ctx, g.client, client.Query{Group: "apps", Version: "v1", Namespace: ref.Namespace, Resource: "deployments", Labels: selector})
-	s.arePodsListed, s.logs = true, map[string]podLog{}
-	for _, pod := range s.pods {
-		if !isReady(&pod) && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }) {
-			s.logs[pod.Name] = g.readLog(ctx, &pod)
-		}
+	s.logs, s.logErrs = map[*pod][]byte{}, map[*pod]error{}
+	for _, p := range filter(s.pods, func(p *pod) bool { return !p.isReady() && slices.ContainsFunc(p.Status.ContainerStatuses, isRunning) }) {
+		// The timeout is short, because a log comes through a kubelet, which may be the very thing that hangs.
+		request := g.client.Request(logQuery(p)).Param("container", p.Spec.Containers[0].Name).Param("tailLines", "200").Timeout(5 * time.Second)
+		s.logs[p], s.logErrs[p] = request.DoRaw(ctx)
 	}
 }
 
-// logTimeout is short, because a log comes through a kubelet, which may be the very thing that hangs.
-const logTimeout = 5 * time.Second
-
-func (g *gatherer) readLog(ctx context.Context, pod *corev1.Pod) podLog {
-	request := g.client.Request(logQuery(pod)).Param("tailLines", "200").Timeout(logTimeout)
-	if len(pod.Spec.Containers) > 0 {
-		request.Param("container", pod.Spec.Containers[0].Name)
-	}
-	tail, err := request.DoRaw(ctx)
-	return podLog{tail, err}
-}
-
-func logQuery(pod *corev1.Pod) client.Query {
-	return client.Query{Version: "v1", Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "log"}
+func logQuery(p *pod) client.Query {
+	return client.Query{Version: "v1", Namespace: p.Namespace, Resource: client.Pods, Name: p.Name, Subresource: "log"}
 }

@@ -28,8 +28,8 @@ func (s nodeSet) sorted() []*node {
 	return slices.SortedFunc(maps.Values(s), func(a, b *node) int { return strings.Compare(a.name, b.name) })
 }
 
-func (g *gatherer) metrics(resource string) client.Query {
-	return client.Query{Group: g.group.Group, Version: g.group.Version, Resource: resource, As: client.Table}
+func (g *gatherer) metrics(resource, labels string) client.Query {
+	return client.Query{Group: g.group.Group, Version: g.group.Version, Resource: resource, Labels: labels, As: client.Table}
 }
 
 // readNodes reads every node that the selector picks, and the diagnosis of those that are not in good order.
@@ -42,14 +42,10 @@ func (g *gatherer) readNodes(ctx context.Context) {
 		}
 	})
 	if g.server != serverDown {
-		q := g.metrics("nodes")
-		q.Labels = g.NodeSelector
-		g.nodeMetricsErr = client.Each(ctx, g.client, q, func(metrics *metav1.PartialObjectMetadata, cells client.Cells) {
+		g.nodeMetricsErr = client.Each(ctx, g.client, g.metrics(client.Nodes, g.NodeSelector), func(metrics *metav1.PartialObjectMetadata, cells client.Cells) {
 			nodes.named(metrics.Name).observeMetrics(metrics, cells)
 		})
-	}
-	if g.hasNodeMetrics() {
-		g.readPodMetrics(ctx, g.metrics("pods"), nodes)
+		g.readPodMetrics(ctx, "", "", nodes)
 	}
 	g.nodes = nodes.sorted()
 	if g.server != serverHoldfast || g.nodeMetricsErr != nil {
@@ -57,10 +53,10 @@ func (g *gatherer) readNodes(ctx context.Context) {
 	}
 	// Of the nodes whose exporter is not ready, the text shows the first few of each kind.
 	shown := map[exporterKind]int{}
-	g.diagnoseAll(ctx, slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool {
+	g.diagnoseAll(ctx, filter(g.nodes, func(n *node) bool {
 		shown[n.exporter]++
 		isExample := n.exporter.state != "" && n.exporter.state != exporterReady && shown[n.exporter] <= maxListed
-		return !isExample && !n.inTrouble() && n.conditionThatIs(holdfast.ConditionType, corev1.ConditionTrue) == nil
+		return isExample || n.inTrouble() || n.condition(holdfast.ConditionType).Status == corev1.ConditionTrue
 	}))
 	if !g.viewLostSince().IsZero() && g.nodesErr == nil {
 		// holdfast has not heard that these are deleted, and takes their silence for a fault. It is still a witness to that.
@@ -69,30 +65,47 @@ func (g *gatherer) readNodes(ctx context.Context) {
 	}
 }
 
-func (f *facts) hasNodeMetrics() bool { return f.server != serverDown && f.nodeMetricsErr == nil }
-
-// readPodMetrics enters the pods of a list under their nodes. It adds the node of a stale pod only if all nodes are examined.
-func (g *gatherer) readPodMetrics(ctx context.Context, q client.Query, nodes nodeSet) {
+// readPodMetrics enters the selected pods of the Subject's namespace under their nodes. It adds the node of a stale pod only if all nodes are examined.
+func (g *gatherer) readPodMetrics(ctx context.Context, labels, fields string, nodes nodeSet) {
+	q := g.metrics(client.Pods, labels)
+	q.Namespace, q.Fields = g.Namespace, fields
 	g.podMetricsErr = client.Each(ctx, g.client, q, func(metrics *metav1.PartialObjectMetadata, cells client.Cells) {
-		name := cells.Text(holdfast.ColumnNode)
-		if n := nodes[name]; n != nil && (g.isBeside() || n.exporter.os == string(corev1.Windows) && n.exporter.state != exporterReady) {
-			n.servedPods = append(n.servedPods, podName{metrics.Namespace, metrics.Name})
-		}
-		switch {
-		case !isStale(metrics), g.NodeSelector != "" && nodes[name] == nil:
-		case name == "":
-			g.unplaced++
-		default:
-			pod := holdfast.PodDiagnosis{Namespace: metrics.Namespace, Name: metrics.Name}
-			pod.State, pod.Reason, pod.StaleSince = stateOf(metrics)
+		name, pod := cells.Text(holdfast.ColumnNode), holdfast.PodDiagnosis{Namespace: metrics.Namespace, Name: metrics.Name}
+		pod.State, pod.Reason, pod.StaleSince = stateOf(metrics)
+		if pod.State == holdfast.StateStale && (nodes[name] != nil || g.NodeSelector == "") {
 			nodes.named(name).Pods = append(nodes.named(name).Pods, pod)
+		}
+		if n := nodes[name]; n != nil {
+			n.servedPods = append(n.servedPods, podName{pod.Namespace, pod.Name})
 		}
 	})
 }
 
+// readNodesOf finds out how some running pods stand. Their metrics are enough to tell that, for a user who may read no diagnosis.
+func (g *gatherer) readNodesOf(ctx context.Context, pods []*pod, labels, fields string) {
+	if g.server != serverHoldfast || len(pods) == 0 {
+		return
+	}
+	nodes := nodeSet{}
+	for _, p := range pods {
+		nodes.named(p.Spec.NodeName)
+	}
+	g.readPodMetrics(ctx, labels, fields, nodes)
+	g.nodes = nodes.sorted()
+	g.diagnoseAll(ctx, g.nodes)
+	// A diagnosis says nothing of a pod that holdfast has not heard of.
+	for _, p := range pods {
+		if n := nodes[p.Spec.NodeName]; g.podMetricsErr == nil && !slices.Contains(n.servedPods, p.key()) && n.pod(p.key()).State == "" {
+			n.Pods = append(n.Pods, holdfast.PodDiagnosis{Namespace: p.Namespace, Name: p.Name, State: holdfast.StateMissing})
+		}
+	}
+	// A Node only adds whether it is Ready, so it need not be readable.
+	forEach(ctx, filter(g.nodes, (*node).isAbnormal), func(n *node) { _ = g.readConditions(ctx, n) })
+}
+
 // stateOf reads the marks on a value. A time that cannot be read is zero, which means unknown.
 func stateOf(metrics *metav1.PartialObjectMetadata) (holdfast.State, holdfast.Reason, time.Time) {
-	if !isStale(metrics) {
+	if metrics.Annotations[holdfast.AnnotationStale] != "true" {
 		return holdfast.StateFresh, "", time.Time{}
 	}
 	since, _ := time.Parse(time.RFC3339, metrics.Annotations[holdfast.AnnotationStaleSince])
@@ -107,9 +120,7 @@ func (n *node) observeNode(object *corev1.Node) {
 func (n *node) observeMetrics(metrics *metav1.PartialObjectMetadata, cells client.Cells) {
 	n.State, n.Reason, n.StaleSince = stateOf(metrics)
 	n.exporter = exporterKind{metrics.Labels[corev1.LabelOSStable], cells.Text(holdfast.ColumnExporter)}
-	// The first release has no Problem column. There, only the other two show that a fresh node is not well.
-	n.hasProblem = cells.Text(holdfast.ColumnProblem) != "" ||
-		metrics.Annotations[holdfast.AnnotationCPUUnreliable] == "true" || strings.EqualFold(cells.Text(holdfast.ColumnSource), "cadvisor")
+	n.hasProblem = cells.Text(holdfast.ColumnProblem) != ""
 }
 
 // readNode reads one node in full, whether or not it seems to be in trouble.
@@ -120,10 +131,8 @@ func (g *gatherer) readNode(ctx context.Context) {
 		return
 	}
 	g.nodesErr = g.readConditions(ctx, n)
-	if g.isBeside() && g.server == serverHoldfast {
-		q := g.metrics("pods")
-		q.Fields = "spec.nodeName=" + n.name
-		g.readPodMetrics(ctx, q, nodeSet{n.name: n})
+	if g.server == serverHoldfast && g.isBeside() {
+		g.readPodMetrics(ctx, "", "spec.nodeName="+n.name, nodeSet{n.name: n})
 	}
 	if g.server == serverHoldfast {
 		g.diagnoseAll(ctx, g.nodes)
@@ -145,7 +154,7 @@ func (g *gatherer) diagnoseAll(ctx context.Context, nodes []*node) {
 	if slices.ContainsFunc(nodes, func(n *node) bool { return !isNotFound(n.err) }) {
 		return
 	}
-	q := g.metrics("nodes")
+	q := g.metrics(client.Nodes, "")
 	q.As = client.Metadata
 	served, err := client.Get[metav1.PartialObjectMetadataList](ctx, g.client, q)
 	if g.witness.err = err; err == nil && len(served.Items) > 0 {

@@ -3,151 +3,176 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"maps"
+	"encoding/json"
 	"slices"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cmd/client"
 )
-
-func (f *facts) autoscalerQuery() client.Query {
-	return client.Query{Group: "autoscaling", Version: "v2", Namespace: f.Namespace, Resource: client.Autoscalers, Name: f.Autoscaler}
-}
-
-// coversAllAutoscalers reports whether the Subject has them all, and not only those with pods on some nodes.
-func (f *facts) coversAllAutoscalers() bool { return f.Node == "" && f.NodeSelector == "" }
 
 func (g *gatherer) noteFailure(resource string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err != nil && !isNotFound(err) {
+	if err != nil && !isGone(err) {
 		g.workloadErrs[resource] = err
 	}
 }
 
 func (g *gatherer) readPod(ctx context.Context) {
-	p, err := client.Get[pod](ctx, g.client, client.Query{Version: "v1", Namespace: g.Namespace, Resource: "pods", Name: g.Pod})
-	if g.subjectErr = err; err == nil {
-		g.pods = []*pod{p}
-		g.readNodesOf(ctx, g.pods)
+	p, err := client.Get[pod](ctx, g.client, client.Query{Version: "v1", Namespace: g.Namespace, Resource: client.Pods, Name: g.Pod})
+	if g.subjectErr = err; err == nil && p.Status.Phase == corev1.PodRunning {
+		g.readNodesOf(ctx, []*pod{p}, "", "metadata.name="+p.Name)
 	}
+	g.pods[g.Namespace] = []*pod{p}
+}
+
+// readAutoscalers reads the one that the Subject names, or else all in its namespace.
+func (g *gatherer) readAutoscalers(ctx context.Context) (err error) {
+	q := client.Query{Group: "autoscaling", Version: "v2", Namespace: g.Namespace, Resource: client.Autoscalers, Name: g.Autoscaler}
+	if q.Name == "" {
+		g.autoscalers, err = client.List[*autoscaler](ctx, g.client, q)
+	} else if a, getErr := client.Get[autoscaler](ctx, g.client, q); getErr == nil {
+		g.autoscalers = []*autoscaler{a}
+	} else {
+		return getErr
+	}
+	for _, a := range g.autoscalers {
+		a.originals, a.mirrors = usageMetrics(a.Spec.Metrics)
+	}
+	if g.HPAYAML != removeMirrors && len(g.autoscalers) > 0 {
+		g.readCustomMetrics(ctx)
+	}
+	return err
 }
 
 func (g *gatherer) readAutoscaler(ctx context.Context) {
-	a, err := client.Get[autoscaler](ctx, g.client, g.autoscalerQuery())
-	if g.subjectErr = err; err != nil {
+	if g.subjectErr = g.readAutoscalers(ctx); g.subjectErr != nil || !g.autoscalers[0].measuresUsage() {
 		return
 	}
-	g.autoscalers = []*autoscaler{a}
-	if len(a.usageMetrics()) == 0 {
+	a := g.autoscalers[0]
+	if a.scale, a.err = g.readScale(ctx, a); a.err != nil || a.scale.Spec.Replicas == 0 || a.scale.Status.Selector == "" {
 		return
 	}
-	// Only the HPA's status tells whether 0 replicas are its own doing.
-	if a.scale, a.err = g.readScale(ctx, a); a.err == nil && a.scale.Spec.Replicas > 0 && a.scale.Status.Selector != "" {
-		a.pods, a.err = client.List[*pod](ctx, g.client, client.Query{Version: "v1", Namespace: a.Namespace, Resource: "pods", Labels: a.scale.Status.Selector})
-		g.readNodesOf(ctx, a.running())
-	}
+	a.pods, a.err = g.readPods(ctx, client.Query{Namespace: a.Namespace, Labels: a.scale.Status.Selector})
+	g.readNodesOf(ctx, a.running(), a.scale.Status.Selector, "")
+	g.askAsHPA(ctx, a)
 }
 
-// readNodesOf diagnoses the nodes of some pods.
-func (g *gatherer) readNodesOf(ctx context.Context, pods []*pod) {
-	nodes := nodeSet{}
-	for _, p := range pods {
-		if p.Status.Phase == corev1.PodRunning {
-			nodes.named(p.Spec.NodeName)
-		}
-	}
-	if g.server == serverHoldfast && len(nodes) > 0 {
-		g.nodes = nodes.sorted()
-		g.diagnoseAll(ctx, g.nodes)
-	}
-}
-
-// readWorkloads reads the namespaces that the nodes harm, or could. What cannot be read costs only its own part.
+// readWorkloads reads the namespaces and the HPAs that the Subject covers, or that its nodes harm. What cannot be read costs only its own part.
 func (g *gatherer) readWorkloads(ctx context.Context) {
-	harmed := g.harmedPods()
-	if g.SkipWorkloads || !g.hasNodeMetrics() || len(harmed) == 0 && !g.coversAllAutoscalers() {
+	harmed, namespaces := g.harmedPods(), sets.New[string]()
+	if g.SkipWorkloads || len(harmed) == 0 && !g.coversAllAutoscalers() {
 		return
 	}
-	var err error
-	g.autoscalers, err = client.List[*autoscaler](ctx, g.client, g.autoscalerQuery())
-	g.noteFailure("autoscalers", err)
-	worst := map[string]harm{} // by namespace
-	for name, h := range harmed {
-		worst[name.namespace] = max(worst[name.namespace], h)
+	g.noteFailure("autoscalers", g.readAutoscalers(ctx))
+	active := filter(g.autoscalers, func(a *autoscaler) bool { return a.measuresUsage() && !a.isOff() })
+	for name := range harmed {
+		namespaces.Insert(name.namespace)
 	}
-	forEach(ctx, slices.Collect(maps.Keys(worst)), func(namespace string) {
-		concerned := slices.DeleteFunc(slices.Clone(g.autoscalers), func(a *autoscaler) bool {
-			return a.Namespace != namespace || a.isOff() || !a.usesResourceMetrics() || worst[namespace] == exposed && len(a.missingMirrors()) == 0
-		})
-		if worst[namespace] > exposed || len(concerned) > 0 {
-			g.readNamespace(ctx, namespace, concerned)
+	for _, a := range filter(active, func(*autoscaler) bool { return g.coversAllAutoscalers() }) {
+		namespaces.Insert(a.Namespace)
+	}
+	forEach(ctx, namespaces.UnsortedList(), func(namespace string) {
+		pods, err := g.readPods(ctx, client.Query{Namespace: namespace, Fields: "status.phase=Running", As: client.Metadata})
+		g.noteFailure("pods", err)
+		for _, p := range pods {
+			p.Status.Phase = corev1.PodRunning
 		}
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.pods[namespace] = filter(pods, (*pod).isRunning)
 	})
-}
-
-func (g *gatherer) readNamespace(ctx context.Context, namespace string, autoscalers []*autoscaler) {
-	pods, err := client.List[*pod](ctx, g.client, client.Query{Version: "v1", Namespace: namespace, Resource: "pods", Fields: "status.phase=Running", As: client.Metadata})
-	if g.noteFailure("pods", err); err != nil {
-		return
-	}
-	pods = slices.DeleteFunc(pods, func(p *pod) bool { return p.DeletionTimestamp != nil }) // as the HPA does
-	g.readOwners(ctx, namespace, pods)
-	for _, a := range autoscalers {
-		a.scale, err = g.readScale(ctx, a)
-		if g.noteFailure("scale", err); err != nil {
-			continue
+	isHarmed := func(p *pod) bool { return harmed[p.key()] != "" }
+	forEach(ctx, active, func(a *autoscaler) {
+		// A scale costs a request. So it is not read if the target's own pods are known, and the nodes harm none.
+		own := filter(g.pods[a.Namespace], a.owns)
+		if !namespaces.Has(a.Namespace) || !g.coversAllAutoscalers() && len(own) > 0 && !slices.ContainsFunc(own, isHarmed) {
+			return
+		}
+		a.scale, a.err = g.readScale(ctx, a)
+		if g.noteFailure("scale", a.err); a.err != nil {
+			return
 		}
 		// If it has no usable selector, the HPA's own status says so.
 		if selector, err := labels.Parse(a.scale.Status.Selector); err == nil && !selector.Empty() {
-			a.pods = slices.DeleteFunc(slices.Clone(pods), func(p *pod) bool { return !selector.Matches(labels.Set(p.Labels)) })
+			a.pods = filter(g.pods[a.Namespace], func(p *pod) bool { return selector.Matches(labels.Set(p.Labels)) })
 		}
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.pods = append(g.pods, pods...)
+	})
+	// Any answer tells whether holdfast can read targets, so one is asked for even if no pod is harmed.
+	witness := first(active, func(a *autoscaler) bool { return len(a.pods) > 0 })
+	forEach(ctx, filter(active, func(a *autoscaler) bool { return a == witness || slices.ContainsFunc(a.pods, isHarmed) }), func(a *autoscaler) { g.askAsHPA(ctx, a) })
 }
 
-// readOwners sets the pods' workloads. If ReplicaSets cannot be read, each stands for its Deployment.
-func (g *gatherer) readOwners(ctx context.Context, namespace string, pods []*pod) {
+// readPods reads pods and their workloads. If ReplicaSets cannot be read, each stands for its Deployment.
+func (g *gatherer) readPods(ctx context.Context, q client.Query) ([]*pod, error) {
+	q.Version, q.Resource = "v1", client.Pods
+	pods, err := client.List[*pod](ctx, g.client, q)
 	above := map[client.Owner]client.Owner{}
-	q := client.Query{Group: "apps", Version: "v1", Namespace: namespace, Resource: "replicasets"}
-	g.noteFailure("replicasets", client.EachMetadata(ctx, g.client, q, func(set *metav1.ObjectMeta) {
-		above[client.Owner{Namespace: namespace, Kind: "ReplicaSet", Name: set.Name}] = client.OwnerOf("ReplicaSet", set)
+	sets := client.Query{Group: "apps", Version: "v1", Namespace: q.Namespace, Resource: "replicasets"}
+	g.noteFailure("replicasets", client.EachMetadata(ctx, g.client, sets, func(set *metav1.ObjectMeta) {
+		above[client.Owner{Namespace: q.Namespace, Kind: "ReplicaSet", Name: set.Name}] = client.OwnerOf("ReplicaSet", set)
 	}))
 	for _, p := range pods {
 		owner := client.OwnerOf("Pod", &p.ObjectMeta)
 		p.workload = cmp.Or(above[owner], owner)
 	}
+	return pods, err
 }
 
-// readScale reads the scale subresource of an HPA's target, of whatever kind that is. Its selector is how the HPA finds its pods.
+// readScale reads the scale subresource of an HPA's target, whose selector is how the HPA finds its pods. Like the HPA, it ignores the target's version.
 func (g *gatherer) readScale(ctx context.Context, a *autoscaler) (*autoscalingv1.Scale, error) {
-	target := a.Spec.ScaleTargetRef
-	version := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
-	q := client.Query{Group: version.Group, Version: version.Version}
-	discovery, err := client.Get[metav1.APIResourceList](ctx, g.client, q)
-	if isNotFound(err) && q.Group != "" {
-		// The HPA goes by group and kind, so it still works when the version is no longer served.
-		if group, groupErr := client.Get[metav1.APIGroup](ctx, g.client, client.Query{Group: q.Group}); groupErr == nil {
-			q.Version = group.PreferredVersion.Version
-			discovery, err = client.Get[metav1.APIResourceList](ctx, g.client, q)
-		}
+	kinds, err := g.kinds()
+	if err != nil {
+		return nil, g.client.Failed(client.Query{}, err)
 	}
+	target := a.Spec.ScaleTargetRef
+	mapping, err := kinds.RESTMapping(schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind())
 	if err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(discovery.APIResources, func(r metav1.APIResource) bool { return r.Kind == target.Kind && !strings.Contains(r.Name, "/") })
-	if at < 0 {
-		return nil, apierrors.NewNotFound(schema.GroupResource{Group: version.Group, Resource: target.Kind}, target.Name)
+	r := mapping.Resource
+	return client.Get[autoscalingv1.Scale](ctx, g.client, client.Query{Group: r.Group, Version: r.Version, Namespace: a.Namespace, Resource: r.Resource, Name: target.Name, Subresource: "scale"})
+}
+
+// askAsHPA sends the HPA's own queries, to whichever servers it asks.
+func (g *gatherer) askAsHPA(ctx context.Context, a *autoscaler) {
+	ask := func(source string, version schema.GroupVersion, path ...string) {
+		var list struct {
+			Items []struct{ Metadata, DescribedObject struct{ Name string } }
+		}
+		// The path is a suffix, since a Query's list comes in pages, and the HPA's does not.
+		result := g.client.Request(client.Query{Group: version.Group, Version: version.Version}).Suffix(append([]string{"namespaces", a.Namespace, client.Pods}, path...)...).
+			Param("labelSelector", a.scale.Status.Selector).SetHeader("User-Agent", holdfast.AsHPA).Do(ctx)
+		body, _ := result.Raw() // Error has the server's own words.
+		got, given := answer{source: source}, sets.New[string]()
+		if err := cmp.Or(result.Error(), json.Unmarshal(body, &list)); err != nil {
+			got.err = g.client.Failed(client.Query{Group: version.Group, Namespace: a.Namespace, Resource: client.Pods}, err)
+		}
+		for _, item := range list.Items {
+			given.Insert(item.Metadata.Name, item.DescribedObject.Name)
+		}
+		got.lacking = len(filter(a.running(), func(p *pod) bool { return got.err == nil && !given.Has(p.Name) }))
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for _, warning := range result.Warnings() {
+			if strings.HasPrefix(warning.Text, holdfast.TargetsUnknown) {
+				g.targetsUnknown = warning.Text
+			} else {
+				got.warnings = append(got.warnings, warning.Text)
+			}
+		}
+		a.answers = append(a.answers, got)
 	}
-	q.Namespace, q.Resource, q.Name, q.Subresource = a.Namespace, discovery.APIResources[at].Name, target.Name, "scale"
-	return client.Get[autoscalingv1.Scale](ctx, g.client, q)
+	ask(holdfast.Standard.Group, holdfast.Standard)
+	if len(a.mirrors) > 0 && g.isBeside() {
+		ask(a.mirrors[0].name, holdfast.Custom, "*", a.mirrors[0].name)
+	}
 }

@@ -29,7 +29,7 @@ func onExporters() cluster {
 	now := time.Now()
 	return cluster{
 		pathNodes:       items("a", "b", "outside", "virtual"),
-		pathNodeMetrics: table(entry{name: "a", exporter: "CollectorDisabled"}, entry{name: "b", source: "cadvisor", exporter: "Ready"}),
+		pathNodeMetrics: table(entry{name: "a", exporter: "CollectorDisabled"}, entry{name: "b", problem: "RuntimeHung", exporter: "Ready"}),
 		pathDiagnosis("a"): encoded(holdfast.Diagnosis{State: holdfast.StateFresh, Exporter: &holdfast.ExporterDiagnosis{
 			CheckedAt: now.Add(-time.Minute), Finding: holdfast.Finding{Cause: "CollectorDisabled", Explanation: "It lacks one.", Fix: "Turn it on.", Detail: "status 400"},
 		}}),
@@ -48,10 +48,19 @@ func withLostView() cluster {
 	}
 }
 
+func notReady() cluster {
+	return cluster{
+		pathNodes + "/a":   encoded(nodeThatIs("a", corev1.ConditionUnknown, "NodeStatusUnknown")),
+		pathDiagnosis("a"): encoded(holdfast.Diagnosis{Node: "a", OS: "linux", State: holdfast.StateMissing, Finding: holdfast.Finding{Cause: holdfast.CauseUnreachable, Explanation: "It is silent."}}),
+	}
+}
+
 func TestGoldenReports(t *testing.T) {
 	web := Subject{Namespace: "shop", Autoscaler: "web"}
 	var allJSON strings.Builder
 	synctest.Test(t, func(t *testing.T) {
+		fromHelm := newWorld()
+		fromHelm.web().Annotations = map[string]string{"meta.helm.sh/release-name": "shop"}
 		for name, test := range map[string]struct {
 			subject Subject
 			changes cluster
@@ -60,12 +69,14 @@ func TestGoldenReports(t *testing.T) {
 			"down":         {Subject{}, crashing()},
 			"exporters":    {Subject{}, onExporters()},
 			"lost-view":    {Subject{}, withLostView()},
-			"wedge-nodes":  {Subject{SkipWorkloads: true}, newWorld().wedge().cluster()},
-			"wedge":        {Subject{}, newWorld().wedge().cluster()},
-			"wedge-node":   {Subject{Node: "b"}, newWorld().wedge().cluster()},
-			"wedge-pod":    {Subject{Namespace: "shop", Pod: "web-3"}, newWorld().wedge().cluster()},
-			"wedge-hpa":    {web, newWorld().wedge().cluster()},
+			"wedge-nodes":  {Subject{SkipWorkloads: true}, newWorld().wedge().estimating().cluster()},
+			"wedge":        {Subject{}, newWorld().wedge().estimating().cluster()},
+			"wedge-node":   {Subject{Node: "b"}, newWorld().wedge().estimating().cluster()},
+			"wedge-pod":    {Subject{Namespace: "shop", Pod: "web-3"}, newWorld().wedge().estimating().cluster()},
+			"wedge-hpa":    {web, newWorld().wedge().estimating().cluster()},
 			"beside-wedge": {Subject{}, withCustomMetrics(newWorld().wedge().besideAnother())},
+			"beside-helm":  {web, withCustomMetrics(fromHelm.besideAnother())},
+			"not-ready":    {Subject{Node: "a", SkipWorkloads: true}, notReady()},
 			"beside-hpa":   {web, withCustomMetrics(newWorld().besideAnother())},
 		} {
 			c := healthyCluster()

@@ -36,20 +36,19 @@ func judge(f *facts) *Report {
 	for _, resource := range slices.Sorted(maps.Keys(f.workloadErrs)) {
 		j.unread("Workloads", f.workloadErrs[resource])
 	}
+	if f.targetsUnknown != "" {
+		j.fail("Autoscaling", f.targetsUnknown, "Grant that to holdfast's service account, or read its log. Until then an HPA loses a wedged node's pods, as with metrics-server.")
+	}
 	j.report.Verdict = j.report.verdict()
 	return j.report
 }
 
-func (j judgement) pass(subject, detail string) {
-	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Healthy, Detail: detail})
-}
+func (j judgement) record(checks ...Check) { j.report.Checks = append(j.report.Checks, checks...) }
 
-func (j judgement) fail(subject, detail, fix string) {
-	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Degraded, Detail: detail, Fix: fix})
-}
-
+func (j judgement) pass(subject, detail string)      { j.record(Check{subject, Healthy, detail, ""}) }
+func (j judgement) fail(subject, detail, fix string) { j.record(Check{subject, Degraded, detail, fix}) }
 func (j judgement) cannotTell(subject, detail, fix string) {
-	j.report.Checks = append(j.report.Checks, Check{Subject: subject, Verdict: Unknown, Detail: detail, Fix: fix})
+	j.record(Check{subject, Unknown, detail, fix})
 }
 
 func (j judgement) hint(text string) {
@@ -63,11 +62,14 @@ func (j judgement) unread(subject string, err error) {
 	j.cannotTell(subject, err.Error(), fixForRead(err))
 }
 
-// unanswered is unread for holdfast's own API.
+// unanswered is unread for a metrics API. kube-apiserver has accepted the user by then, so a 401 is about its own credentials.
 func (j judgement) unanswered(subject string, err error) {
-	if isServersFault(err) {
-		j.fail(subject, err.Error(), "Check that holdfast is installed and running, and that kube-apiserver can reach it.")
-	} else {
+	switch {
+	case client.Status(err) == http.StatusUnauthorized:
+		j.fail(subject, err.Error(), fixFrontProxy)
+	case isServersFault(err):
+		j.fail(subject, err.Error(), "Check that its server is installed and running, and that kube-apiserver can reach it.")
+	default:
 		j.unread(subject, err)
 	}
 }
@@ -90,8 +92,5 @@ func (j judgement) hasSubject(subject string) bool {
 }
 
 func fixForRead(err error) string {
-	if client.Status(err) == http.StatusForbidden {
-		return client.Fix(err) + " The chart's ClusterRole holdfast-doctor grants all that doctor reads."
-	}
-	return client.Fix(err)
+	return client.Fix(err) + only(client.Status(err) == http.StatusForbidden, " The chart's ClusterRole holdfast-doctor grants all that doctor reads.")
 }

@@ -1,8 +1,6 @@
 package doctor
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -37,8 +35,11 @@ func (j judgement) judgeHoldfast() {
 		j.unread(subject, j.witness.err)
 	}
 	if since := j.report.ClusterViewLostSince; j.viewIsLost() {
-		j.fail(subject, "out of date since "+since.UTC().Format(time.RFC3339)+", for "+span(since, j.now)+", so newer pods and nodes have no metrics",
+		j.fail(subject, "out of date since "+utc(since)+", for "+span(since, j.now)+", so newer pods and nodes have no metrics",
 			holdfast.CauseViewOutOfDate.Info().Kubelet.Fix)
+	}
+	if why := j.anyDiagnosis(func(n *node) bool { return n.ConditionLeaderless != "" }).ConditionLeaderless; why != "" {
+		j.fail("Node condition "+holdfast.ConditionType, "is turned on, but no replica writes it", why)
 	}
 }
 
@@ -50,14 +51,11 @@ func (j judgement) judgeNodes() {
 	if j.nodeMetricsErr != nil {
 		j.unanswered("Node metrics", j.nodeMetricsErr)
 	}
-	if j.unplaced > 0 {
-		j.fail("Pod metrics", fmt.Sprintf("%d stale, on nodes that the server did not name", j.unplaced), "Run: kubectl get podmetrics -A")
-	}
 	j.judgeHoldfast()
 	for _, n := range j.nodes {
 		j.judgeCondition(n)
 	}
-	if !j.hasNodeMetrics() {
+	if j.server == serverDown || j.nodeMetricsErr != nil {
 		return
 	}
 	counts := &NodeCounts{}
@@ -129,8 +127,16 @@ func (j judgement) addProblem(n *node) {
 	case n.Cause == "":
 		finding = holdfast.Finding{Cause: causeUndiagnosed, Explanation: "holdfast names no cause.", Fix: "Ask again after one --metric-resolution."}
 	}
+	ready := n.condition(corev1.NodeReady).Status
+	problem := Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix, NotReady: ready != "" && ready != corev1.ConditionTrue}
+	if problem.NotReady {
+		problem.Explanation = "The Node is NotReady. " + problem.Explanation
+	}
+	if problem.NotReady && (problem.Cause == holdfast.CauseUnreachable || problem.Cause == holdfast.CauseNoAnswer) { // Silence is then no sign of the network.
+		problem.Fix = "Check that the machine and its kubelet run. If the machine is gone for good, delete its Node."
+	}
 	share := AffectedNode{
-		Name: n.name, State: n.State, Reason: n.Reason, StaleSince: n.StaleSince, Address: n.Address,
+		Name: n.name, Detail: finding.Detail, State: n.State, Reason: n.Reason, StaleSince: n.StaleSince, Address: n.Address,
 		DegradedSince: n.DegradedSince, Source: n.Source, ConditionHeldBack: n.ConditionHeldBack,
 	}
 	for _, pod := range n.Pods {
@@ -140,22 +146,21 @@ func (j judgement) addProblem(n *node) {
 		if pod.State == holdfast.StateWithheld {
 			share.WithheldPods++
 		}
-		if pod.LongMissing {
+		if n.misses(pod) {
 			share.MissingPods++
 		}
 	}
-	j.report.Problems = withNode(j.report.Problems, finding, share)
+	j.report.Problems = withNode(j.report.Problems, problem, share)
 }
 
-// withNode adds a node to the problem that has its finding.
-func withNode(problems []Problem, finding holdfast.Finding, node AffectedNode) []Problem {
+// withNode adds a node to the one of the problems that has the same words.
+func withNode(problems []Problem, problem Problem, node AffectedNode) []Problem {
 	at := slices.IndexFunc(problems, func(known Problem) bool {
-		return known.Cause == finding.Cause && known.Explanation == finding.Explanation && known.Fix == finding.Fix
+		return known.Cause == problem.Cause && known.Explanation == problem.Explanation && known.Fix == problem.Fix
 	})
 	if at < 0 {
-		at, problems = len(problems), append(problems, Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix})
+		at, problems = len(problems), append(problems, problem)
 	}
-	node.Detail = finding.Detail
 	problems[at].Nodes = append(problems[at].Nodes, node)
 	return problems
 }
@@ -168,8 +173,8 @@ func (j judgement) judgeCondition(n *node) {
 		return outage.End.IsZero() || j.now.Sub(outage.End) < removalOverdue
 	})
 	evidence, fix := "", "Run: "
-	switch condition := n.conditionThatIs(holdfast.ConditionType, corev1.ConditionTrue); {
-	case condition == nil:
+	switch condition := n.condition(holdfast.ConditionType); {
+	case condition.Status != corev1.ConditionTrue:
 		return
 	case j.now.Sub(condition.LastHeartbeatTime.Time) > heartbeatOverdue:
 		evidence = "no holdfast has renewed it for over " + duration.HumanDuration(heartbeatOverdue)
@@ -187,21 +192,21 @@ func (j judgement) judgeCondition(n *node) {
 
 // judgeExporters gives a node that was not diagnosed the words of an earlier one of its kind.
 func (j judgement) judgeExporters() {
-	found, words := &Exporters{}, map[exporterKind]holdfast.Finding{}
+	found, problems := &Exporters{}, map[exporterKind]Problem{}
 	for _, n := range j.nodes {
 		kind, share := n.exporter, AffectedNode{Name: n.name, State: n.State}
 		switch own := n.Exporter; {
 		case own != nil && own.Ready, own == nil && kind.state == exporterReady:
 			found.Ready++
 		case own != nil:
-			share.CheckedAt = own.CheckedAt
-			found.Unready = withNode(found.Unready, own.Finding, share)
-			if string(own.Cause) == kind.state {
-				words[kind] = holdfast.Finding{Cause: own.Cause, Explanation: own.Explanation, Fix: own.Fix}
-			}
+			share.CheckedAt, share.Detail, kind.state = own.CheckedAt, own.Detail, string(own.Cause)
+			problems[kind] = Problem{Cause: own.Cause, Explanation: own.Explanation, Fix: own.Fix}
+			found.Unready = withNode(found.Unready, problems[kind], share)
 		case kind.state != "":
-			words[kind] = cmp.Or(words[kind], holdfast.Finding{Cause: holdfast.Cause(kind.state), Explanation: "The exporter is not ready.", Fix: "Run: holdfast doctor " + n.name})
-			found.Unready = withNode(found.Unready, words[kind], share)
+			if problems[kind].Cause == "" {
+				problems[kind] = Problem{Cause: holdfast.Cause(kind.state), Explanation: "The exporter is not ready.", Fix: "Run: holdfast doctor " + n.name}
+			}
+			found.Unready = withNode(found.Unready, problems[kind], share)
 		default:
 			j.hintAtExporter(n)
 		}

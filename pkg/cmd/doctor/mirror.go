@@ -1,12 +1,9 @@
 package doctor
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -35,83 +32,122 @@ var mirrorNames = map[usage]string{
 
 func (u usage) mirrorName() string { return mirrorNames[usage{u.resource, "", u.ofRequest}] }
 
-// usageMetric is one of an HPA's Resource or ContainerResource metrics, or a mirror: one of holdfast's custom metrics.
-type usageMetric struct {
+// metric is one of an HPA's. It has a usage only if it is a Resource or ContainerResource metric,
+// which is called an original, or one of holdfast's custom metrics, which is called a mirror.
+type metric struct {
+	name string
 	usage
 	isMirror bool
-	// index is its place in the spec.
-	index  int
-	target autoscalingv2.MetricTarget
+	// target is set only for a metric of the pods. It is in percent for a share of the request.
+	target resource.Quantity
 }
 
-func (a *autoscaler) usageMetrics() (found []usageMetric) {
-	for i, spec := range a.Spec.Metrics {
-		if m := spec.Resource; m != nil {
-			found = append(found, usageMetric{usage{m.Name, "", m.Target.AverageUtilization != nil}, false, i, m.Target})
-		}
-		if m := spec.ContainerResource; m != nil {
-			found = append(found, usageMetric{usage{m.Name, m.Container, m.Target.AverageUtilization != nil}, false, i, m.Target})
-		}
+func metricOf(spec autoscalingv2.MetricSpec) (m metric) {
+	var target autoscalingv2.MetricTarget
+	switch {
+	case spec.Resource != nil:
+		m.name, m.resource, target = string(spec.Resource.Name), spec.Resource.Name, spec.Resource.Target
+	case spec.ContainerResource != nil:
+		m.resource, m.container, target = spec.ContainerResource.Name, spec.ContainerResource.Container, spec.ContainerResource.Target
+		m.name = string(m.resource) + " of container " + m.container
+	case spec.Pods != nil:
+		m.name, target = spec.Pods.Metric.Name, spec.Pods.Target
 		for u, name := range mirrorNames {
-			if m := spec.Pods; m != nil && m.Metric.Name == name {
-				if m.Metric.Selector != nil {
-					u.container = m.Metric.Selector.MatchLabels[holdfast.ContainerLabel]
-				}
-				found = append(found, usageMetric{u, true, i, m.Target})
+			if name == m.name {
+				m.usage, m.isMirror = u, true
 			}
 		}
+		m.container = cmp.Or(spec.Pods.Metric.Selector, &metav1.LabelSelector{}).MatchLabels[holdfast.ContainerLabel]
+	case spec.Object != nil:
+		m.name = spec.Object.Metric.Name
+	case spec.External != nil:
+		m.name = spec.External.Metric.Name
 	}
-	return found
+	// The HPA goes by which field is set, whatever the target's type says.
+	if target.AverageValue != nil {
+		m.target = *target.AverageValue
+	} else if target.AverageUtilization != nil {
+		m.ofRequest, m.target = true, *resource.NewQuantity(int64(*target.AverageUtilization), resource.DecimalSI)
+	}
+	return m
 }
 
-func (a *autoscaler) usesResourceMetrics() bool {
-	return slices.ContainsFunc(a.usageMetrics(), func(m usageMetric) bool { return !m.isMirror })
-}
+func (m metric) targetText() string { return m.target.String() + only(m.ofRequest && !m.isMirror, "%") }
 
-// missingMirrors returns a mirror, with the same target, for each metric that has none yet.
-func (a *autoscaler) missingMirrors() (mirrors []autoscalingv2.MetricSpec) {
-	metrics := a.usageMetrics()
-	for _, m := range metrics {
-		if m.mirrorName() == "" || slices.ContainsFunc(metrics, func(other usageMetric) bool { return other.isMirror && other.usage == m.usage }) {
-			continue
-		}
-		mirror := &autoscalingv2.PodsMetricSource{
-			Metric: autoscalingv2.MetricIdentifier{Name: m.mirrorName()},
-			Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: m.target.AverageValue},
-		}
-		if m.ofRequest {
-			mirror.Target.AverageValue = resource.NewQuantity(int64(*m.target.AverageUtilization), resource.DecimalSI)
-		}
-		if m.container != "" {
-			mirror.Metric.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{holdfast.ContainerLabel: m.container}}
-		}
-		mirrors = append(mirrors, autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: mirror})
-	}
-	return mirrors
-}
-
-// patchCommand only appends. Its two tests make it fail, and change nothing, when it is
-// pasted into another cluster, a second time, or after someone has changed the metrics.
-func patchCommand(a *autoscaler, mirrors []autoscalingv2.MetricSpec) script {
-	operations := []string{patchOperation("test", "/metadata/uid", a.UID), patchOperation("test", "/spec/metrics", a.Spec.Metrics)}
-	for _, mirror := range mirrors {
-		operations = append(operations, patchOperation("add", "/spec/metrics/-", mirror))
-	}
-	return script(fmt.Sprintf("kubectl patch hpa %s -n %s --type=json -p '[%s]'", a.Name, a.Namespace, strings.Join(operations, ",\n  ")))
-}
-
-// patchOperation escapes, in JSON's own way, whatever would end a shell's quotes or act on a terminal. A metric's name can have both.
-func patchOperation[T any](op, path string, value T) string {
-	encoded, _ := json.Marshal(value) // API types always marshal
-	var safe strings.Builder
-	for _, r := range string(encoded) {
-		if r != '\'' && r < unicode.MaxASCII {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
+func usageMetrics(specs []autoscalingv2.MetricSpec) (originals, mirrors []metric) {
+	for _, spec := range specs {
+		if m := metricOf(spec); m.isMirror {
+			mirrors = append(mirrors, m)
+		} else if m.mirrorName() != "" {
+			originals = append(originals, m)
 		}
 	}
-	return fmt.Sprintf(`{"op":%q,"path":%q,"value":%s}`, op, path, &safe)
+	return originals, mirrors
+}
+
+func (m metric) measuresSameAs(other metric) bool {
+	return m.resource == other.resource && m.container == other.container
+}
+
+func (m metric) agreesWith(other metric) bool {
+	return m.usage == other.usage && m.target.Equal(other.target)
+}
+
+func (m metric) asMirror() autoscalingv2.MetricSpec {
+	id := autoscalingv2.MetricIdentifier{Name: m.mirrorName()}
+	if m.container != "" {
+		id.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{holdfast.ContainerLabel: m.container}}
+	}
+	target := autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: &m.target}
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{Metric: id, Target: target}}
+}
+
+func (m metric) asOriginal() autoscalingv2.MetricSpec {
+	target := m.asMirror().Pods.Target
+	if m.ofRequest {
+		target = autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(m.target.Value()))}
+	}
+	if m.container == "" {
+		return autoscalingv2.MetricSpec{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{Name: m.resource, Target: target}}
+	}
+	source := &autoscalingv2.ContainerResourceMetricSource{Name: m.resource, Container: m.container, Target: target}
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.ContainerResourceMetricSourceType, ContainerResource: source}
+}
+
+// withoutMirrors turns a mirror that has no original into one. An HPA left with no metric would aim at 80% of CPU.
+func (a *autoscaler) withoutMirrors() (specs []autoscalingv2.MetricSpec) {
+	for _, spec := range a.Spec.Metrics {
+		if m := metricOf(spec); !m.isMirror {
+			specs = append(specs, spec)
+		} else if !slices.ContainsFunc(a.originals, m.measuresSameAs) {
+			specs = append(specs, m.asOriginal())
+		}
+	}
+	return specs
+}
+
+// withMirrors has one mirror for each original, with its target.
+func (a *autoscaler) withMirrors() []autoscalingv2.MetricSpec {
+	specs := a.withoutMirrors()
+	originals, _ := usageMetrics(specs)
+	for _, m := range originals {
+		specs = append(specs, m.asMirror())
+	}
+	return specs
+}
+
+// isMirrored reports whether withMirrors would change nothing but the order.
+func (a *autoscaler) isMirrored() bool {
+	lacksMirror := func(m metric) bool { return !slices.ContainsFunc(a.mirrors, m.agreesWith) }
+	return len(a.mirrors) == len(a.originals) && !slices.ContainsFunc(a.originals, lacksMirror)
+}
+
+// drift describes the first mirror whose original now has another target, or is empty.
+func (a *autoscaler) drift() string {
+	for _, m := range a.mirrors {
+		if original := first(a.originals, m.measuresSameAs); original.resource != "" && !slices.ContainsFunc(a.originals, m.agreesWith) {
+			return fmt.Sprintf("%s has a target of %s, but %s has one of %s, and the larger proposal wins", m.name, m.targetText(), original.name, original.targetText())
+		}
+	}
+	return ""
 }

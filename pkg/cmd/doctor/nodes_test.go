@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,9 +28,9 @@ func TestNodesAreGroupedByCauseAndFix(t *testing.T) {
 	report := examine(t, "", cluster{
 		pathNodes: items("bridged", "deleted", "excluded", "healed", "healthy", "held", "never-1", "never-2", "pods", "secret", "vague", "windows"),
 		pathNodeMetrics: table(
-			entry{name: "healthy", source: "resource"}, entry{name: "pods"}, entry{name: "bridged", source: "cadvisor"},
+			entry{name: "healthy"}, entry{name: "pods"}, entry{name: "bridged", problem: "RuntimeHung"},
 			entry{name: "healed", annotations: stale()}, entry{name: "held", annotations: stale()}, entry{name: "secret", annotations: stale()},
-			entry{name: "windows", annotations: map[string]string{holdfast.AnnotationCPUUnreliable: "true"}},
+			entry{name: "windows", problem: "WindowsCPUUnreliable"},
 		),
 		pathPodMetrics:           table(entry{name: "well", node: "healthy"}, entry{name: "ill", node: "pods", annotations: stale()}),
 		pathDiagnosis("healthy"): func(http.ResponseWriter, *http.Request) { t.Error("a healthy node was diagnosed") },
@@ -64,10 +65,6 @@ func TestNodesAreGroupedByCauseAndFix(t *testing.T) {
 
 func TestExcludedNodeIsNoProblem(t *testing.T) {
 	expectReport(t, examine(t, "", cluster{pathNodes: items("a", "b", "c")}), Healthy, "1 left out")
-}
-
-func TestStalePodWithNoNodeIsAProblem(t *testing.T) {
-	expectReport(t, examine(t, "", cluster{pathPodMetrics: table(entry{name: "p", annotations: stale()})}), Degraded, "Pod metrics: 1 stale")
 }
 
 func TestDiagnosesAreBoundedInNumberAndTime(t *testing.T) {
@@ -131,42 +128,6 @@ func wedged(now time.Time) holdfast.Diagnosis {
 	}
 }
 
-func TestTextOfOneNode(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := healthyCluster()
-		c[pathDiagnosis("win-1")] = encoded(wedged(time.Now()))
-		expectEqual(t, `ok  APIService v1beta1.metrics.k8s.io: available
-ok  Service kube-system/holdfast: 1 of 1 endpoints ready
-ok  Metrics API: served by holdfast
-
-Node win-1 (windows): Stale (Timeout) for 4m
-  Address:     192.0.2.7:10250
-  Sample:      1999-12-31T23:55:35Z, on the node's clock
-  Next round:  in 7s
-  Fresh pods:  1 of 4
-
-  ENDPOINT           LAST ASKED  TOOK  RESULT
-  /metrics/resource  4m ago      12ms  waiting for 60s; last: ok
-  /stats/summary     0s ago      2s    resting for 3m; last: Forbidden: status 403
-  /metrics/cadvisor  -           -     not asked
-
-  POD       STATE                      CONTAINERS WITH NO VALUE
-  shop/web  Withheld (Timeout) for 4m
-  shop/new  Missing (Incomplete)       app, log
-  shop/db   Missing (Incomplete)       db: the sample has no time
-
-RuntimeHung: 1 node
-  Cause: It hangs.
-  Fix:   Restart it.
-    win-1  Stale (Timeout) for 4m, 1 stale pod (1 withheld from autoscalers)  no answer
-
-Hint: `+windowsExporterHint+`
-
-Verdict: Degraded
-`, examineAt(t, &rest.Config{Host: "cluster.test", Transport: inProcess(c)}, "win-1").Text())
-	})
-}
-
 func TestForeignTextIsMadePrintable(t *testing.T) {
 	d := wedged(time.Now())
 	d.ConditionHeldBack = &holdfast.HeldBack{Rule: "ManyAtOnce", Explanation: "Too many are down."}
@@ -185,7 +146,8 @@ func TestForeignTextIsMadePrintable(t *testing.T) {
 
 func TestALostViewBlamesNoNode(t *testing.T) {
 	since := time.Now().Add(-10 * time.Minute)
-	c := webShop("apps/v1", active)
+	c := newWorld().cluster()
+	c[pathPodMetrics], c[pathShopMetrics] = table(), table()
 	c[pathNodes], c[pathNodeMetrics] = items("a", "b", "new"), table(entry{name: "a"}, entry{name: "b"}, entry{name: "deleted", annotations: stale()})
 	c[pathDiagnosis("a")] = encoded(holdfast.Diagnosis{State: holdfast.StateFresh, ClusterViewLostSince: since})
 	c[pathDiagnosis("b")] = c[pathDiagnosis("a")]
@@ -195,7 +157,7 @@ func TestALostViewBlamesNoNode(t *testing.T) {
 	for _, subject := range []Subject{{}, {Node: "a"}, {Node: "new"}, {Namespace: "shop", Pod: "web-0"}, {Namespace: "shop", Autoscaler: "web"}} {
 		report := examineSubject(t, subject, c)
 		expectReport(t, report, Degraded, "out of date since "+since.UTC().Format(time.RFC3339))
-		expectSilence(t, report, "restart\n", "--node-selector", "fresh, from node", "has values")
+		expectSilence(t, report, "restart\n", "--node-selector", "fresh, from node", "ok      HPA shop/web: metrics")
 	}
 }
 
@@ -251,4 +213,37 @@ func TestAConditionWithNoHoldfastBehindIt(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPodOnADeletedNodeIsNotFresh(t *testing.T) {
+	gone := cluster{pathDiagnosis("b"): encoded(holdfast.Diagnosis{State: holdfast.StateMissing, Deleted: true})}
+	call(t, "pod/web-3 -n shop", newWorld().cluster(), gone).says(1, "its node b is deleted")
+}
+
+func TestNotReadyComesFirst(t *testing.T) {
+	gone := nodeThatIs("b", corev1.ConditionUnknown, "NodeStatusUnknown")
+	c := newWorld().wedge().cluster()
+	c[pathNodes], c[pathNodes+"/b"] = encoded(corev1.NodeList{Items: []corev1.Node{gone}}), encoded(gone)
+	for _, args := range []string{"", "b", onWeb} {
+		call(t, args, c).says(1, "NotReady, and RuntimeHung: 1 node\n  Cause: The Node is NotReady. It hangs.\n  Fix:   Restart it.")
+		for _, cause := range []holdfast.Cause{holdfast.CauseUnreachable, holdfast.CauseNoAnswer} {
+			silent := diagnosed(holdfast.StateStale, cause, cause.Info().Kubelet.Fix)
+			call(t, args, c, cluster{pathDiagnosis("b"): silent}).says(1, "\nNotReady, and "+string(cause), "machine").omits("firewall")
+		}
+	}
+}
+
+func TestAConditionWithNoLeaderIsAFault(t *testing.T) {
+	leaderless := cluster{pathDiagnosis("a"): encoded(holdfast.Diagnosis{State: holdfast.StateFresh, ConditionLeaderless: "Grant it the Lease."})}
+	for _, args := range []string{"--skip-workloads", "a"} {
+		call(t, args, leaderless).says(1, holdfast.ConditionType+": is turned on, but no replica writes it", "Grant it the Lease.")
+	}
+}
+
+func TestPodsThatAreMissingAfterARestartAreCounted(t *testing.T) {
+	var pods []holdfast.PodDiagnosis
+	for _, state := range slices.Concat(slices.Repeat([]holdfast.State{holdfast.StateStale}, 3), slices.Repeat([]holdfast.State{holdfast.StateMissing}, 7)) {
+		pods = append(pods, holdfast.PodDiagnosis{State: state})
+	}
+	call(t, "a --skip-workloads", cluster{pathDiagnosis("a"): diagnosed(holdfast.StateStale, holdfast.CauseRestored, "", pods...)}).says(1, "3 stale pods, 7 pods with no value")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -27,17 +28,20 @@ func (r *Report) print(out io.Writer, format string) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(r)
 	}
-	_, err := io.WriteString(out, r.text(levelsFor(out)))
+	_, err := io.WriteString(out, r.text())
 	return err
 }
 
-// clean makes every string that v leads to safe for a terminal, so that no new field can be forgotten.
+// printable makes text safe for a terminal. Only a script keeps its lines.
+func printable(text string, isScript bool) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && (r != '\n' || !isScript) }), " ")
+}
+
+// clean makes every string that v leads to printable, so that no new field can be forgotten.
 func clean(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		isScript := v.Type() == reflect.TypeFor[script]()
-		parts := strings.FieldsFunc(v.String(), func(r rune) bool { return !unicode.IsPrint(r) && (r != '\n' || !isScript) })
-		v.SetString(strings.Join(parts, " "))
+		v.SetString(printable(v.String(), v.Type() == reflect.TypeFor[script]()))
 	case reflect.Pointer:
 		clean(v.Elem())
 	case reflect.Slice:
@@ -53,26 +57,31 @@ func clean(v reflect.Value) {
 	}
 }
 
-func (r *Report) text(levels string) string {
+func (r *Report) text() string {
 	var text strings.Builder
-	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time, levels: []rune(levels)}
+	p := printer{columns: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: r.Time}
+	marks := map[Verdict]string{Healthy: "ok", Degraded: "FAILED", Unknown: "unknown"}
 	for _, check := range r.Checks {
-		p.check(check)
+		p.linef("%s\t%s: %s", marks[check.Verdict], check.Subject, check.Detail)
+		p.lineIf(check.Fix != "", "\tFix: %s", check.Fix)
 	}
 	for _, pod := range r.ServerPods {
-		p.serverPod(pod)
+		p.linef("\nPod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Node, "no node"), pod.State)
+		p.lineIf(pod.Detail != "", "  Cause:\t%s", pod.Detail)
+		p.linef("  Fix:\t%s", pod.Fix)
 	}
-	if r.Nodes != nil {
-		p.counts(r.Nodes)
+	if n := r.Nodes; n != nil {
+		p.linef("\nNodes: %d fresh, %d stale, %d missing%s%s", n.Fresh, n.Stale, n.Missing,
+			only(n.Virtual > 0, fmt.Sprintf(", %d virtual with no usage of their own", n.Virtual)),
+			only(n.Excluded > 0, fmt.Sprintf(", %d left out by --node-selector", n.Excluded)))
 	}
 	if r.Diagnosis != nil {
 		p.diagnosis(r.Diagnosis, r.NodeConditions)
 	}
 	for _, problem := range r.Problems {
-		p.problem(problem)
+		p.problem(only(problem.NotReady, "NotReady, and "), problem)
 	}
-	p.impact(r.Autoscalers, r.Workloads)
-	p.autoscalers(r)
+	p.workloads(r)
 	if r.Exporters != nil {
 		p.exporters(r.Exporters)
 	}
@@ -82,56 +91,32 @@ func (r *Report) text(levels string) string {
 	p.linef("\nVerdict: %s", r.Verdict)
 	_ = p.columns.Flush() // A strings.Builder does not fail.
 
-	var trimmed strings.Builder
-	for line := range strings.Lines(text.String()) {
-		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return trimmed.String()
+	return regexp.MustCompile(`(?m) +$`).ReplaceAllString(text.String(), "")
 }
 
 // printer aligns the tab-separated cells of adjacent lines.
 type printer struct {
 	columns *tabwriter.Writer
 	now     time.Time
-	levels  []rune // of a sparkline
 }
 
-func (p printer) linef(format string, args ...any) {
-	_, _ = fmt.Fprintf(p.columns, format+"\n", args...)
+func (p printer) linef(format string, args ...any) { p.lineIf(true, format, args...) }
+
+func (p printer) lineIf(isShown bool, format string, args ...any) {
+	_, _ = io.WriteString(p.columns, only(isShown, fmt.Sprintf(format, args...)+"\n"))
 }
 
-func (p printer) check(check Check) {
-	marks := map[Verdict]string{Healthy: "ok", Degraded: "FAILED", Unknown: "unknown"}
-	p.linef("%s\t%s: %s", marks[check.Verdict], check.Subject, check.Detail)
-	if check.Fix != "" {
-		p.linef("\tFix: %s", check.Fix)
+// only returns a clause if it applies, and otherwise nothing.
+func only(applies bool, clause string) string {
+	if !applies {
+		return ""
 	}
+	return clause
 }
 
-func (p printer) serverPod(pod ServerPod) {
-	p.linef("\nPod %s/%s on %s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Node, "no node"), pod.State)
-	if pod.Detail != "" {
-		p.linef("  Cause:\t%s", pod.Detail)
-	}
-	p.linef("  Fix:\t%s", pod.Fix)
-}
-
-func (p printer) counts(nodes *NodeCounts) {
-	var others string
-	if nodes.Virtual > 0 {
-		others += fmt.Sprintf(", %d virtual with no usage of their own", nodes.Virtual)
-	}
-	if nodes.Excluded > 0 {
-		others += fmt.Sprintf(", %d left out by --node-selector", nodes.Excluded)
-	}
-	p.linef("\nNodes: %d fresh, %d stale, %d missing%s", nodes.Fresh, nodes.Stale, nodes.Missing, others)
-}
-
-func (p printer) problem(problem Problem) {
-	p.linef("\n%s: %s", problem.Cause, count(len(problem.Nodes), "node"))
-	p.linef("  Cause: %s", problem.Explanation)
-	p.linef("  Fix:   %s", problem.Fix)
-	listFirst(p, problem.Nodes, func(node AffectedNode) { p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail) })
+func (p printer) problem(prefix string, problem Problem) {
+	heading := fmt.Sprintf("%s%s: %s\n  Cause: %s\n  Fix:   %s", prefix, problem.Cause, count(len(problem.Nodes), "node"), problem.Explanation, problem.Fix)
+	section(p, heading, problem.Nodes, maxListed, func(node AffectedNode) { p.linef("    %s\t%s\t%s", node.Name, p.affected(node), node.Detail) })
 	explained := map[string]bool{} // by rule
 	for _, node := range problem.Nodes {
 		if held := node.ConditionHeldBack; held != nil && !explained[held.Rule] {
@@ -141,58 +126,27 @@ func (p printer) problem(problem Problem) {
 	}
 }
 
-func listFirst[T any](p printer, entries []T, show func(T)) {
-	for _, entry := range entries[:min(len(entries), maxListed)] {
+// section prints a heading and so many entries at most, or nothing if there are none.
+func section[T any](p printer, heading string, entries []T, most int, show func(T)) {
+	p.lineIf(len(entries) > 0, "\n%s", heading)
+	for _, entry := range entries[:min(len(entries), most)] {
 		show(entry)
 	}
-	if len(entries) > maxListed {
-		p.linef("    and %d more, which -o json lists", len(entries)-maxListed)
-	}
+	p.lineIf(len(entries) > most, "    and %d more, which -o json lists", len(entries)-most)
 }
 
-func (p printer) impact(autoscalers []AffectedAutoscaler, workloads []AffectedWorkload) {
-	if len(autoscalers) > 0 {
-		p.linef("\nAffected autoscalers:")
+func (p printer) workloads(r *Report) {
+	share := func(w AffectedWorkload) string {
+		return fmt.Sprintf("%d of %s affected", w.affected(), count(w.Pods, "pod"))
 	}
-	listFirst(p, autoscalers, func(a AffectedAutoscaler) {
-		p.linef("    HPA %s/%s, of %s/%s: %s", a.Target.Namespace, a.Name, a.Target.Kind, a.Target.Name, harmedShare(a.Target))
-		p.linef("      %s", a.Effect)
+	section(p, "Affected autoscalers:", r.Autoscalers, maxListed, func(a AffectedAutoscaler) {
+		p.linef("    HPA %s/%s, of %s/%s: %s\n      %s", a.Target.Namespace, a.Name, a.Target.Kind, a.Target.Name, share(a.Target), a.Effect)
 	})
-	if len(workloads) > 0 {
-		p.linef("\nAffected workloads:")
-	}
-	listFirst(p, workloads, func(w AffectedWorkload) {
-		p.linef("    %s %s/%s\t%d of %s affected", w.Kind, w.Namespace, w.Name, w.LostPods+w.StalePods, count(w.Pods, "pod"))
-	})
-}
-
-// autoscalers shows what the report has of HPAs, apart from what the nodes' problems do to them.
-func (p printer) autoscalers(r *Report) {
-	if len(r.StuckAutoscalers) > 0 {
-		p.linef("\nStuck autoscalers:")
-	}
-	listFirst(p, r.StuckAutoscalers, func(stuck Check) { p.linef("    %s: %s\n      Fix: %s", stuck.Subject, stuck.Detail, stuck.Fix) })
-	if len(r.ExposedAutoscalers) > 0 {
-		p.linef("\nAutoscalers that a wedge would stall, and the command that shows the remedy:")
-	}
-	listFirst(p, r.ExposedAutoscalers, func(name string) {
-		namespace, name, _ := strings.Cut(name, "/")
-		p.linef("    %s", doctorCommand(namespace, name))
-	})
-	if r.Patch != "" {
-		p.linef("\nTo keep this HPA scaling through a wedge, give it holdfast's metrics too:\n\n%s", r.Patch)
-	}
-}
-
-func harmedShare(w AffectedWorkload) string {
-	var parts []string
-	if w.LostPods > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s lost", w.LostPods, count(w.Pods, "pod")))
-	}
-	if w.StalePods > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s stale", w.StalePods, count(w.Pods, "pod")))
-	}
-	return strings.Join(parts, ", ")
+	section(p, "Affected workloads:", r.Workloads, maxListed, func(w AffectedWorkload) { p.linef("    %s %s/%s\t%s", w.Kind, w.Namespace, w.Name, share(w)) })
+	section(p, "Stuck autoscalers:", r.StuckAutoscalers, maxListed, func(c Check) { p.linef("    %s: %s\n      Fix: %s", c.Subject, c.Detail, c.Fix) })
+	section(p, "Autoscalers that a wedge would stall:", r.ExposedAutoscalers, maxListed, func(name string) { p.linef("    %s", name) })
+	p.lineIf(r.Patch != "", "\nThis gives the HPA the metrics that it should have. If it comes from a file, change that too:\n\n%s", r.Patch)
+	p.lineIf(r.YAML != "", "\nThe HPA should have these metrics:\n\n%s", strings.TrimSpace(string(r.YAML)))
 }
 
 func (p printer) exporters(exporters *Exporters) {
@@ -202,44 +156,23 @@ func (p printer) exporters(exporters *Exporters) {
 	}
 	p.linef("\nExporters: ready to stand in on %d of %s", exporters.Ready, count(all, "node"))
 	for _, problem := range exporters.Unready {
-		problem.Cause = "Exporter not ready, " + problem.Cause
-		p.problem(problem)
+		p.problem("Exporter not ready, ", problem)
 	}
 }
 
 // affected sums up what a problem costs one node.
 func (p printer) affected(node AffectedNode) string {
-	text := p.state(node.State, node.Reason, node.StaleSince)
-	if !node.DegradedSince.IsZero() {
-		text += ", on " + cmp.Or(node.Source, "a fallback") + " for " + span(node.DegradedSince, p.now)
-	}
-	if node.StalePods > 0 {
-		text += ", " + count(node.StalePods, "stale pod")
-	}
-	if node.WithheldPods > 0 {
-		text += fmt.Sprintf(" (%d withheld from autoscalers)", node.WithheldPods)
-	}
-	if node.MissingPods > 0 {
-		text += ", " + count(node.MissingPods, "pod") + " with no value"
-	}
-	if node.ConditionHeldBack != nil {
-		text += ", condition held back (" + node.ConditionHeldBack.Rule + ")"
-	}
-	if !node.CheckedAt.IsZero() {
-		text += ", exporter checked " + span(node.CheckedAt, p.now) + " ago"
-	}
-	return text
+	return p.state(node.State, node.Reason, node.StaleSince) +
+		only(!node.DegradedSince.IsZero(), ", on "+cmp.Or(node.Source, "a fallback")+" for "+span(node.DegradedSince, p.now)) +
+		only(node.StalePods > 0, ", "+count(node.StalePods, "stale pod")) +
+		only(node.WithheldPods > 0, fmt.Sprintf(" (%d withheld from autoscalers)", node.WithheldPods)) +
+		only(node.MissingPods > 0, ", "+count(node.MissingPods, "pod")+" with no value") +
+		only(node.ConditionHeldBack != nil, ", condition held back ("+cmp.Or(node.ConditionHeldBack, &holdfast.HeldBack{}).Rule+")") +
+		only(!node.CheckedAt.IsZero(), ", exporter checked "+span(node.CheckedAt, p.now)+" ago")
 }
 
 func (p printer) state(state holdfast.State, reason holdfast.Reason, since time.Time) string {
-	text := string(state)
-	if reason != "" {
-		text += " (" + string(reason) + ")"
-	}
-	if !since.IsZero() {
-		text += " for " + span(since, p.now)
-	}
-	return text
+	return string(state) + only(reason != "", " ("+string(reason)+")") + only(!since.IsZero(), " for "+span(since, p.now))
 }
 
 // span is never negative, though one of its ends is on holdfast's clock and the other on ours.
@@ -247,9 +180,6 @@ func span(from, to time.Time) string {
 	return duration.HumanDuration(max(0, to.Sub(from)))
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func count(n int, noun string) string { return fmt.Sprint(n, " ", noun, only(n != 1, "s")) }
+
+func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -38,12 +39,13 @@ type Report struct {
 	// Autoscalers and Workloads are those that the problems affect, the worst first.
 	Autoscalers []AffectedAutoscaler `json:"autoscalers,omitempty"`
 	Workloads   []AffectedWorkload   `json:"workloads,omitempty"`
-	// StuckAutoscalers are the HPAs whose own status says that they lack a metric, cannot scale, or are held at maxReplicas.
+	// StuckAutoscalers are the HPAs that lack a metric, miscount, cannot scale, or are held at maxReplicas.
 	StuckAutoscalers []Check `json:"stuckAutoscalers,omitempty"`
 	// ExposedAutoscalers are the HPAs that a wedge would stall, as NAMESPACE/NAME. They have no say in the verdict.
 	ExposedAutoscalers []string `json:"exposedAutoscalers,omitempty"`
-	// Patch is the command that gives the one HPA that was examined the custom metrics that it lacks.
+	// Patch gives the one HPA that was examined the metrics that it should have. YAML takes its place if a tool manages the HPA.
 	Patch script `json:"patch,omitempty"`
+	YAML  script `json:"yaml,omitempty"`
 	// Exporters is set when all nodes were examined, and an exporter is turned on.
 	Exporters *Exporters `json:"exporters,omitempty"`
 	// Hints are advice that is not about one problem.
@@ -94,7 +96,9 @@ type Problem struct {
 	Cause       holdfast.Cause `json:"cause"`
 	Explanation string         `json:"explanation"`
 	Fix         string         `json:"fix"`
-	Nodes       []AffectedNode `json:"nodes"`
+	// NotReady is set if that is what these Nodes are.
+	NotReady bool           `json:"notReady,omitempty"`
+	Nodes    []AffectedNode `json:"nodes"`
 }
 
 // AffectedNode is one node's share of a problem.
@@ -108,10 +112,10 @@ type AffectedNode struct {
 	// Source names the exporter that the node's value is from, if any.
 	Source string `json:"source,omitempty"`
 	// StalePods counts the node's pods that are served from held values.
-	// WithheldPods counts those of them that autoscalers no longer get.
+	// WithheldPods counts those of them that controllers no longer get.
 	StalePods    int `json:"stalePods,omitempty"`
 	WithheldPods int `json:"withheldPods,omitempty"`
-	// MissingPods counts the running pods that have no value, and have had no fresh one for a minute.
+	// MissingPods counts the running pods that should have a value by now, and have none.
 	MissingPods int    `json:"missingPods,omitempty"`
 	Address     string `json:"address,omitempty"`
 	Detail      string `json:"detail,omitempty"`
@@ -135,32 +139,31 @@ type AffectedWorkload struct {
 	Kind      string `json:"kind"`
 	Name      string `json:"name"`
 	Pods      int    `json:"pods"`
-	// Autoscalers still get the held values of the StalePods. They get nothing of the LostPods.
+	// Controllers still get the held values of the StalePods. They get nothing measured of the LostPods.
 	StalePods int `json:"stalePods"`
 	LostPods  int `json:"lostPods"`
 }
+
+func (w AffectedWorkload) affected() int { return w.StalePods + w.LostPods }
 
 // AffectedAutoscaler is a HorizontalPodAutoscaler, in its target's namespace.
 type AffectedAutoscaler struct {
 	Name   string           `json:"name"`
 	Target AffectedWorkload `json:"target"`
-	// Effect says what that costs it.
+	// Effect says what it is given now, and why.
 	Effect string `json:"effect"`
 }
 
 // verdict lets known trouble outweigh what could not be checked.
 func (r *Report) verdict() Verdict {
-	if len(r.Problems) > 0 || len(r.StuckAutoscalers) > 0 {
+	has := func(verdict Verdict) bool {
+		return slices.ContainsFunc(r.Checks, func(check Check) bool { return check.Verdict == verdict })
+	}
+	switch {
+	case has(Degraded) || len(r.Problems)+len(r.Workloads)+len(r.Autoscalers)+len(r.StuckAutoscalers) > 0:
 		return Degraded
+	case has(Unknown):
+		return Unknown
 	}
-	verdict := Healthy
-	for _, check := range r.Checks {
-		if check.Verdict == Degraded {
-			return Degraded
-		}
-		if check.Verdict == Unknown {
-			verdict = Unknown
-		}
-	}
-	return verdict
+	return Healthy
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -24,8 +25,8 @@ type world struct {
 	autoscalers []*autoscalingv2.HorizontalPodAutoscaler
 	// states has the pods that are not fresh.
 	states map[string]holdfast.State
-	// toHPA has the annotations with which the HPA gets a pod that is not fresh. It gets no other.
-	toHPA map[string]map[string]string
+	// toHPA are those of them that the HPA gets.
+	toHPA []string
 	// warnings come with what the HPA gets.
 	warnings []string
 }
@@ -82,6 +83,25 @@ func cpuTarget(percent int32) autoscalingv2.MetricSpec {
 	}}
 }
 
+func cpuMirror(percent int64) autoscalingv2.MetricSpec {
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{
+		Metric: autoscalingv2.MetricIdentifier{Name: holdfast.CPUUtilization},
+		Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: resource.NewQuantity(percent, resource.DecimalSI)},
+	}}
+}
+
+// aiming gives the HPA web these metrics.
+func (w *world) aiming(metrics ...autoscalingv2.MetricSpec) *world {
+	w.web().Spec.Metrics = metrics
+	return w
+}
+
+// estimating has the HPA given web's lost pods, as holdfast does under load.
+func (w *world) estimating() *world {
+	w.toHPA, w.warnings = []string{"web-2", "web-3"}, []string{"2 of 4 pods: lost, and estimated from fresh siblings"}
+	return w
+}
+
 func (w *world) web() *autoscalingv2.HorizontalPodAutoscaler { return w.autoscalers[1] }
 
 // wedge stops node b. pay has no value left, and its HPA says so.
@@ -95,6 +115,7 @@ func (w *world) wedge() *world {
 
 func (w *world) cluster() cluster {
 	c := cluster{
+		"/apis":                        text(`{"groups":[{"name":"apps","versions":[{"groupVersion":"apps/v1","version":"v1"}]}]}`),
 		"/apis/apps/v1":                text(`{"resources":[{"name":"deployments/scale","kind":"Scale"},{"name":"deployments","kind":"Deployment"}]}`),
 		"/api/v1/namespaces/shop/pods": func(out http.ResponseWriter, r *http.Request) { encoded(corev1.PodList{Items: w.selected(r)})(out, r) },
 		pathShopMetrics:                w.podMetrics,
@@ -103,18 +124,14 @@ func (w *world) cluster() cluster {
 	for _, pod := range w.pods {
 		c["/api/v1/namespaces/shop/pods/"+pod.Name] = encoded(pod)
 	}
-	var deployments appsv1.DeploymentList
 	var replicaSets metav1.PartialObjectMetadataList
 	for _, a := range w.autoscalers {
 		app := a.Spec.ScaleTargetRef.Name
-		deployments.Items = append(deployments.Items, appsv1.Deployment{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: app}, Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
-		})
 		replicaSets.Items = append(replicaSets.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: app + "-x", OwnerReferences: ownedBy("Deployment", app)}})
 		c["/apis/apps/v1/namespaces/shop/deployments/"+app+"/scale"] = text(`{"spec":{"replicas":2},"status":{"selector":"app=` + app + `"}}`)
 		c[pathShopAutoscalers+"/"+a.Name] = encoded(a)
 	}
-	c["/apis/apps/v1/namespaces/shop/deployments"], c["/apis/apps/v1/namespaces/shop/replicasets"] = encoded(deployments), encoded(replicaSets)
+	c["/apis/apps/v1/namespaces/shop/replicasets"] = encoded(replicaSets)
 	c[pathAutoscalers] = encoded(map[string][]*autoscalingv2.HorizontalPodAutoscaler{"items": w.autoscalers})
 	c[pathShopAutoscalers] = c[pathAutoscalers]
 	maps.Copy(c, w.nodes())
@@ -123,14 +140,16 @@ func (w *world) cluster() cluster {
 
 const (
 	pathShopMetrics     = pathDiscovery + "/namespaces/shop/pods"
+	pathAutoscalers     = "/apis/autoscaling/v2/horizontalpodautoscalers"
 	pathShopAutoscalers = "/apis/autoscaling/v2/namespaces/shop/horizontalpodautoscalers"
 )
 
 func (w *world) selected(r *http.Request) []corev1.Pod {
 	selector, _ := labels.Parse(r.FormValue("labelSelector"))
-	_, node, _ := strings.Cut(r.FormValue("fieldSelector"), "spec.nodeName=")
+	byField := fields.ParseSelectorOrDie(r.FormValue("fieldSelector"))
 	return slices.DeleteFunc(slices.Clone(w.pods), func(pod corev1.Pod) bool {
-		return !selector.Matches(labels.Set(pod.Labels)) || node != "" && pod.Spec.NodeName != node
+		return !selector.Matches(labels.Set(pod.Labels)) ||
+			!byField.Matches(fields.Set{"metadata.name": pod.Name, "spec.nodeName": pod.Spec.NodeName, "status.phase": string(pod.Status.Phase)})
 	})
 }
 
@@ -140,8 +159,8 @@ func (w *world) podMetrics(out http.ResponseWriter, r *http.Request) {
 	var forHPA metav1.PartialObjectMetadataList
 	for _, pod := range w.selected(r) {
 		state := w.states[pod.Name]
-		if marks, isGiven := w.toHPA[pod.Name]; isGiven || state == "" {
-			forHPA.Items = append(forHPA.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: pod.Name, Annotations: marks}})
+		if state == "" || slices.Contains(w.toHPA, pod.Name) {
+			forHPA.Items = append(forHPA.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: pod.Name}})
 		}
 		if row := (entry{namespace: "shop", name: pod.Name, node: pod.Spec.NodeName}); state != holdfast.StateMissing {
 			if state != "" {
@@ -155,7 +174,12 @@ func (w *world) podMetrics(out http.ResponseWriter, r *http.Request) {
 		return
 	}
 	for _, warning := range w.warnings {
-		out.Header().Add("Warning", fmt.Sprintf("299 - %q", warning))
+		if r.FormValue("labelSelector") == "app=pay" && !strings.HasPrefix(warning, holdfast.TargetsUnknown) {
+			continue
+		}
+		if r.UserAgent() == holdfast.AsHPA && r.FormValue("limit") == "" {
+			out.Header().Add("Warning", fmt.Sprintf("299 - %q", warning))
+		}
 	}
 	encoded(forHPA)(out, r)
 }
@@ -194,7 +218,7 @@ func nodeThatIs(name string, ready corev1.ConditionStatus, reason string) corev1
 // withCustomMetrics has holdfast serve them too.
 func withCustomMetrics(c cluster) cluster {
 	c[pathCustomRegistration] = registration("holdfast", "")
-	c[pathCustomGroup] = text(`{"versions":[{"version":"v1beta2"}]}`)
+	c[pathCustomGroup] = text(`{"preferredVersion":{"version":"v1beta2"}}`)
 	c[pathCustom] = text(`{"resources":[{"name":"pods/holdfast_cpu_usage"}]}`)
 	return c
 }

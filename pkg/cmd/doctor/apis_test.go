@@ -1,10 +1,9 @@
 package doctor
 
 import (
-	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,11 +14,6 @@ const (
 	pathOwnRegistration    = "/apis/apiregistration.k8s.io/v1/apiservices/v1.holdfast-metrics.github.io"
 	pathCustomRegistration = "/apis/apiregistration.k8s.io/v1/apiservices/v1beta2.custom.metrics.k8s.io"
 	pathCustom             = "/apis/custom.metrics.k8s.io/v1beta2"
-	pathWeb                = "/apis/autoscaling/v2/namespaces/shop/horizontalpodautoscalers/web"
-
-	// Conditions of an HPA.
-	active  = `{"type":"ScalingActive","status":"True"}`
-	failing = `{"type":"ScalingActive","status":"False","reason":"FailedGetResourceMetric","message":"words"}`
 )
 
 func examineSubject(t *testing.T, subject Subject, changes cluster) *Report {
@@ -46,44 +40,6 @@ func TestBesideAnotherServerADeadHoldfastIsNamed(t *testing.T) {
 	}
 	c := beside(cluster{pathDiscovery: down, pathOwnRegistration: registration("holdfast", "MissingEndpoints")})
 	expectReport(t, examine(t, "", c), Degraded, "APIService v1.holdfast-metrics.github.io", "MissingEndpoints")
-}
-
-func TestBesideAnotherServerOnlyAKubeletsFaultHarmsAutoscalers(t *testing.T) {
-	for cause, want := range map[holdfast.Cause]int{holdfast.CauseHung: 1, holdfast.CauseUntrustedCertificate: 0, holdfast.CauseForbidden: 0} {
-		for _, node := range []string{"", "b"} {
-			c := shop()
-			c[pathDiagnosis("b")] = diagnosed(holdfast.StateStale, cause, "mend it")
-			c[pathPodMetrics] = table(entry{namespace: "shop", name: "pay-0", node: "b"})
-			if report := examine(t, node, beside(c)); len(report.Autoscalers) != want {
-				t.Errorf("for %s, doctor %s should name %d autoscalers:\n%s", cause, node, want, report.Text())
-			}
-		}
-	}
-}
-
-// webShop has the HPA web with the given target version and conditions, and its one pod on node b.
-func webShop(version, conditions string) cluster {
-	const pod = `{"metadata":{"namespace":"shop","name":"web-0"},"spec":{"nodeName":"b"},"status":{"phase":"Running"}}`
-	c := shop()
-	c["/apis/apps"] = text(`{"preferredVersion":{"version":"v1"}}`)
-	c["/apis/apps/v1/namespaces/shop/deployments/web/scale"] = text(`{"spec":{"replicas":1},"status":{"selector":"app=web"}}`)
-	c["/api/v1/namespaces/shop/pods"], c["/api/v1/namespaces/shop/pods/web-0"] = text(`{"items":[`+pod+`]}`), text(pod)
-	c[pathDiagnosis("b")] = diagnosed(holdfast.StateFresh, "", "")
-	c[pathWeb] = text(`{"metadata":{"namespace":"shop","name":"web"},"status":{"conditions":[` + conditions + `]},` +
-		`"spec":{"metrics":[{"resource":{"name":"cpu"}}],"scaleTargetRef":{"apiVersion":"` + version + `","kind":"Deployment","name":"web"}}}`)
-	return c
-}
-
-func TestAWorkingAutoscalerIsHealthy(t *testing.T) {
-	for _, c := range []cluster{webShop("apps/v1beta2", active), webShop("apps/v1", active+`,{"type":"ScaledToZero","status":"False"}`)} {
-		expectReport(t, examineSubject(t, Subject{Namespace: "shop", Autoscaler: "web"}, c), Healthy, "holdfast has values for the 1 running pod")
-	}
-}
-
-func TestAPodOnADeletedNodeIsNotFresh(t *testing.T) {
-	c := webShop("apps/v1", "")
-	c[pathDiagnosis("b")] = encoded(holdfast.Diagnosis{State: holdfast.StateMissing, Deleted: true})
-	expectReport(t, examineSubject(t, Subject{Namespace: "shop", Pod: "web-0"}, c), Degraded, "its node b is deleted")
 }
 
 func TestWhoHasEachAPI(t *testing.T) {
@@ -124,33 +80,24 @@ func TestWhoHasEachAPI(t *testing.T) {
 	}
 }
 
-func TestThePatchNeedsHoldfastsCustomMetrics(t *testing.T) {
-	for phrase, changes := range map[string]cluster{
-		"First set the chart's customMetrics.enabled": nil,
-		"another server has custom.metrics.k8s.io,":   {pathCustom: text(`{"resources":[{"name":"pods/qps"}]}`)},
-		"and only one can":                            {"/apis/custom.metrics.k8s.io": text(`{}`)},
-		"does not answer":                             {pathCustom: refusal(503)},
+func TestFirewallAdviceIsOnlyForATimeout(t *testing.T) {
+	const from = "failing or missing response from https://192.0.2.1:10250/apis/metrics.k8s.io/v1beta1: "
+	unavailable := func(service, message string) http.HandlerFunc {
+		return text(fmt.Sprintf(`{"spec":{"service":{"namespace":"kube-system","name":%q}},`+
+			`"status":{"conditions":[{"type":"Available","status":"False","reason":"FailedDiscoveryCheck","message":%q}]}}`, service, from+message))
+	}
+	for message, fix := range map[string]string{
+		"bad status from https://192.0.2.1:10250/apis/metrics.k8s.io/v1beta1: 401": "front-proxy certificate",
+		"bad status from https://192.0.2.1:10250/apis/metrics.k8s.io/v1beta1: 403": "system:auth-delegator",
+		"bad status from https://192.0.2.1:10401/apis/metrics.k8s.io/v1beta1: 500": "its log",
+		"dial tcp 192.0.2.1:10250: connect: connection refused":                    "Nothing listens",
 	} {
-		c := webShop("apps/v1", active)
-		maps.Copy(c, changes)
-		report := examineSubject(t, Subject{Namespace: "shop", Autoscaler: "web"}, c)
-		expectReport(t, report, Healthy, phrase)
-		expectSilence(t, report, "kubectl patch")
+		call(t, "", cluster{pathV1beta1: unavailable("holdfast", message)}).says(1, fix).omits("firewall")
 	}
-}
-
-func TestAMetricsNameStaysTextInThePatch(t *testing.T) {
-	const name = "it's $(x)\x7f\u009b\u202e\U0001F600"
-	operation := patchOperation("test", "/", name)
-	var decoded struct{ Value string }
-	if err := json.Unmarshal([]byte(operation), &decoded); err != nil || decoded.Value != name || !regexp.MustCompile(`^[ -&(-~]+$`).MatchString(operation) {
-		t.Errorf("the operation is %q: %v", operation, err)
+	for _, message := range []string{"context deadline exceeded", "dial tcp: i/o timeout", "request canceled (Client.Timeout exceeded while awaiting headers)"} {
+		call(t, "", cluster{pathV1beta1: unavailable("holdfast", message)}).says(1, "firewalls")
 	}
-}
-
-func TestAnAutoscalerWithMirrorsAloneIsWarned(t *testing.T) {
-	c := webShop("apps/v1", active)
-	c[pathWeb] = text(`{"metadata":{"namespace":"shop","name":"web"},"status":{"conditions":[` + active + `]},"spec":{"metrics":[{"pods":{"metric":{"name":"holdfast_cpu_usage"}}}],` +
-		`"scaleTargetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":"web"}}}`)
-	expectReport(t, examineSubject(t, Subject{Namespace: "shop", Autoscaler: "web"}, c), Healthy, "Give it a Resource metric")
+	call(t, "", beside(nil), cluster{pathV1beta1: unavailable("metrics-server", "bad status from it: 401")}).says(1, "front-proxy certificate")
+	// The aggregator takes up to 30 s to notice.
+	call(t, "", cluster{pathDiscovery: refusal(401)}).says(1, "front-proxy certificate").omits("Log in")
 }
