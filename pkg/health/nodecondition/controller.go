@@ -65,6 +65,7 @@ func (c *Controller) Run(ctx context.Context) {
 	c.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstBackOff, longestBackOff))
 	var running sync.WaitGroup
 	running.Go(func() { c.Lease.run(ctx) })
+	running.Go(func() { wait.UntilWithContext(ctx, c.Lease.look, retryPeriod) })
 	running.Go(func() { c.work(ctx) })
 	wait.UntilWithContext(ctx, c.sweep, sweepInterval)
 	c.queue.ShutDown()
@@ -129,8 +130,7 @@ func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
 		}
 	}
 	c.fleet = c.fleet.updatedBy(nodes, doubt, now)
-	// This only says what holds a node back. reserve has the last word, and logs a ledger that is damaged.
-	c.fleet.recent, _ = ledgerOf(new(c.Lease.client.latest().lease))
+	c.fleet.recent = c.Lease.seen.Load().recent
 	return c.fleet
 }
 

@@ -32,21 +32,32 @@ const (
 
 // Lease chooses the one replica that writes the condition.
 type Lease struct {
-	client *sightings
+	client coordinationclient.LeaseInterface
 	name   string
 	lock   *resourcelock.LeaseLock
 	// term is the context of the last time that this process led. It ends when the Lease is lost.
 	term atomic.Pointer[context.Context]
+	seen atomic.Pointer[sighting]
+}
+
+// sighting is what the last look at the Lease found.
+type sighting struct {
+	// renewTime is as the Lease states it. renewed is when that was last seen to move, on our clock.
+	renewTime *metav1.MicroTime
+	renewed   time.Time
+	recent    ledger
+	err       error
 }
 
 // NewLease does no I/O.
 func NewLease(client coordinationclient.LeasesGetter, namespace, name string) *Lease {
 	host, _ := os.Hostname() // only a help to readers, since the random part is what tells processes apart
-	seen := &sightings{LeaseInterface: client.Leases(namespace), last: sighting{renewed: time.Now()}}
-	return &Lease{client: seen, name: name, lock: &resourcelock.LeaseLock{
-		Client: seen, LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+	l := &Lease{client: client.Leases(namespace), name: name, lock: &resourcelock.LeaseLock{
+		Client: client, LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 	}}
+	l.seen.Store(&sighting{renewed: time.Now()})
+	return l
 }
 
 // run competes for the Lease until ctx ends, and then gives it up. The election creates a Lease that does not exist.
@@ -73,17 +84,32 @@ func (l *Lease) seemsHeld() bool {
 	return term != nil && (*term).Err() == nil
 }
 
+// look reads the Lease, so that every replica can say what keeps the condition from a node.
+func (l *Lease) look(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	seen := *l.seen.Load()
+	lease, err := l.client.Get(ctx, l.name, metav1.GetOptions{})
+	if seen.err = err; err == nil {
+		seen.recent, _ = ledgerOf(lease) // reserve has the last word, and logs a ledger that is damaged
+		if !lease.Spec.RenewTime.Equal(seen.renewTime) {
+			seen.renewTime, seen.renewed = lease.Spec.RenewTime, time.Now()
+		}
+	}
+	l.seen.Store(&seen)
+}
+
 // whyLeaderless returns "" if some replica has lately been seen to lead.
 func (l *Lease) whyLeaderless() string {
-	switch last, lease := l.client.latest(), "the Lease "+l.lock.Describe(); {
-	case time.Since(last.renewed) < leaderlessAfter:
+	switch seen, lease := l.seen.Load(), "the Lease "+l.lock.Describe(); {
+	case time.Since(seen.renewed) < leaderlessAfter:
 		return ""
-	case last.err == nil:
-		return "No replica renews " + lease + ". holdfast clear-node-condition holds it for five minutes."
-	case apierrors.IsForbidden(last.err):
-		return "holdfast may not use " + lease + ". Grant get and update on it, and create on leases. " + holdfast.Printable(last.err.Error())
+	case seen.err == nil:
+		return "No replica renews " + lease + ". Grant holdfast update on it, or wait five minutes if holdfast clear-node-condition has taken it."
+	case apierrors.IsNotFound(seen.err):
+		return "holdfast cannot create " + lease + ". Create it, or grant holdfast create on leases."
 	default:
-		return "holdfast cannot use " + lease + ": " + holdfast.Printable(last.err.Error())
+		return "holdfast cannot read " + lease + ": " + holdfast.Printable(seen.err.Error())
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// writeTimeout bounds how long one Event can hold up a sweep.
+// writeTimeout bounds how long one Event can hold up the other reports.
 const writeTimeout = 5 * time.Second
 
 // EventClient creates Events in the namespace "default", where those of Nodes live.
