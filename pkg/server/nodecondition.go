@@ -1,13 +1,11 @@
 package server
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
@@ -32,27 +30,24 @@ func (n *nodeConditionOptions) validate(p *problems) {
 	p.unless(validObjectName(n.lease), "--node-condition-lease must be NAME or NAMESPACE/NAME, not %q", n.lease)
 }
 
-// writer returns what keeps the condition up to date until its context ends, or nil if that is turned off.
-func (n *nodeConditionOptions) writer(s *server, config *rest.Config) (func(context.Context), error) {
+// addWriter has the server keep the condition up to date, unless that is turned off.
+func (n *nodeConditionOptions) addWriter(s *server, config *rest.Config) error {
 	if n.after == 0 {
-		return nil, nil
+		return nil
 	}
 	// Clients of their own keep the Lease and the condition from waiting behind the rate limit of other writes.
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 20, 30
-	leases, err := coordinationclient.NewForConfig(config)
+	clients, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, err
-	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	namespace, name := qualify(n.lease)
 	controller := nodecondition.New(nodecondition.Config{
-		After: n.after, Health: s.health, Node: s.cluster.Node, Congested: s.scraper.Congested,
-		Nodes: core.Nodes(), Lease: nodecondition.NewLease(leases, namespace, name), Events: report.WriteTo(core.Events(metav1.NamespaceDefault)),
+		After: n.after, Health: s.health, Node: s.cluster.Node, Congested: s.scraper.Congested, Nodes: clients.CoreV1().Nodes(),
+		Lease: nodecondition.NewLease(clients.CoordinationV1(), namespace, name), Events: report.WriteTo(clients.CoreV1().Events(metav1.NamespaceDefault)),
 	}, legacyregistry.Registerer())
 	s.api.AddToDiagnosis(controller.AddTo)
-	return controller.Run, nil
+	s.writers = append(s.writers, controller.Run)
+	return nil
 }

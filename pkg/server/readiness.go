@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
@@ -67,36 +68,31 @@ func (r *readiness) withInstance(next http.Handler) http.Handler {
 func (r *readiness) await(ctx context.Context, tracker *health.Tracker, settled func() bool, findOtherServer func(context.Context) presence) bool {
 	logger := klog.FromContext(ctx)
 	r.waiting.Store(new(errors.New("waiting for the first answers of the kubelets")))
-	for !settled() {
-		if !sleep(ctx, firstPassPoll) {
-			return false
-		}
+	if wait.PollUntilContextCancel(ctx, firstPassPoll, true, func(context.Context) (bool, error) { return settled(), nil }) != nil {
+		return false
 	}
 
-	for missesLeft := 1; ; {
+	missesLeft := 1
+	mayServe := func(ctx context.Context) (bool, error) {
 		problem, cause := nothingFresh(tracker, time.Now())
 		if problem == "" {
-			break
+			return true, nil
 		}
 		switch findOtherServer(ctx) {
 		case present:
 			missesLeft = missesUntilGone
 		case absent:
-			missesLeft--
-		case unknown:
-		}
-		if missesLeft == 0 {
-			break
+			if missesLeft--; missesLeft == 0 {
+				return true, nil
+			}
 		}
 		err := fmt.Errorf("another server answers for the API, and this one has no fresh value: %s", problem)
 		if previous := r.waiting.Swap(&err); (*previous).Error() != err.Error() {
 			logger.Error(err, "Staying unready", "cause", cause) // doctor reads the cause
 		}
-		if !sleep(ctx, discoveryPoll) {
-			return false
-		}
+		return false, nil
 	}
-	if ctx.Err() != nil {
+	if wait.PollUntilContextCancel(ctx, discoveryPoll, true, mayServe) != nil || ctx.Err() != nil {
 		return false
 	}
 	r.waiting.Store(nil)
@@ -165,14 +161,4 @@ func discover(ctx context.Context, client *http.Client, url string) (status int,
 	}
 	defer response.Body.Close()
 	return response.StatusCode, response.Header.Get(instanceHeader)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

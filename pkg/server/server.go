@@ -8,8 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/metrics/legacyregistry"
@@ -30,14 +29,13 @@ const kubeletRefresh = 10 * time.Second
 
 // server is the set of parts, in the order in which data flows through them.
 type server struct {
-	core       *corev1client.CoreV1Client
 	cluster    *cluster.Cluster
 	scraper    *scraper.Scraper
 	health     *health.Tracker
 	checkpoint *checkpoint.Checkpoint // nil when turned off
 	api        *api.API
-	// writeConditions is nil when the Node condition is turned off.
-	writeConditions func(context.Context)
+	// writers write Events, the log, the state ConfigMap and Node conditions, until their context ends.
+	writers []func(context.Context)
 
 	readiness       *readiness
 	findOtherServer func(context.Context) presence
@@ -56,13 +54,14 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-
-	registry := legacyregistry.Registerer()
-	s := &server{cluster: cluster.New(), health: health.NewTracker(storage.NewStore(o.policy)), readiness: newReadiness()}
-	if s.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
+	clients, err := kubernetes.NewForConfigAndClient(config, httpClient)
+	if err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
-	s.findOtherServer = s.readiness.findOtherServer(httpClient, func(path string) string { return s.core.RESTClient().Get().AbsPath(path).URL().String() })
+
+	core, registry := clients.CoreV1(), legacyregistry.Registerer()
+	s := &server{cluster: cluster.New(), health: health.NewTracker(storage.NewStore(o.policy)), readiness: newReadiness()}
+	s.findOtherServer = s.readiness.findOtherServer(httpClient, func(path string) string { return core.RESTClient().Get().AbsPath(path).URL().String() })
 	if o.api.Targets, err = autoscaler.NewTargets(config); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
@@ -71,11 +70,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if err != nil {
 		return err
 	}
-	authentication, err := authenticationclient.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return fmt.Errorf("connecting to kube-apiserver: %w", err)
-	}
-	tokens := o.kubelet.tokens(s.core, authentication.TokenReviews())
+	tokens := o.kubelet.tokens(core, clients.AuthenticationV1().TokenReviews())
 	connector, err := o.kubeletConnector(config, tokens, servesCertificate(apiServer))
 	if err != nil {
 		return err
@@ -90,11 +85,13 @@ func Run(ctx context.Context, o *Options, version string) error {
 	}, s.cluster, s.health.Store, registry)
 	if o.stateConfigMap != "" {
 		namespace, name := qualify(o.stateConfigMap)
-		s.checkpoint = checkpoint.New(s.core.ConfigMaps(namespace), name, s.cluster, s.health, registry)
+		s.checkpoint = checkpoint.New(core.ConfigMaps(namespace), name, s.cluster, s.health, registry)
+		s.writers = append(s.writers, s.checkpoint.Run)
 	}
-	if s.writeConditions, err = o.nodeCondition.writer(s, config); err != nil {
+	if err := o.nodeCondition.addWriter(s, config); err != nil {
 		return fmt.Errorf("connecting to kube-apiserver: %w", err)
 	}
+	s.writers = append(s.writers, report.NewReporter(s.health, report.WriteTo(core.Events(metav1.NamespaceDefault))).Run)
 	registry.MustRegister(report.NewGauges(s.health, s.cluster.PodsOn))
 
 	// Scraping outlives ctx: values must stay fresh while the server drains.
@@ -108,7 +105,7 @@ func Run(ctx context.Context, o *Options, version string) error {
 	if tokens != nil {
 		running.Go(func() { tokens.Run(background) })
 	}
-	running.Go(func() { s.cluster.Run(background, s.core.RESTClient(), o.nodeSelector) })
+	running.Go(func() { s.cluster.Run(background, core.RESTClient(), o.nodeSelector) })
 	running.Go(func() { o.api.Targets.Run(background) })
 	running.Go(func() { s.collect(background, ctx) })
 	return serve(ctx, apiServer)
@@ -145,23 +142,13 @@ func (s *server) collect(ctx, serving context.Context) {
 
 	// A process that never becomes ready is likely the misconfigured one. It must neither
 	// blame the nodes nor touch the state of the one that serves, not even as it exits.
+	var running sync.WaitGroup
 	if s.readiness.await(serving, s.health, s.scraper.Settled, s.findOtherServer) {
-		s.reportAndSave(ctx)
+		for _, write := range s.writers {
+			running.Go(func() { write(ctx) })
+		}
 	}
 	<-ctx.Done()
-	s.scraper.Wait()
-}
-
-// reportAndSave writes Events, log lines, the state ConfigMap and Node conditions until ctx ends.
-func (s *server) reportAndSave(ctx context.Context) {
-	reporter := report.NewReporter(s.health, report.WriteTo(s.core.Events(metav1.NamespaceDefault)))
-	var running sync.WaitGroup
-	running.Go(func() { reporter.Run(ctx) })
-	if s.checkpoint != nil {
-		running.Go(func() { s.checkpoint.Run(ctx) })
-	}
-	if s.writeConditions != nil {
-		running.Go(func() { s.writeConditions(ctx) })
-	}
 	running.Wait()
+	s.scraper.Wait()
 }
