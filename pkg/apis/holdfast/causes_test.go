@@ -58,22 +58,22 @@ func TestCauseReference(t *testing.T) {
 	const page, marker = "../../../docs/causes.md", "<!-- What follows is generated from pkg/apis/holdfast by `make generate`. -->\n"
 	subject := Subject{
 		Path: "a path", Permissions: "the resource that doctor names",
-		Setup: Setup{Program: "the exporter", PortFlag: "the exporter's port flag", Collectors: "the collectors that doctor names"},
+		Setup: Setup{Program: "the exporter", PortFlag: "`--*-exporter-port`", Collectors: "the collectors that doctor names"},
 	}
-	flags := regexp.MustCompile(`--[a-z-]+|(systemctl restart|journalctl -u kubelet -u) \w+`)
+	flags := regexp.MustCompile(`--[a-z][a-z-]+|(systemctl restart|journalctl -u kubelet -u) \w+`)
 	cells := func(m Meaning) string {
 		explanation, fix := m.For(subject)
 		if m.BackOff > 0 {
-			explanation += fmt.Sprintf(" It is left alone for %.0f min.", m.BackOff.Minutes())
+			explanation += fmt.Sprintf(" Back-off: %.0f min.", m.BackOff.Minutes())
 		}
-		return flags.ReplaceAllString(strings.ToUpper(explanation[:1])+explanation[1:]+" | "+fix, "`$0`")
+		return flags.ReplaceAllString(strings.ToUpper(explanation[:1])+explanation[1:]+" "+fix, "`$0`")
 	}
-	nodes := "\n## Of a node\n\n| Cause | Reason | Fault | Meaning | Fix |\n|---|---|---|---|---|\n"
-	exporters := "\n## Of an exporter\n\nAny other cause means the same as `ExporterError`.\n\n| Cause | Meaning | Fix |\n|---|---|---|\n"
+	nodes := "\n## Of a node\n\n| Cause (reason) | Meaning and fix |\n|---|---|\n"
+	exporters := "\n## Of an exporter\n\nAny other cause means the same as `ExporterError`.\n\n| Cause | Meaning and fix |\n|---|---|\n"
 	sameMeaning, meanings := map[Meaning][]string{}, []Meaning{}
 	for _, c := range table {
 		if c.Kubelet.Explanation != "" {
-			nodes += fmt.Sprintf("| `%s` | `%s` | %s | %s |\n", c.Name, c.Reason, c.Fault, cells(c.Kubelet))
+			nodes += fmt.Sprintf("| `%s` (`%s`) | %s |\n", c.Name, c.Reason, cells(c.Kubelet))
 		}
 		if c.Exporter.Explanation != "" && sameMeaning[c.Exporter] == nil {
 			meanings = append(meanings, c.Exporter)
