@@ -50,14 +50,14 @@ type Controller struct {
 
 	mu    sync.Mutex
 	fleet fleet
-	// marked has the nodes that were seen with the condition, until kube-apiserver shows them without it.
+	// withCondition has the nodes that were seen with the condition, until kube-apiserver shows them without it.
 	// It is how one that has left --node-selector is remembered.
-	marked map[string]bool
+	withCondition map[string]bool
 }
 
 // New returns a controller that does nothing until it is Run.
 func New(config Config, registry prometheus.Registerer) *Controller {
-	return &Controller{Config: config, reports: newReports(config.Events, config.Lease, registry), marked: map[string]bool{}}
+	return &Controller{Config: config, reports: newReports(config.Events, config.Lease, registry), withCondition: map[string]bool{}}
 }
 
 // Run competes for the Lease and keeps the condition up to date, until ctx ends.
@@ -93,7 +93,7 @@ func (c *Controller) sweep(ctx context.Context) {
 	var held []heldNode
 	for _, s := range nodes {
 		d := decide(s, f, c.After, now)
-		if d.action == mark && isLeader && c.queue.NumRequeues(s.node.Name) > 1 { // the first failure may be a mere conflict
+		if d.action == set && isLeader && c.queue.NumRequeues(s.node.Name) > 1 { // the first failure may be a mere conflict
 			d.heldBack = writeFailed
 		}
 		if d.heldBack != "" {
@@ -103,7 +103,7 @@ func (c *Controller) sweep(ctx context.Context) {
 			c.enqueue(s.node.Name)
 		}
 	}
-	for _, name := range c.noLongerSeenMarked() {
+	for _, name := range c.noLongerSeenWithCondition() {
 		c.enqueue(name)
 	}
 	c.reports.update(held)
@@ -125,8 +125,8 @@ func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range nodes {
-		if s.isMarked() {
-			c.marked[s.node.Name] = true
+		if s.hasCondition() {
+			c.withCondition[s.node.Name] = true
 		}
 	}
 	c.fleet = c.fleet.updatedBy(nodes, doubt, now)
@@ -134,11 +134,11 @@ func (c *Controller) updateFleet(nodes []nodeState, now time.Time) fleet {
 	return c.fleet
 }
 
-// noLongerSeenMarked returns the marked nodes that the watch now shows without the condition, or not at all.
-func (c *Controller) noLongerSeenMarked() (names []string) {
+// noLongerSeenWithCondition returns the nodes that had the condition, and that the watch now shows without it, or not at all.
+func (c *Controller) noLongerSeenWithCondition() (names []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for name := range c.marked {
+	for name := range c.withCondition {
 		if node := c.Node(name); node == nil || node.Condition == nil {
 			names = append(names, name)
 		}

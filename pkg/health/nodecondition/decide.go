@@ -55,8 +55,8 @@ func (c *Controller) stateOf(node *cluster.Node, snapshot *storage.Snapshot, now
 	return s
 }
 
-func (s nodeState) isDown() bool   { return !s.downSince.IsZero() }
-func (s nodeState) isMarked() bool { return s.node.Condition != nil && s.node.Condition.True }
+func (s nodeState) isDown() bool       { return !s.downSince.IsZero() }
+func (s nodeState) hasCondition() bool { return s.node.Condition != nil && s.node.Condition.True }
 
 // hasBeenDown reports whether the runtime has been seen to be down for a span, counting from no earlier than a moment.
 func (s nodeState) hasBeenDown(span time.Duration, from time.Time) bool {
@@ -87,12 +87,12 @@ func (f fleet) updatedBy(nodes []nodeState, inDoubt bool, now time.Time) fleet {
 			f.machines[s.node.OS()]++
 			machines++
 		}
-		// One that keeps its mark is probably being repaired. One that only awaits the removal has healed.
-		seemsDown, staysMarked := !s.seemsDownSince.IsZero(), s.isMarked() && whyRemove(s, true) == ""
-		if seemsDown || staysMarked {
+		// One that keeps the condition is probably being repaired. One that only awaits the removal has healed.
+		seemsDown, keepsCondition := !s.seemsDownSince.IsZero(), s.hasCondition() && whyRemove(s, true) == ""
+		if seemsDown || keepsCondition {
 			down++
 		}
-		if seemsDown && now.Sub(s.seemsDownSince) >= slowAnswer || staysMarked {
+		if seemsDown && now.Sub(s.seemsDownSince) >= slowAnswer || keepsCondition {
 			longDown++
 		}
 	}
@@ -106,7 +106,7 @@ func (f fleet) updatedBy(nodes []nodeState, inDoubt bool, now time.Time) fleet {
 	return f
 }
 
-// rule is why a node is not marked, though its runtime has been down for long enough. The names are public.
+// rule is why a node does not get the condition, though its runtime has been down for long enough. The names are public.
 type rule string
 
 const (
@@ -134,7 +134,7 @@ type action uint8
 
 const (
 	leave action = iota
-	mark
+	set
 	renew
 	remove
 )
@@ -142,7 +142,7 @@ const (
 // decision is what should happen to one node.
 type decision struct {
 	action action
-	// condition is what mark and renew write, and reason says why remove does.
+	// condition is what set and renew write, and reason says why remove does.
 	condition *cluster.NodeCondition
 	reason    string
 	heldBack  rule
@@ -151,8 +151,8 @@ type decision struct {
 // decide is pure. after is how long a runtime must have been down.
 func decide(s nodeState, f fleet, after time.Duration, now time.Time) decision {
 	switch {
-	case s.isMarked():
-		return decideForMarked(s, now.Sub(f.doubtAt) < after, now)
+	case s.hasCondition():
+		return decideForStanding(s, now.Sub(f.doubtAt) < after, now)
 	case !s.hasBeenDown(after, time.Time{}) && s.node.Condition != nil:
 		return decision{action: remove, reason: "it was not True"}
 	case !s.hasBeenDown(after, time.Time{}):
@@ -165,10 +165,10 @@ func decide(s nodeState, f fleet, after time.Duration, now time.Time) decision {
 		return decision{heldBack: manyInARow}
 	}
 	message := fmt.Sprintf("The kubelet has given no stats for %s, because the container runtime hangs or fails. Run: holdfast doctor %s.", after, s.node.Name)
-	return decision{action: mark, condition: &cluster.NodeCondition{True: true, Since: now, Heartbeat: now, Message: message + bootNote(s.node)}}
+	return decision{action: set, condition: &cluster.NodeCondition{True: true, Since: now, Heartbeat: now, Message: message + bootNote(s.node)}}
 }
 
-func decideForMarked(s nodeState, latelyInDoubt bool, now time.Time) decision {
+func decideForStanding(s nodeState, latelyInDoubt bool, now time.Time) decision {
 	has := *s.node.Condition
 	switch reason := whyRemove(s, latelyInDoubt); {
 	case reason != "":
@@ -181,7 +181,7 @@ func decideForMarked(s nodeState, latelyInDoubt bool, now time.Time) decision {
 	}
 }
 
-// whyRemove returns "" for a marked node that has only gone quiet. It is
+// whyRemove returns "" for a node with the condition that has only gone quiet. It is
 // probably being repaired, and a remediator would take the removal for recovery.
 func whyRemove(s nodeState, latelyInDoubt bool) string {
 	switch {

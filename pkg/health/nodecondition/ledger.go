@@ -22,7 +22,7 @@ const (
 	ledgerSpan       = time.Hour
 )
 
-// ledger has when nodes were lately marked, by operating system and then by lifeOf.
+// ledger has when nodes lately got the condition, by operating system and then by lifeOf.
 type ledger map[string]map[string]time.Time
 
 // lifeOf names one boot of one machine. So a node that wedges again after each repair counts each time.
@@ -30,7 +30,7 @@ func lifeOf(node *cluster.Node) string {
 	return fmt.Sprintf("%s/%08x", node.Name, crc32.ChecksumIEEE([]byte(node.UID+node.BootID)))
 }
 
-// hasRoomFor reports whether the node may be marked, given how many machines have its operating system.
+// hasRoomFor reports whether the node may get the condition, given how many machines have its operating system.
 func (l ledger) hasRoomFor(node *cluster.Node, machines int, now time.Time) bool {
 	others, life := 0, lifeOf(node)
 	for other, at := range l[node.OS()] {
@@ -51,21 +51,21 @@ func ledgerOf(lease *coordinationv1.Lease) (ledger, error) {
 	return l, nil
 }
 
-// with returns the ledger with the node's mark, and without those that no longer count.
+// with returns the ledger with the node's entry, and without those that no longer count.
 func (l ledger) with(node *cluster.Node, at time.Time) ledger {
 	next := ledger{node.OS(): {}}
-	for os, marks := range l {
+	for os, entries := range l {
 		next[os] = map[string]time.Time{}
-		maps.Copy(next[os], marks)
-		maps.DeleteFunc(next[os], func(_ string, marked time.Time) bool { return at.Sub(marked) > ledgerSpan+writeTimeout })
+		maps.Copy(next[os], entries)
+		maps.DeleteFunc(next[os], func(_ string, then time.Time) bool { return at.Sub(then) > ledgerSpan+writeTimeout })
 	}
 	next[node.OS()][lifeOf(node)] = at.UTC().Truncate(time.Second)
 	return next
 }
 
-var errNoRoom = errors.New("the hour's marks are used up")
+var errNoRoom = errors.New("the hour's places are used up")
 
-// reserve counts a mark before it is made, so that no crash can lose the count. Only the leader can.
+// reserve counts a condition before it is set, so that no crash can lose the count. Only the leader can.
 func (l *Lease) reserve(ctx context.Context, node *cluster.Node, machines int) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		lease, err := l.confirm(ctx)
@@ -79,7 +79,7 @@ func (l *Lease) reserve(ctx context.Context, node *cluster.Node, machines int) e
 		if !recent.hasRoomFor(node, machines, time.Now()) {
 			return errNoRoom
 		}
-		encoded, _ := json.Marshal(recent.with(node, time.Now().Add(writeTimeout))) // the mark is made by then
+		encoded, _ := json.Marshal(recent.with(node, time.Now().Add(writeTimeout))) // it is set by then
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ledgerAnnotation, string(encoded))
 		_, err = l.client.Update(ctx, lease, metav1.UpdateOptions{})
 		return err

@@ -92,13 +92,13 @@ func (r *reports) announceOne(ctx context.Context) {
 func (r *reports) announceWrite(ctx context.Context, node *cluster.Node, d decision) {
 	event := report.Event{Node: report.About(node)}
 	switch d.action {
-	case mark:
+	case set:
 		event.Type, event.Reason, event.Message = corev1.EventTypeWarning, "NodeConditionSet", holdfast.ConditionType+" is set. "+d.condition.Message
 	case remove:
 		event.Type, event.Reason, event.Message = corev1.EventTypeNormal, "NodeConditionCleared", holdfast.ConditionType+" is removed, because "+d.reason+"."
 	default:
 		return
 	}
-	klog.FromContext(ctx).Info("Changed the Node condition", "node", node.Name, "set", d.action == mark, "message", event.Message)
+	klog.FromContext(ctx).Info("Changed the Node condition", "node", node.Name, "set", d.action == set, "message", event.Message)
 	_ = r.write(ctx, event) // the writer logs a failure, and the Node itself shows what counts
 }

@@ -46,13 +46,13 @@ func (c *Controller) sync(outer context.Context, name string) error {
 
 	now, node := time.Now(), cluster.SlimNode(live)
 	state := c.stateOf(node, c.Health.Store.Get(name), now)
-	f := c.remember(name, state.isMarked())
+	f := c.remember(name, state.hasCondition())
 	d := decide(state, f, c.After, now)
 	switch d.action {
 	case leave:
 		return nil
-	case mark:
-		err = c.prepareMark(ctx, live, d.condition, f.machines[node.OS()])
+	case set:
+		err = c.prepareToSet(ctx, live, d.condition, f.machines[node.OS()])
 	case renew, remove:
 		_, err = c.Lease.confirm(ctx)
 	}
@@ -70,8 +70,8 @@ func (c *Controller) sync(outer context.Context, name string) error {
 	return nil
 }
 
-// prepareMark takes one of the hour's marks. A dry run comes first, so that a Node which refuses its patch uses up none.
-func (c *Controller) prepareMark(ctx context.Context, live *corev1.Node, condition *cluster.NodeCondition, machines int) error {
+// prepareToSet takes one of the hour's places. A dry run comes first, so that a Node which refuses its patch uses up none.
+func (c *Controller) prepareToSet(ctx context.Context, live *corev1.Node, condition *cluster.NodeCondition, machines int) error {
 	if err := patch(ctx, c.Nodes, live, condition, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return err
 	}
@@ -79,12 +79,12 @@ func (c *Controller) prepareMark(ctx context.Context, live *corev1.Node, conditi
 }
 
 // remember notes whether a Node has the condition, and returns the fleet as of the last sweep.
-func (c *Controller) remember(name string, marked bool) fleet {
+func (c *Controller) remember(name string, hasCondition bool) fleet {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.marked, name)
-	if marked {
-		c.marked[name] = true
+	delete(c.withCondition, name)
+	if hasCondition {
+		c.withCondition[name] = true
 	}
 	return c.fleet
 }
