@@ -145,7 +145,7 @@ func TestMarksAndTable(t *testing.T) {
 			t.Errorf("a fresh node has marks %v, and warnings that are off give %v", marks, *recorded)
 		}
 
-		table, err := tables{}.ConvertToTable(ctx, l, nil)
+		table, err := eitherKind{}.ConvertToTable(ctx, l, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -155,7 +155,7 @@ func TestMarksAndTable(t *testing.T) {
 		}
 
 		_, l = listed(ctx, t, &pods{api: a}, metainternalversion.ListOptions{})
-		if table, err = (tables{}).ConvertToTable(ctx, l, nil); err != nil {
+		if table, err = (eitherKind{}).ConvertToTable(ctx, l, nil); err != nil {
 			t.Fatal(err)
 		}
 		const status = 5

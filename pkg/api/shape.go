@@ -20,7 +20,7 @@ type shapeKey struct{}
 // build all of it in memory. So the wish moves from the request's Accept header, where the library would act on it, to its context.
 func withShape(next http.Handler) http.Handler {
 	mediaTypes := serializer.NewCodecFactory(NewScheme()).SupportedMediaTypes()
-	allowed := &handlers.RequestScope{TableConvertor: tables{}}
+	allowed := &handlers.RequestScope{TableConvertor: eitherKind{}}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if info, ok := request.RequestInfoFrom(r.Context()); !ok || info.Verb != "list" {
 			next.ServeHTTP(w, r)

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 )
 
 // maxColumns is the number that nodes have.
@@ -15,21 +17,21 @@ const maxColumns = 10
 
 func columnsOf(kind string) []metav1.TableColumnDefinition {
 	columns := []metav1.TableColumnDefinition{
-		{Name: "Name", Type: "string", Format: "name", Description: "The node or pod."},
-		{Name: "CPU", Type: "string", Description: "CPU usage in millicores, rounded up."},
-		{Name: "Memory", Type: "string", Description: "Working set in mebibytes, rounded down."},
-		{Name: "Window", Type: "string", Description: "The span over which CPU usage is averaged."},
-		{Name: "Age", Type: "string", Description: "How long ago the sample was taken."},
-		{Name: "Status", Type: "string", Description: "Fresh, or Stale with the reason, and whether autoscalers still get it."},
-		{Name: "Node", Type: "string", Priority: 1, Description: "The node whose kubelet gave the sample."},
-		{Name: "Source", Type: "string", Priority: 1, Description: "The kubelet endpoint or the exporter that gave the sample."},
+		{Name: holdfast.ColumnName, Type: "string", Format: "name", Description: "The node or pod."},
+		{Name: holdfast.ColumnCPU, Type: "string", Description: "CPU usage in millicores, rounded up."},
+		{Name: holdfast.ColumnMemory, Type: "string", Description: "Working set in mebibytes, rounded down."},
+		{Name: holdfast.ColumnWindow, Type: "string", Description: "The span over which CPU usage is averaged."},
+		{Name: holdfast.ColumnAge, Type: "string", Description: "How long ago the sample was taken."},
+		{Name: holdfast.ColumnStatus, Type: "string", Description: "Fresh, or Stale with the reason, and whether autoscalers still get it."},
+		{Name: holdfast.ColumnNode, Type: "string", Priority: 1, Description: "The node whose kubelet gave the sample."},
+		{Name: holdfast.ColumnSource, Type: "string", Priority: 1, Description: "The kubelet endpoint or the exporter that gave the sample."},
 	}
 	if kind == PodKind {
 		return columns
 	}
 	return append(columns, []metav1.TableColumnDefinition{
-		{Name: "Problem", Type: "string", Priority: 1, Description: "What is wrong with the node or its pods, even if the node is fresh."},
-		{Name: "Exporter", Type: "string", Priority: 1, Description: "Ready if an exporter could stand in for the kubelet, or else why not."},
+		{Name: holdfast.ColumnProblem, Type: "string", Priority: 1, Description: "What is wrong with the node or its pods, even if the node is fresh."},
+		{Name: holdfast.ColumnExporter, Type: "string", Priority: 1, Description: "Ready if an exporter could stand in for the kubelet, or else why not."},
 	}...)
 }
 
