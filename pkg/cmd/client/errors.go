@@ -24,9 +24,6 @@ type readError struct {
 func (e *readError) Error() string { return holdfast.Printable(e.problem) }
 func (e *readError) Unwrap() error { return e.err }
 
-// Failed is Client.Failed for a caller that has no client at hand.
-func (q Query) Failed(err error) error { return (&Client{config: &rest.Config{}}).Failed(q, err) }
-
 // Failed returns err as the failure of a query, so that Fix can say what to do. It names the part
 // of the kubeconfig that is at fault, if one is. Some of those errors have no type in their libraries.
 func (c *Client) Failed(q Query, err error) error {
