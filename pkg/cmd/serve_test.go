@@ -32,17 +32,10 @@ func TestFlagReference(t *testing.T) {
 	_, help := invoke(t, "holdfast --help")
 	_, sets := server.NewOptions()
 
-	var own, inherited strings.Builder
-	for _, section := range sets.Order {
-		title, ours := strings.ToUpper(section[:1])+section[1:], slices.Contains([]string{"scraping", "staleness", "autoscaling", "kubelet", "exporter", "node condition"}, section)
-		if ours {
-			fmt.Fprintf(&own, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", title)
-		}
-		var names []string
+	var tables strings.Builder
+	for _, section := range sets.Order[:slices.Index(sets.Order, "generic")] { // The libraries' sections follow.
+		fmt.Fprintf(&tables, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", strings.ToUpper(section[:1])+section[1:])
 		sets.FlagSets[section].VisitAll(func(f *pflag.Flag) {
-			if f.Hidden {
-				return
-			}
 			if !strings.Contains(help, "--"+f.Name+" ") {
 				t.Errorf("--help lacks --%s", f.Name)
 			}
@@ -53,13 +46,8 @@ func TestFlagReference(t *testing.T) {
 			if value != "" {
 				value = "`" + value + "`"
 			}
-			if names = append(names, name); ours {
-				fmt.Fprintf(&own, "| %s | %s | %s |\n", name, value, f.Usage)
-			}
+			fmt.Fprintf(&tables, "| %s | %s | %s |\n", name, value, f.Usage)
 		})
-		if !ours {
-			fmt.Fprintf(&inherited, "| %s | %s |\n", title, strings.Join(names, ", "))
-		}
 	}
 
 	got, err := os.ReadFile(page)
@@ -67,7 +55,5 @@ func TestFlagReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	introduction, _, _ := strings.Cut(string(got), marker)
-	want := introduction + marker + own.String() +
-		"\n## From the Kubernetes libraries\n\n`holdfast --help` describes these.\n\n| Set | Flags |\n|---|---|\n" + inherited.String()
-	golden.Expect(t, "../"+page, want)
+	golden.Expect(t, "../"+page, introduction+marker+tables.String())
 }

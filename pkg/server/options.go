@@ -90,7 +90,7 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 	o.addScrapingFlags(sets)
 	o.addStalenessFlags(sets)
 	sets.FlagSet("autoscaling").BoolVar(&o.customMetrics, "custom-metrics", false,
-		"Also serve pods' CPU and memory as custom.metrics.k8s.io/v1beta2, with estimates for pods on a node in trouble. It needs an APIService.")
+		"Also serve pods' CPU and memory as custom.metrics.k8s.io/v1beta2, with estimates for pods on a node in trouble. It needs an APIService, and is of use only beside another server.")
 	o.addKubeletFlags(sets)
 	o.exporters.addFlags(sets.FlagSet("exporter"))
 	o.nodeCondition.addFlags(sets.FlagSet("node condition"))
@@ -124,7 +124,7 @@ func (o *Options) addStalenessFlags(sets *cliflag.NamedFlagSets) {
 	fs.DurationVar(&o.policy.StaleHold, "stale-hold", 24*time.Hour,
 		"How long stale nodes are served to everyone, and stale pods to interactive clients. 0 serves nothing stale.")
 	fs.DurationVar(&o.policy.ControllerHold, "stale-hold-for-controllers", 90*time.Second,
-		"How long stale pods are served to other clients, such as the HPA. --stale-hold caps it.")
+		"How long stale pods are served to other clients. The HPA gets them only where they cannot remove a replica. --stale-hold caps it.")
 	fs.StringSliceVar(&o.api.InteractiveClients, "interactive-clients", []string{"kubectl", "oc", "curl", "Mozilla", "holdfast"},
 		"User-Agent products that count as interactive clients, in any letter case.")
 	fs.BoolVar(&o.api.Warnings, "stale-warnings", true,
