@@ -42,27 +42,16 @@ func NewConnection(command *cobra.Command) *Connection {
 	return c
 }
 
-// Load returns the configuration, and the namespace that -n or else the context names.
-func (c *Connection) Load() (config *rest.Config, namespace string, err error) {
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.loading, &c.overrides)
-	if config, err = loader.ClientConfig(); err == nil {
-		namespace, _, err = loader.Namespace()
-	}
-	if err != nil {
-		return nil, "", fmt.Errorf("loading the kubeconfig: %w", err)
-	}
-	return config, namespace, nil
-}
-
-// Connect is Load, and then New.
+// Connect loads the kubeconfig, and returns a client as New does.
 func (c *Connection) Connect(command string, warnings rest.WarningHandler) (*Client, error) {
-	config, namespace, err := c.Load()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.loading, &c.overrides)
+	config, err := loader.ClientConfig()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
 	}
 	api, err := New(config, command, warnings)
 	if err == nil {
-		api.Namespace = namespace
+		api.Namespace, _, err = loader.Namespace()
 	}
 	return api, err
 }

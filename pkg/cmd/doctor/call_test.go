@@ -22,24 +22,25 @@ func call(t *testing.T, args string, changes ...cluster) outcome {
 	for _, c := range changes {
 		maps.Copy(all, c)
 	}
-	return callWith(t, append([]string{"--kubeconfig", os.DevNull, "--server", serve(t, all).Host}, strings.Fields(args)...))
+	code, output, message := execute(t, args, "--kubeconfig", os.DevNull, "--server", serve(t, all).Host)
+	return outcome{t, code, output + message}
 }
 
-func callWith(t *testing.T, args []string) outcome {
+func execute(t *testing.T, args string, connection ...string) (code int, output, message string) {
 	t.Helper()
 	var out strings.Builder
 	command := NewCommand()
 	command.SetOut(&out)
-	command.SetArgs(args)
+	command.SetArgs(append(connection, strings.Fields(args)...))
 	err := command.ExecuteContext(t.Context())
 	if err == nil {
-		return outcome{t, 0, out.String()}
+		return 0, out.String(), ""
 	}
 	coded, ok := errors.AsType[exit](err)
 	if !ok {
 		t.Fatalf("doctor %s: %v has no exit code", args, err)
 	}
-	return outcome{t, coded.ExitCode(), out.String() + err.Error()}
+	return coded.ExitCode(), out.String(), err.Error()
 }
 
 func (o outcome) says(code int, phrases ...string) outcome {

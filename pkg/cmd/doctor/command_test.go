@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -41,20 +40,7 @@ func doctorKubeconfig(t *testing.T) string {
 
 func callDoctor(t *testing.T, args string) (code int, output, message string) {
 	t.Helper()
-	var out strings.Builder
-	command := NewCommand()
-	command.SetOut(&out)
-	command.SetErr(&out)
-	command.SetArgs(append([]string{"--kubeconfig", doctorKubeconfig(t)}, strings.Fields(args)...))
-	err := command.ExecuteContext(t.Context())
-	if err == nil {
-		return 0, out.String(), ""
-	}
-	coded, ok := errors.AsType[exit](err)
-	if !ok {
-		t.Fatalf("doctor %s: %v has no exit code", args, err)
-	}
-	return coded.ExitCode(), out.String(), err.Error()
+	return execute(t, args, "--kubeconfig", doctorKubeconfig(t))
 }
 
 func TestDoctorExitCodes(t *testing.T) {

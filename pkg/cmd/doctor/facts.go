@@ -156,8 +156,10 @@ func isRunning(c corev1.ContainerStatus) bool { return c.State.Running != nil }
 func (f *facts) harmedPods() map[podName]holdfast.State {
 	harmed := map[podName]holdfast.State{}
 	for _, n := range f.nodes {
-		for _, name := range filter(n.servedPods, func(podName) bool { return f.isBeside() && n.isAbnormal() }) {
-			harmed[name] = holdfast.StateMissing
+		if f.isBeside() && n.isAbnormal() {
+			for _, name := range n.servedPods {
+				harmed[name] = holdfast.StateMissing
+			}
 		}
 		for _, pod := range n.Pods {
 			switch name := (podName{pod.Namespace, pod.Name}); {

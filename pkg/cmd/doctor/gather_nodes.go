@@ -131,12 +131,13 @@ func (g *gatherer) readNode(ctx context.Context) {
 		return
 	}
 	g.nodesErr = g.readConditions(ctx, n)
-	if g.server == serverHoldfast && g.isBeside() {
+	if g.server != serverHoldfast {
+		return
+	}
+	if g.isBeside() {
 		g.readPodMetrics(ctx, "", "spec.nodeName="+n.name, nodeSet{n.name: n})
 	}
-	if g.server == serverHoldfast {
-		g.diagnoseAll(ctx, g.nodes)
-	}
+	g.diagnoseAll(ctx, g.nodes)
 }
 
 func (g *gatherer) readConditions(ctx context.Context, n *node) error {

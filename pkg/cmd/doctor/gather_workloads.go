@@ -37,12 +37,14 @@ func (g *gatherer) readPod(ctx context.Context) {
 // readAutoscalers reads the one that the Subject names, or else all in its namespace.
 func (g *gatherer) readAutoscalers(ctx context.Context) (err error) {
 	q := client.Query{Group: "autoscaling", Version: "v2", Namespace: g.Namespace, Resource: client.Autoscalers, Name: g.Autoscaler}
-	if q.Name == "" {
-		g.autoscalers, err = client.List[*autoscaler](ctx, g.client, q)
-	} else if a, getErr := client.Get[autoscaler](ctx, g.client, q); getErr == nil {
+	if q.Name != "" {
+		a, err := client.Get[autoscaler](ctx, g.client, q)
+		if err != nil {
+			return err
+		}
 		g.autoscalers = []*autoscaler{a}
-	} else {
-		return getErr
+	} else if g.autoscalers, err = client.List[*autoscaler](ctx, g.client, q); err != nil {
+		return err
 	}
 	for _, a := range g.autoscalers {
 		a.originals, a.mirrors = usageMetrics(a.Spec.Metrics)
@@ -50,7 +52,7 @@ func (g *gatherer) readAutoscalers(ctx context.Context) (err error) {
 	if g.HPAYAML != removeMirrors && len(g.autoscalers) > 0 {
 		g.readCustomMetrics(ctx)
 	}
-	return err
+	return nil
 }
 
 func (g *gatherer) readAutoscaler(ctx context.Context) {
@@ -61,7 +63,8 @@ func (g *gatherer) readAutoscaler(ctx context.Context) {
 	if a.scale, a.err = g.readScale(ctx, a); a.err != nil || a.scale.Spec.Replicas == 0 || a.scale.Status.Selector == "" {
 		return
 	}
-	a.pods, a.err = g.readPods(ctx, client.Query{Namespace: a.Namespace, Labels: a.scale.Status.Selector})
+	a.pods, a.err = client.List[*pod](ctx, g.client, client.Query{Version: "v1", Namespace: a.Namespace, Resource: client.Pods, Labels: a.scale.Status.Selector})
+	g.readWorkloadsOf(ctx, a.Namespace, a.pods)
 	g.readNodesOf(ctx, a.running(), a.scale.Status.Selector, "")
 	g.askAsHPA(ctx, a)
 }
@@ -77,19 +80,12 @@ func (g *gatherer) readWorkloads(ctx context.Context) {
 	for name := range harmed {
 		namespaces.Insert(name.namespace)
 	}
-	for _, a := range filter(active, func(*autoscaler) bool { return g.coversAllAutoscalers() }) {
-		namespaces.Insert(a.Namespace)
-	}
-	forEach(ctx, namespaces.UnsortedList(), func(namespace string) {
-		pods, err := g.readPods(ctx, client.Query{Namespace: namespace, Fields: "status.phase=Running", As: client.Metadata})
-		g.noteFailure("pods", err)
-		for _, p := range pods {
-			p.Status.Phase = corev1.PodRunning
+	for _, a := range active {
+		if g.coversAllAutoscalers() {
+			namespaces.Insert(a.Namespace)
 		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.pods[namespace] = filter(pods, (*pod).isRunning)
-	})
+	}
+	forEach(ctx, namespaces.UnsortedList(), func(namespace string) { g.readNamespace(ctx, namespace) })
 	isHarmed := func(p *pod) bool { return harmed[p.key()] != "" }
 	forEach(ctx, active, func(a *autoscaler) {
 		// A scale costs a request. So it is not read if the target's own pods are known, and the nodes harm none.
@@ -111,20 +107,26 @@ func (g *gatherer) readWorkloads(ctx context.Context) {
 	forEach(ctx, filter(active, func(a *autoscaler) bool { return a == witness || slices.ContainsFunc(a.pods, isHarmed) }), func(a *autoscaler) { g.askAsHPA(ctx, a) })
 }
 
-// readPods reads pods and their workloads. If ReplicaSets cannot be read, each stands for its Deployment.
-func (g *gatherer) readPods(ctx context.Context, q client.Query) ([]*pod, error) {
-	q.Version, q.Resource = "v1", client.Pods
-	pods, err := client.List[*pod](ctx, g.client, q)
-	above := map[client.Owner]client.Owner{}
-	sets := client.Query{Group: "apps", Version: "v1", Namespace: q.Namespace, Resource: "replicasets"}
-	g.noteFailure("replicasets", client.EachMetadata(ctx, g.client, sets, func(set *metav1.ObjectMeta) {
-		above[client.Owner{Namespace: q.Namespace, Kind: "ReplicaSet", Name: set.Name}] = client.OwnerOf("ReplicaSet", set)
+func (g *gatherer) readNamespace(ctx context.Context, namespace string) {
+	var pods []*pod
+	q := client.Query{Version: "v1", Namespace: namespace, Resource: client.Pods, Fields: "status.phase=Running"}
+	g.noteFailure("pods", client.EachMetadata(ctx, g.client, q, func(meta *metav1.ObjectMeta) {
+		meta.ManagedFields = nil // They are most of its size.
+		pods = append(pods, &pod{Pod: corev1.Pod{ObjectMeta: *meta, Status: corev1.PodStatus{Phase: corev1.PodRunning}}})
 	}))
+	g.readWorkloadsOf(ctx, namespace, pods)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.pods[namespace] = filter(pods, (*pod).isRunning)
+}
+
+// readWorkloadsOf sets the pods' workloads. If ReplicaSets cannot be read, each stands for its Deployment.
+func (g *gatherer) readWorkloadsOf(ctx context.Context, namespace string, pods []*pod) {
+	workloads := client.Workloads{}
+	g.noteFailure("replicasets", workloads.Read(ctx, g.client, "ReplicaSet", namespace))
 	for _, p := range pods {
-		owner := client.OwnerOf("Pod", &p.ObjectMeta)
-		p.workload = cmp.Or(above[owner], owner)
+		p.workload = workloads.Of(client.OwnerOf("Pod", &p.ObjectMeta))
 	}
-	return pods, err
 }
 
 // readScale reads the scale subresource of an HPA's target, whose selector is how the HPA finds its pods. Like the HPA, it ignores the target's version.

@@ -102,21 +102,17 @@ func (r *round) checkNodeExists(ctx context.Context) error {
 
 // findWorkloads replaces each ReplicaSet and Job among the pods' owners with its own controller, such as a Deployment or a CronJob.
 func (r *round) findWorkloads(ctx context.Context, pods []*row) error {
-	above := map[client.Owner]client.Owner{}
-	for _, between := range []struct{ kind, group, resource string }{{"ReplicaSet", "apps", "replicasets"}, {"Job", "batch", "jobs"}} {
-		if !slices.ContainsFunc(pods, func(pod *row) bool { return pod.owner.Kind == between.kind }) {
+	workloads := client.Workloads{}
+	for _, kind := range []string{"ReplicaSet", "Job"} {
+		if !slices.ContainsFunc(pods, func(pod *row) bool { return pod.owner.Kind == kind }) {
 			continue
 		}
-		q := client.Query{Group: between.group, Version: "v1", Namespace: r.namespace, Resource: between.resource}
-		err := client.EachMetadata(ctx, r.client, q, func(object *metav1.ObjectMeta) {
-			above[client.Owner{Namespace: object.Namespace, Kind: between.kind, Name: object.Name}] = client.OwnerOf(between.kind, object)
-		})
-		if err := r.tolerate(err, "Each "+between.kind+" is shown as a workload of its own."); err != nil {
+		if err := r.tolerate(workloads.Read(ctx, r.client, kind, r.namespace), "Each "+kind+" is shown as a workload of its own."); err != nil {
 			return err
 		}
 	}
 	for _, pod := range pods {
-		pod.owner = cmp.Or(above[pod.owner], pod.owner)
+		pod.owner = workloads.Of(pod.owner)
 	}
 	return nil
 }
