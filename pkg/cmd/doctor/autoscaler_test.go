@@ -145,13 +145,18 @@ func TestAutoscalersWithNoPodOnANodeCostItsExaminationNothing(t *testing.T) {
 		w.deploy(fmt.Sprint("app", i), "a")
 	}
 	call(t, "b", counted(w.cluster(), &many)).says(1, "HPA shop/web")
+	expectEqual(t, few.Load(), many.Swap(0))
+
+	c := w.cluster()
+	c["/apis/apps/v1/namespaces/shop/replicasets"] = items()
+	call(t, "b", counted(c, &many)).says(1, "HPA shop/web")
 	expectEqual(t, few.Load(), many.Load())
 }
 
 func TestAMissingPermissionCostsOnlyItsPart(t *testing.T) {
 	for path, phrases := range map[string][]string{
 		pathAutoscalers: {"You lack list on horizontalpodautoscalers", "Deployment shop/pay"},
-		"/apis/apps/v1/namespaces/shop/replicasets":           {"You lack list on replicasets", "ReplicaSet shop/pay-x", "HPA shop/web, of"},
+		"/apis/apps/v1/namespaces/shop/replicasets":           {"You lack list on replicasets", "Deployment shop/pay ", "HPA shop/web, of"},
 		"/apis/apps/v1/namespaces/shop/deployments/pay/scale": {"You lack get on deployments/scale", "HPA shop/web, of"},
 	} {
 		call(t, "", newWorld().wedge().cluster(), cluster{path: refusal(http.StatusForbidden)}).says(1, append(phrases, "RuntimeHung: 1 node")...)

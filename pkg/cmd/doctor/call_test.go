@@ -31,6 +31,7 @@ func execute(t *testing.T, args string, connection ...string) (code int, output,
 	var out strings.Builder
 	command := NewCommand()
 	command.SetOut(&out)
+	command.SilenceUsage, command.SilenceErrors = true, true // as the root command has it
 	command.SetArgs(append(connection, strings.Fields(args)...))
 	err := command.ExecuteContext(t.Context())
 	if err == nil {

@@ -67,9 +67,7 @@ With pod/NAME, say why that pod has no fresh value.
 With hpa/NAME, say what that HPA is given now, why, and what holds it back.
 
 The exit status is 0 if all is healthy, 1 if something is degraded, and 2 if doctor cannot tell.`,
-		Args:          cobra.ArbitraryArgs,
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Args: cobra.ArbitraryArgs,
 	}
 	flags, connection := command.Flags(), client.NewConnection(command)
 	flags.StringVarP(&o.Output, "output", "o", "text", "Output format: text or json")

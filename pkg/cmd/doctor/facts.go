@@ -96,10 +96,6 @@ type exporterKind struct{ os, state string }
 
 const exporterReady = "Ready"
 
-func newNode(name string) *node {
-	return &node{name: name, Diagnosis: holdfast.Diagnosis{State: holdfast.StateMissing}}
-}
-
 func (n *node) inTrouble() bool {
 	return n.lacksFreshValue() || n.hasProblem || slices.ContainsFunc(n.Pods, func(pod holdfast.PodDiagnosis) bool { return pod.State != holdfast.StateMissing })
 }

@@ -19,7 +19,7 @@ type nodeSet map[string]*node
 
 func (s nodeSet) named(name string) *node {
 	if s[name] == nil {
-		s[name] = newNode(name)
+		s[name] = &node{name: name, Diagnosis: holdfast.Diagnosis{State: holdfast.StateMissing}}
 	}
 	return s[name]
 }
@@ -125,7 +125,7 @@ func (n *node) observeMetrics(metrics *metav1.PartialObjectMetadata, cells clien
 
 // readNode reads one node in full, whether or not it seems to be in trouble.
 func (g *gatherer) readNode(ctx context.Context) {
-	n := newNode(g.Node)
+	n := nodeSet{}.named(g.Node)
 	g.nodes = []*node{n}
 	if !isNodeName(g.Node) {
 		return

@@ -120,12 +120,16 @@ func (g *gatherer) readNamespace(ctx context.Context, namespace string) {
 	g.pods[namespace] = filter(pods, (*pod).isRunning)
 }
 
-// readWorkloadsOf sets the pods' workloads. If ReplicaSets cannot be read, each stands for its Deployment.
+// readWorkloadsOf sets the pods' workloads. A ReplicaSet that cannot be read is named after its Deployment, if it has one.
 func (g *gatherer) readWorkloadsOf(ctx context.Context, namespace string, pods []*pod) {
 	workloads := client.Workloads{}
 	g.noteFailure("replicasets", workloads.Read(ctx, g.client, "ReplicaSet", namespace))
 	for _, p := range pods {
-		p.workload = workloads.Of(client.OwnerOf("Pod", &p.ObjectMeta))
+		owner := client.OwnerOf("Pod", &p.ObjectMeta)
+		p.workload = workloads.Of(owner)
+		if name, hasHash := strings.CutSuffix(owner.Name, "-"+p.Labels["pod-template-hash"]); hasHash && workloads[owner].Kind == "" && owner.Kind == "ReplicaSet" {
+			p.workload.Kind, p.workload.Name = "Deployment", name
+		}
 	}
 }
 

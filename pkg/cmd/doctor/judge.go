@@ -52,7 +52,7 @@ func (j judgement) cannotTell(subject, detail, fix string) {
 }
 
 func (j judgement) hint(text string) {
-	if !slices.Contains(j.report.Hints, text) {
+	if text != "" && !slices.Contains(j.report.Hints, text) {
 		j.report.Hints = append(j.report.Hints, text)
 	}
 }

@@ -101,7 +101,6 @@ func (j judgement) judgeNode() {
 	case n.isDiagnosed:
 		j.report.Diagnosis = &n.Diagnosis
 		j.addProblem(n)
-		j.hintAtExporter(n)
 	case j.isLeftOut(n):
 		j.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
 	case isNotFound(n.err):
@@ -151,6 +150,7 @@ func (j judgement) addProblem(n *node) {
 		}
 	}
 	j.report.Problems = withNode(j.report.Problems, problem, share)
+	j.hint(only(n.Exporter == nil && n.OS == "windows" && n.State == holdfast.StateStale, windowsExporterHint))
 }
 
 // withNode adds a node to the one of the problems that has the same words.
@@ -207,18 +207,10 @@ func (j judgement) judgeExporters() {
 				problems[kind] = Problem{Cause: holdfast.Cause(kind.state), Explanation: "The exporter is not ready.", Fix: "Run: holdfast doctor " + n.name}
 			}
 			found.Unready = withNode(found.Unready, problems[kind], share)
-		default:
-			j.hintAtExporter(n)
 		}
 	}
 	if found.Ready > 0 || len(found.Unready) > 0 {
 		slices.SortStableFunc(found.Unready, widestFirst)
 		j.report.Exporters = found
-	}
-}
-
-func (j judgement) hintAtExporter(n *node) {
-	if n.Exporter == nil && n.OS == "windows" && n.State == holdfast.StateStale {
-		j.hint(windowsExporterHint)
 	}
 }

@@ -26,9 +26,8 @@ func (j judgement) judgePod() {
 		j.pass(subject, "fresh, from node "+p.Spec.NodeName)
 	}
 	for _, resource := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if flaw, _ := p.flaw(usage{resource, "", true}); flaw != "" {
-			j.hint(fmt.Sprintf("If an HPA has a %s utilization target for it: the pod %s.", resource, flaw))
-		}
+		flaw, _ := p.flaw(usage{resource, "", true})
+		j.hint(only(flaw != "", fmt.Sprintf("If an HPA has a %s utilization target for it: the pod %s.", resource, flaw)))
 	}
 }
 
@@ -84,9 +83,7 @@ func (j judgement) judgeSpecs(a *autoscaler, u usage) {
 			skew = cmp.Or(skew, "The pod "+p.Name+" "+flaw+".")
 		}
 	}
-	if skew != "" {
-		j.hint(skew)
-	}
+	j.hint(skew)
 }
 
 // flaw says what in a pod makes an HPA fail on a usage, or miscount it. There is no fix for one that is slight, or passes.
