@@ -6,6 +6,9 @@ import (
 
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 )
 
 // With no targets known, the HPA's query lacks the pod that is briefly stale. test/e2e has it with targets.
@@ -14,6 +17,10 @@ func TestWhichListsAreTheHPAs(t *testing.T) {
 		k3s             = "k3s/v1.34.1+k3s1 (linux/amd64) kubernetes/abc/system:serviceaccount:kube-system:horizontal-pod-autoscaler"
 		forHPA, asUsual = "a/fresh", "a/blip a/fresh"
 	)
+	unread, err := autoscaler.NewTargets(&rest.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, test := range []struct{ userAgent, selector, want string }{
 		{controller, "!other", forHPA},
 		{k3s, "!other", forHPA},
@@ -22,6 +29,7 @@ func TestWhichListsAreTheHPAs(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			a := mixedAPI()
+			a.config.Targets = unread
 			selector, err := labels.Parse(test.selector)
 			if err != nil {
 				t.Fatal(err)
