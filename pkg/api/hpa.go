@@ -114,16 +114,19 @@ func (a *API) Siblings(ctx context.Context, query cluster.Query) (_ []autoscaler
 	return pods, now, nil
 }
 
-// lostSince is zero unless the node is to blame for the pod's lack of a fresh value, and has been for less than the hold.
+// lostSince is zero unless the node is to blame for the pod's lack of a current value, and has been for less than the hold.
 func (a *API) lostSince(view storage.View, snapshot *storage.Snapshot, now time.Time) time.Time {
-	if snapshot == nil || view.State == holdfast.StateFresh {
-		return time.Time{}
-	}
-	if view.Value != nil {
+	switch policy := a.health.Store.Policy(); {
+	case view.State == holdfast.StateFresh:
+		if policy.SpansOutage(view.Value.Window) { // the first value after a recovery
+			return view.Value.FirstSeen.Add(-view.Value.Window)
+		}
+	case view.Value != nil:
 		return view.Value.StaleAt
-	}
-	if since := a.health.Assess(snapshot, now).TroubleSince; !since.IsZero() && now.Sub(since) < a.health.Store.Policy().StaleHold {
-		return since
+	case snapshot != nil:
+		if since := a.health.Assess(snapshot, now).TroubleSince; now.Sub(since) < policy.StaleHold {
+			return since
+		}
 	}
 	return time.Time{}
 }

@@ -26,6 +26,9 @@ func (p *Policy) frozenAfter() time.Duration {
 	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
 }
 
+// SpansOutage reports whether a rate's window is longer than a healthy kubelet's can be, so that it says little about now.
+func (p *Policy) SpansOutage(window time.Duration) bool { return window > p.frozenAfter() }
+
 // resampledAfter is how long it takes until a kubelet has sampled every container again, and we have seen that.
 func (p *Policy) resampledAfter() time.Duration {
 	return 30*time.Second + p.Resolution

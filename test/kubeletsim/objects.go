@@ -86,6 +86,8 @@ func (k *Kubelet) podObject(p *pod) *corev1.Pod {
 			Name:      p.spec.Name,
 			UID:       p.spec.UID,
 			Labels:    maps.Clone(p.spec.Labels),
+
+			CreationTimestamp: started,
 		},
 		Spec:   corev1.PodSpec{NodeName: k.spec.Name},
 		Status: corev1.PodStatus{Phase: p.phase(), StartTime: &started},

@@ -21,7 +21,7 @@ func Estimate(pods []Pod, now time.Time) {
 	anyLost := false
 	for i := range pods {
 		switch p := &pods[i]; {
-		case p.View.State != holdfast.StateFresh && !p.IsLost():
+		case !p.isCurrent() && !p.IsLost():
 			p.leaveOut(NoValue)
 		case p.isNewerThan(measuredSince, now):
 			p.leaveOut(TooNew)
@@ -47,6 +47,8 @@ func Estimate(pods []Pod, now time.Time) {
 		switch {
 		case estimate == nil && p.View.State == holdfast.StateStale: // it is within the hold for controllers
 			p.Given, p.Outcome = p.View.Value, Held
+		case estimate == nil && p.View.State == holdfast.StateFresh: // it is an average over the outage
+			p.Given, p.Outcome = p.View.Value, Measured
 		case estimate == nil:
 		case isNew && roomForNew == 0:
 			p.leaveOut(MayBeIdle)
@@ -63,7 +65,7 @@ func Estimate(pods []Pod, now time.Time) {
 func oldestWindow(pods []Pod, now time.Time) (oldest time.Time) {
 	for i := range pods {
 		p := &pods[i]
-		if p.View.State != holdfast.StateFresh || !p.takesLoad() {
+		if !p.isCurrent() || !p.takesLoad() {
 			continue
 		}
 		// ReadyChanged is rounded down, so a window must begin a second after it to be sure to be later.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
@@ -24,7 +25,7 @@ const (
 type Pod struct {
 	*cluster.Pod
 	View storage.View
-	// LostSince is when its node stopped giving figures for it. It is zero if the pod is fresh, or the node is not to blame.
+	// LostSince is when its node stopped giving figures for it. It is zero if its value is current, or the node is not to blame.
 	LostSince time.Time
 
 	// The rule sets these two. Given is nil if the pod is left out.
@@ -49,8 +50,10 @@ const (
 	TargetUnknown Outcome = "lost, and left out as by metrics-server, because the HPA's targets are not known"
 )
 
-// IsLost reports whether the pod should be at work, and has no fresh value through its node's fault.
+// IsLost reports whether the pod should be at work, and has no current value through its node's fault.
 func (p *Pod) IsLost() bool { return !p.LostSince.IsZero() && p.takesLoad() }
+
+func (p *Pod) isCurrent() bool { return p.View.State == holdfast.StateFresh && p.LostSince.IsZero() }
 
 func (p *Pod) takesLoad() bool { return p.Ready && !p.Terminating }
 
