@@ -5,6 +5,7 @@
 package encoding
 
 import (
+	"bufio"
 	"io"
 	"sync"
 
@@ -20,18 +21,18 @@ const chunkBytes = 64 << 10
 type codecs struct {
 	runtime.NegotiatedSerializer
 	direct  map[runtime.Identifier]listWriter
-	buffers *sync.Pool // of *[]byte
+	buffers *sync.Pool // of *bufio.Writer
 }
 
 // listWriter writes the bytes that the library would write for the list in its shape.
-type listWriter func(out *chunks, l *List, apiVersion string) error
+type listWriter func(out *bufio.Writer, l *List, apiVersion string) error
 
 // Wrap returns codecs that can also encode an Item and a List.
 func Wrap(library runtime.NegotiatedSerializer) runtime.NegotiatedSerializer {
 	c := &codecs{
 		NegotiatedSerializer: library,
 		direct:               map[runtime.Identifier]listWriter{},
-		buffers:              &sync.Pool{New: func() any { return new([]byte) }},
+		buffers:              &sync.Pool{New: func() any { return bufio.NewWriterSize(nil, chunkBytes) }},
 	}
 	for _, info := range library.SupportedMediaTypes() {
 		switch info.MediaType {
@@ -76,29 +77,12 @@ func (e *encoder) Encode(object runtime.Object, w io.Writer) error {
 }
 
 func (e *encoder) encodeDirectly(l *List, w io.Writer) error {
-	buffer := e.buffers.Get().(*[]byte)
-	defer e.buffers.Put(buffer)
-
-	out := &chunks{w: w, b: (*buffer)[:0]}
-	err := e.direct(out, l, e.apiVersion)
-	if err == nil {
-		_, err = w.Write(out.b)
+	out := e.buffers.Get().(*bufio.Writer)
+	defer e.buffers.Put(out)
+	defer out.Reset(nil)
+	out.Reset(w)
+	if err := e.direct(out, l, e.apiVersion); err != nil {
+		return err
 	}
-	*buffer = out.b
-	return err
-}
-
-// chunks is a buffer that a listWriter appends to, and that is sent on as it fills.
-type chunks struct {
-	w io.Writer
-	b []byte
-}
-
-func (c *chunks) sendIfFull() error {
-	if len(c.b) < chunkBytes {
-		return nil
-	}
-	_, err := c.w.Write(c.b)
-	c.b = c.b[:0]
-	return err
+	return out.Flush()
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/health"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
+	"github.com/holdfast-metrics/holdfast/test/cputime"
 	"github.com/holdfast-metrics/holdfast/test/seed"
 )
 
@@ -182,17 +183,17 @@ func podList(size int) *List {
 // The list spans several chunks, and its memory figures cover every count up to 2Ki.
 func TestLongListsEqualTheLibrary(t *testing.T) { compareWithLibrary(t, testCodecs(), podList(2100)) }
 
+// BenchmarkEncodeList is for 30,000 pods. The library's share includes building the objects that it needs.
 func BenchmarkEncodeList(b *testing.B) {
 	ours, l := testCodecs(), podList(30_000)
 	for _, mediaType := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
 		info, _ := runtime.SerializerInfoForMediaType(ours.SupportedMediaTypes(), mediaType)
-		b.Run(info.MediaTypeSubType, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if err := ours.EncoderForVersion(info.Serializer, v1beta1.SchemeGroupVersion).Encode(l, io.Discard); err != nil {
-					b.Fatal(err)
-				}
-			}
+		encoder := ours.EncoderForVersion(info.Serializer, v1beta1.SchemeGroupVersion)
+		b.Run(info.MediaTypeSubType+"/holdfast", func(b *testing.B) {
+			cputime.Measure(b, func() error { return encoder.Encode(l, io.Discard) })
+		})
+		b.Run(info.MediaTypeSubType+"/library", func(b *testing.B) {
+			cputime.Measure(b, func() error { return encoder.Encode(l.Typed(), io.Discard) })
 		})
 	}
 }

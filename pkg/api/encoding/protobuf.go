@@ -1,6 +1,7 @@
 package encoding
 
 import (
+	"bufio"
 	"encoding/binary"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -12,40 +13,38 @@ import (
 // Field numbers here are those of generated.proto in k8s.io/metrics and
 // k8s.io/apimachinery. Like the generated code, this writes empty scalars too.
 
-// writeProtobufList writes the magic number and a runtime.Unknown around the
-// list. The list's length comes first, and is counted so that no client's whole
-// answer need be held in memory.
-func writeProtobufList(out *chunks, l *List, apiVersion string) error {
+// writeProtobufList writes the magic number and a runtime.Unknown around the list. The list's length
+// comes first. It is found by encoding each item twice, so that no client's whole answer is held in memory.
+func writeProtobufList(out *bufio.Writer, l *List, apiVersion string) error {
 	meta, err := l.ListMeta.Marshal()
 	if err != nil {
 		return err
 	}
-	kind, sizeOf, appendItem := l.ItemKind+"List", itemSize, appendProtobufItem
+	kind, appendItem := l.ItemKind+"List", appendProtobufItem
 	if as := l.Shape.As; as.Kind == MetadataListKind {
-		kind, apiVersion = as.Kind, as.GroupVersion().String()
-		sizeOf, appendItem = func(it *Item) int { return fieldSize(metaSize(it)) }, appendProtobufMetadataItem
+		kind, apiVersion, appendItem = as.Kind, as.GroupVersion().String(), appendProtobufMetadataItem
 	}
 	metaField, itemField := protowire.Number(1), protowire.Number(2)
 	if l.Shape.As.Version == "v1beta1" {
 		metaField, itemField = itemField, metaField // that one list has its items first
 	}
-	size := fieldSize(len(meta))
+	size := len(appendString(out.AvailableBuffer(), metaField, string(meta)))
 	for i := range l.Items {
-		size += sizeOf(&l.Items[i])
+		size += len(appendItem(out.AvailableBuffer(), itemField, &l.Items[i]))
 	}
 
-	b, typeMeta := openMessage(append(out.b, "k8s\x00"...), 1)
+	b, typeMeta := openMessage(append(out.AvailableBuffer(), "k8s\x00"...), 1)
 	b = closeMessage(appendString(appendString(b, 1, apiVersion), 2, kind), typeMeta)
 	b = protowire.AppendVarint(protowire.AppendTag(b, 2, protowire.BytesType), uint64(size)) // raw
-	out.b = appendString(b, metaField, string(meta))
+	b = appendString(b, metaField, string(meta))
 	for i := range l.Items {
-		if err := out.sendIfFull(); err != nil {
+		if _, err := out.Write(b); err != nil {
 			return err
 		}
-		out.b = appendItem(out.b, itemField, &l.Items[i])
+		b = appendItem(out.AvailableBuffer(), itemField, &l.Items[i])
 	}
-	out.b = appendString(appendString(out.b, 3, ""), 4, "") // contentEncoding, contentType
-	return nil
+	_, err = out.Write(appendString(appendString(b, 3, ""), 4, "")) // contentEncoding, contentType
+	return err
 }
 
 func appendProtobufMetadataItem(b []byte, field protowire.Number, it *Item) []byte {

@@ -1,6 +1,7 @@
 package encoding
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -48,32 +49,34 @@ func appendIndented(b, compact []byte, prefix string) ([]byte, error) {
 }
 
 // writeList restyles the list without its items, and then writes the items into the place of its empty array.
-func (s style) writeList(out *chunks, l *List, apiVersion string) error {
+func (s style) writeList(out *bufio.Writer, l *List, apiVersion string) error {
 	layout := l.layout(apiVersion)
 	envelope, err := json.Marshal(layout.envelope)
 	if err == nil {
 		envelope, err = s.document(envelope)
 	}
-	if err != nil || len(l.Items) == 0 {
-		out.b = append(out.b, envelope...)
+	if err != nil {
+		return err
+	}
+	if len(l.Items) == 0 {
+		_, err = out.Write(envelope)
 		return err
 	}
 
 	before, after, _ := bytes.Cut(envelope, fmt.Appendf(nil, s.empty, layout.array))
-	out.b = fmt.Appendf(append(out.b, before...), s.opening, layout.array)
+	lead := string(before) + fmt.Sprintf(s.opening, layout.array)
 	var compact []byte
 	for i := range l.Items {
-		if i > 0 {
-			out.b = append(out.b, s.separator...)
-		}
 		compact = layout.appendItem(compact[:0], &l.Items[i])
-		if out.b, err = s.element(out.b, compact); err != nil {
+		element, err := s.element(append(out.AvailableBuffer(), lead...), compact)
+		if err != nil {
 			return err
 		}
-		if err := out.sendIfFull(); err != nil {
+		if _, err := out.Write(element); err != nil {
 			return err
 		}
+		lead = s.separator
 	}
-	out.b = append(append(out.b, s.closing...), after...)
-	return nil
+	_, err = out.WriteString(s.closing + string(after))
+	return err
 }
