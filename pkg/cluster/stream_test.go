@@ -2,8 +2,12 @@ package cluster
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
+	"os"
+	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-func encodeList(t *testing.T, list *corev1.PodList) []byte {
+func encodeList(t testing.TB, list *corev1.PodList) []byte {
 	encoded, err := runtime.Encode(scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion), list)
 	if err != nil {
 		t.Fatal(err)
@@ -56,5 +60,54 @@ func TestReadListNoticesEveryCut(t *testing.T) {
 	}
 	if _, err := readPods([]byte(`{"kind":"PodList"}`)); err == nil || !strings.Contains(err.Error(), "not protobuf") {
 		t.Errorf("JSON gives error %v", err)
+	}
+}
+
+// BenchmarkReadList shows the memory that is in use when the last of 3,000 real pods has been decoded.
+func BenchmarkReadList(b *testing.B) {
+	var pod corev1.Pod
+	stored, err := os.ReadFile("../../test/bench/testdata/stored-pod.json")
+	if err := errors.Join(err, json.Unmarshal(stored, &pod)); err != nil {
+		b.Fatal(err)
+	}
+	const count = 3000
+	body := encodeList(b, &corev1.PodList{Items: slices.Repeat([]corev1.Pod{pod}, count)})
+	liveHeap := func() float64 {
+		var stats goruntime.MemStats
+		goruntime.GC()
+		goruntime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for name, read := range map[string]func(each func(*corev1.Pod)) error{
+		"holdfast": func(each func(*corev1.Pod)) error {
+			_, err := readList(bytes.NewReader(body), func(item []byte) error {
+				var pod corev1.Pod
+				defer each(&pod)
+				return pod.Unmarshal(item)
+			})
+			return err
+		},
+		"library": func(each func(*corev1.Pod)) error {
+			var list corev1.PodList
+			err := runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &list)
+			for i := range list.Items {
+				each(&list.Items[i])
+			}
+			return err
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				before, kept := liveHeap(), make([]*Pod, 0, count)
+				if err := read(func(pod *corev1.Pod) {
+					if kept = append(kept, SlimPod(pod)); len(kept) == count {
+						b.ReportMetric((liveHeap()-before)/count, "live-B/pod")
+						goruntime.KeepAlive(pod)
+					}
+				}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
