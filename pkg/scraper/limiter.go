@@ -22,10 +22,11 @@ const (
 // Opening a connection needs no container runtime. When that is slow, holdfast or the network
 // is at its limit, and handing out more turns would only make every handshake time out.
 type connectLimiter struct {
-	mu           sync.Mutex
-	inUse        int
-	waiting      []func(release func())
-	usualConnect time.Duration
+	mu    sync.Mutex
+	inUse int
+	// The urgent ones that wait are served before the others.
+	urgent, others []func(release func())
+	usualConnect   time.Duration
 }
 
 // observe takes note of how long a new connection took to open.
@@ -36,11 +37,22 @@ func (c *connectLimiter) observe(took time.Duration) {
 }
 
 // acquire calls begin on a goroutine of its own once a turn is free. First come, first served.
-func (c *connectLimiter) acquire(begin func(release func())) {
+func (c *connectLimiter) acquire(begin func(release func())) { c.join(&c.others, begin) }
+
+// acquireUrgently is acquire, ahead of all who have called that.
+func (c *connectLimiter) acquireUrgently(begin func(release func())) { c.join(&c.urgent, begin) }
+
+func (c *connectLimiter) join(queue *[]func(release func()), begin func(release func())) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting = append(c.waiting, begin)
+	*queue = append(*queue, begin)
 	c.handOutTurns()
+}
+
+func (c *connectLimiter) hasQueue() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.urgent)+len(c.others) > 0
 }
 
 func (c *connectLimiter) release() {
@@ -51,11 +63,13 @@ func (c *connectLimiter) release() {
 }
 
 func (c *connectLimiter) handOutTurns() {
-	for c.inUse < turnsAtOnce && len(c.waiting) > 0 {
-		release := sync.OnceFunc(c.release)
-		c.expire(release, 0, minTurnTime)
-		go c.waiting[0](release)
-		c.inUse, c.waiting[0], c.waiting = c.inUse+1, nil, c.waiting[1:]
+	for _, queue := range []*[]func(release func()){&c.urgent, &c.others} {
+		for ; c.inUse < turnsAtOnce && len(*queue) > 0; c.inUse++ {
+			release := sync.OnceFunc(c.release)
+			c.expire(release, 0, minTurnTime)
+			go (*queue)[0](release)
+			(*queue)[0], *queue = nil, (*queue)[1:]
+		}
 	}
 }
 

@@ -82,7 +82,11 @@ func (l *loop) wake() {
 
 // stepInTurn takes a step in its turn at the connectLimiter. That lasts while it has requests in flight.
 func (l *loop) stepInTurn() {
-	l.connectLimiter.acquire(func(release func()) {
+	acquire := l.connectLimiter.acquire
+	if l.node.Windows {
+		acquire = l.connectLimiter.acquireUrgently // its pods need a second sample, and that wait can overlap the others' turns
+	}
+	acquire(func(release func()) {
 		l.stepping.Lock()
 		l.endTurn = release
 		l.stepping.Unlock()
@@ -127,16 +131,21 @@ func (l *loop) step(ended *answer) {
 		}
 	}
 
+	if l.endTurn != nil && !slices.Contains(l.plan.round.results[:], waiting) {
+		// Rounds of nodes that have their values would take the CPU from those that have none yet.
+		if l.plan.round.hasCompleteAnswer() && l.connectLimiter.hasQueue() {
+			l.plan.schedule.putOff()
+		}
+		l.endTurn()
+		l.endTurn = nil
+	}
+
 	status := l.forSnapshot(l.plan.status)
 	if l.slot.Load().Status != status { // a merge has often published it already
 		l.slot.Update(func(s *storage.Snapshot) *storage.Snapshot { return s.WithStatus(status) })
 	}
 	if answeredOrFailed {
 		l.settled.Store(true)
-	}
-	if l.endTurn != nil && !slices.Contains(l.plan.round.results[:], waiting) {
-		l.endTurn()
-		l.endTurn = nil
 	}
 	l.timer.Reset(l.plan.nextDeadline(now).Sub(now))
 }

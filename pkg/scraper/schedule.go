@@ -11,8 +11,8 @@ type schedule struct {
 	// phase is any past moment at which a regular round would have begun.
 	phase time.Time
 
-	// next is when the next round begins. It is zero before the first, which is due at once.
-	next time.Time
+	// began is when this round began, and next when the next does. Both are zero before the first, which is due at once.
+	began, next time.Time
 	// retryAt is when an extra round begins, or zero.
 	retryAt time.Time
 	// retried is whether retryOnce has been used since the last complete answer.
@@ -26,8 +26,11 @@ func (s *schedule) beginRound(now time.Time) {
 	if !now.Before(s.retryAt) {
 		s.retryAt = time.Time{}
 	}
-	s.next = s.roundAfter(now)
+	s.began, s.next = now, s.roundAfter(now)
 }
+
+// putOff has the next round begin as late as it ever may: a whole resolution after this one. Those after it keep their phase.
+func (s *schedule) putOff() { s.next = s.began.Add(s.resolution) }
 
 // retry arranges an extra round, unless one is already arranged.
 func (s *schedule) retry(now time.Time) {

@@ -125,6 +125,32 @@ func TestFirstContactFollowsThePaceOfTheAnswers(t *testing.T) {
 	}
 }
 
+func TestFirstContactIsNotHeldUpByOtherWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const nodes, latency = 3000, 100 * time.Millisecond
+		f, began := newFixture(t), time.Now()
+		f.latency = latency
+		for i := range nodes {
+			f.changed(fmt.Sprint(i), &cluster.Node{Meta: cluster.Meta{Name: fmt.Sprint(i)}, Windows: i >= nodes-turnsAtOnce})
+		}
+		time.Sleep(nodes/turnsAtOnce*latency - latency/2)
+		// Only the last two turns may end with no node waiting.
+		var soon int
+		for _, snapshot := range f.store.All() {
+			primary := snapshot.Status.Of(snapshot.Status.Primary)
+			if snapshot.Node.Windows && (primary.Asked.IsZero() || primary.Asked.Sub(began) > latency) {
+				t.Fatalf("Windows node %s has waited for Linux nodes: %+v", snapshot.Node.Name, primary)
+			}
+			if !snapshot.Status.NextRound.Equal(primary.Asked.Add(testPolicy().Resolution)) {
+				soon++
+			}
+		}
+		if reads := f.reads.Load(); reads != nodes || soon > 2*turnsAtOnce {
+			t.Errorf("first contact with %d nodes took %d requests, and %d nodes have their next round at another time than a resolution later", nodes, reads, soon)
+		}
+	})
+}
+
 func TestRateLimitLastsOnlyWhileMostAnswersAreSlow(t *testing.T) {
 	c, now := newCongestion(10*time.Second), time.Now()
 	answer := func(count int, id source.ID, latency time.Duration, failure *source.Failure) {
