@@ -53,6 +53,9 @@ func startCluster(ctx context.Context, w workload) (_ *cluster, err error) {
 // populate starts the kubelets, and writes their objects straight into etcd.
 // That takes seconds, where the API takes minutes.
 func (c *cluster) populate(ctx context.Context, etcdURL string) error {
+	if err := c.turnOnAudit(); err != nil {
+		return err
+	}
 	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{etcdURL}, Context: ctx})
 	if err != nil {
 		return err
@@ -123,18 +126,24 @@ func (c *cluster) awaitWatchCache(ctx context.Context) error {
 	})
 }
 
-func (c *cluster) connect(ctx context.Context) error {
-	const account = "horizontal-pod-autoscaler"
+// createAccount makes a ServiceAccount in kube-system, and returns a token of it.
+func (c *cluster) createAccount(ctx context.Context, name string) (string, error) {
 	accounts := c.bed.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem)
-	if _, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}}, metav1.CreateOptions{}); err != nil {
-		return err
+	if _, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err != nil {
+		return "", err
 	}
-	token, err := accounts.CreateToken(ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := accounts.CreateToken(ctx, name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {
+		return "", err
+	}
+	return token.Status.Token, nil
+}
+
+func (c *cluster) connect(ctx context.Context) (err error) {
+	config := rest.AnonymousClientConfig(c.bed.Config)
+	if config.BearerToken, err = c.createAccount(ctx, "horizontal-pod-autoscaler"); err != nil {
 		return err
 	}
-	config := rest.AnonymousClientConfig(c.bed.Config)
-	config.BearerToken = token.Status.Token
 	if c.hpa, err = newClient(config, controllerAgent); err != nil {
 		return err
 	}

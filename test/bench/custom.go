@@ -13,11 +13,14 @@ import (
 
 // customQueries takes both of the HPA's queries from one process, so that they can be compared.
 func (t *trial) customQueries(ctx context.Context) (err error) {
-	if t.figures.hpaQuery, err = t.repeat(ctx, "hpa-query", t.requestTime, t.hpaQuery(t.controller)); err != nil {
+	if t.figures.hpaQuery, err = t.repeat(ctx, "hpa-query", t.span(), t.hpaQuery(t.controller)); err != nil {
 		return err
 	}
-	t.figures.customQuery, err = t.repeat(ctx, "custom-query", t.requestTime, t.customQuery)
-	return err
+	if t.figures.customQuery, err = t.repeat(ctx, "custom-query", t.span(), t.customQuery); err != nil {
+		return err
+	}
+	// Left behind, its APIService would fail discovery for the next server.
+	return t.bed.Client.Discovery().RESTClient().Delete().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices/v1beta2.custom.metrics.k8s.io").Do(ctx).Error()
 }
 
 func (t *trial) customQuery(ctx context.Context, n int) error {

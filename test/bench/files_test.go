@@ -11,7 +11,7 @@ func TestASizePastTheLimitOnOpenFilesIsRefused(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the benchmark needs Linux")
 	}
-	o := options{peer: string(metricsServer), rounds: 1, requestTime: time.Second}
+	o := options{rounds: 1, requestTime: time.Second}
 	if err := o.validate(workload{nodes: 10, podsPerNode: 1}); err != nil {
 		t.Error(err)
 	}

@@ -51,6 +51,9 @@ func (c *captures) fullPod(bare *corev1.Pod) *corev1.Pod {
 	replicaSet := bare.Labels["app"] + "-" + bare.Labels["pod-template-hash"]
 	pod.GenerateName, pod.OwnerReferences[0].Name = replicaSet+"-", replicaSet
 	pod.CreationTimestamp, pod.Status.StartTime = *bare.Status.StartTime, bare.Status.StartTime
+	for i := range pod.Status.Conditions {
+		pod.Status.Conditions[i].LastTransitionTime = pod.CreationTimestamp
+	}
 	pod.Spec.NodeName = bare.Spec.NodeName
 
 	pod.Spec.Containers = c.fullContainers(bare.Spec.Containers)

@@ -26,6 +26,8 @@ type memoryField string
 const (
 	resident     memoryField = "VmRSS"
 	peakResident memoryField = "VmHWM"
+	// mappedFiles is the resident part of the program's own file. It depends on how the kernel has cached that.
+	mappedFiles memoryField = "RssFile"
 )
 
 // memory returns a figure of a process, in bytes.

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -18,44 +20,71 @@ type row struct {
 	unit  func(float64) string
 	// target is the most that holdfast's figure may be of the other, or 0 for none.
 	target float64
+	// gated rows must be within releaseGate of the latest release.
+	gated bool
 }
+
+const releaseGate = 1.05
 
 func rows(nodes int) []row {
-	memoryTarget, scrapeTarget, startTarget := 0.33, 0.35, 0.25
+	memoryTarget, scrapeTarget, startTarget, readyTarget := 0.33, 0.35, 0.25, 1.0
 	if nodes >= largeNodes {
-		memoryTarget, scrapeTarget, startTarget = 0.3, 0.4, 0.8
+		memoryTarget, scrapeTarget, startTarget, readyTarget = 0.3, 0.4, 0.5, 0.5
 	}
 	return []row{
-		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget},
-		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
-		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, scrapeTarget},
-		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
-		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
-		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},
-		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0},
-		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0},
-		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25},
-		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0},
-		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0},
-		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.2},
-		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0},
-		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0},
-		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25},
-		{"  server CPU", func(f *figures) float64 { return f.tableList.cpu }, milliseconds, 0},
-		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, startTarget},
+		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget, true},
+		{"  of that, the program's file", func(f *figures) float64 { return f.mappedFiles }, mebibytes, 0, false},
+		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4, false},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, scrapeTarget, true},
+		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5, false},
+		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0, false},
+		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0, false},
+		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0, false},
+		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0, false},
+		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25, false},
+		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0, false},
+		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0, false},
+		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.2, false},
+		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0, false},
+		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0, false},
+		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25, false},
+		{"  server CPU", func(f *figures) float64 { return f.tableList.cpu }, milliseconds, 0, false},
+		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, startTarget, false},
+		{"  to ready", func(f *figures) float64 { return f.ready }, seconds, readyTarget, false},
+		{"  server CPU until both", func(f *figures) float64 { return f.startCPU }, seconds, 0, false},
 	}
 }
 
-// printReport compares two servers. A figure of 0 was not measured.
-func printReport(w io.Writer, load workload, peer serverName, ours, theirs *figures) error {
-	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(candidate), string(peer), "ratio", "target"}}
-	for _, r := range rows(load.nodes) {
-		if peer != metricsServer {
-			r.target = 0
-		}
-		table = append(table, r.cells(load.nodes < targetNodes, r.value(ours), r.value(theirs)))
+// printReport sets holdfast beside each peer and the floors. A figure of 0 was not measured.
+func printReport(w io.Writer, load workload, results map[serverName]*figures) error {
+	ours := cmp.Or(results[candidate], &figures{})
+	table := [][]string{{fmt.Sprintf("%d nodes × %d pods", load.nodes, load.podsPerNode), string(candidate)}}
+	all := rows(load.nodes)
+	for _, r := range all {
+		table = append(table, r.cells(false, r.value(ours), 0)[:2])
 	}
-	return printTable(w, table)
+	for _, name := range []serverName{metricsServer, release, fetchOnly, noNodes} {
+		theirs, columns := results[name], []string{string(name), "ratio", "target"}
+		if theirs == nil {
+			continue
+		}
+		if name == fetchOnly || name == noNodes {
+			columns = columns[:2]
+		}
+		table[0] = append(table[0], columns...)
+		for i, r := range all {
+			if name == release {
+				r.target = map[bool]float64{true: releaseGate}[r.gated]
+			}
+			cells := r.cells(name == metricsServer && load.nodes < targetNodes, r.value(ours), r.value(theirs))
+			table[i+1] = append(table[i+1], cells[2:2+len(columns)]...)
+		}
+	}
+	unmeasured := func(cells []string) bool { return strings.Trim(strings.Join(cells[1:], ""), "-") == "" }
+	if err := printTable(w, slices.DeleteFunc(table, unmeasured)); err != nil || results[withCustomMetrics] == nil {
+		return err
+	}
+	return printCustomReport(w, ours, results[withCustomMetrics])
 }
 
 // cells judges by the row's target, or, if holdfast need only be ahead, by any ratio under 1.
@@ -75,15 +104,18 @@ func (r row) cells(needOnlyLead bool, ours, theirs float64) []string {
 	if r.target == 0 {
 		return cells
 	}
-	target, met := fmt.Sprintf("≤ %.2f", r.target), ratio <= r.target
+	cells[4] = judged(fmt.Sprintf("≤ %.2f", r.target), ratio <= r.target)
 	if needOnlyLead {
-		target, met = "< 1.00", ratio < 1
-	}
-	cells[4] = target + "  short"
-	if met {
-		cells[4] = target + "  met"
+		cells[4] = judged("< 1.00", ratio < 1)
 	}
 	return cells
+}
+
+func judged(target string, met bool) string {
+	if met {
+		return target + "  met"
+	}
+	return target + "  short"
 }
 
 func printTable(w io.Writer, table [][]string) error {

@@ -22,14 +22,22 @@ type cost struct {
 // request makes the nth request of its kind.
 type request func(ctx context.Context, n int) error
 
-// repeat makes one request after another for a span of time. metrics-server
-// scrapes in one burst a round, so only over whole rounds is its idle CPU known.
+// span is the time for each kind of request. metrics-server scrapes in one burst a round,
+// so only over whole rounds is its idle CPU known. holdfast scrapes evenly, so part of one is enough.
+func (t *trial) span() time.Duration {
+	if t.name == metricsServer {
+		return t.requestTime
+	}
+	return t.requestTime / 3
+}
+
+// repeat makes one request after another for a span of time.
 func (t *trial) repeat(ctx context.Context, kind string, span time.Duration, do request) (c cost, err error) {
 	const minRequests = 5 // for a median of lists that take seconds
 	t.progress("%s, for %s", kind, span.Round(time.Millisecond))
 	err = t.profiled(ctx, kind, span, func() error {
 		var walls []float64
-		used, err := usageDuring(t.server.PID(), func() error {
+		used, err := usageDuring(t.pid, func() error {
 			for end := time.Now().Add(span); time.Now().Before(end) || len(walls) < minRequests; {
 				began := time.Now()
 				if err := do(ctx, len(walls)); err != nil {
@@ -50,21 +58,19 @@ func (t *trial) repeat(ctx context.Context, kind string, span time.Duration, do 
 
 func (t *trial) queries(ctx context.Context) (err error) {
 	f := &t.figures
-	if f.hpaQuery, err = t.repeat(ctx, "hpa-query", t.requestTime, t.hpaQuery(t.controller)); err != nil {
+	if f.hpaQuery, err = t.repeat(ctx, "hpa-query", t.span(), t.hpaQuery(t.controller)); err != nil {
 		return err
 	}
-	if f.reviewedQuery, err = t.repeat(ctx, "reviewed-query", t.requestTime, t.reviewedQuery()); err != nil {
+	if f.reviewedQuery, err = t.repeat(ctx, "reviewed-query", t.span(), t.reviewedQuery()); err != nil {
 		return err
 	}
-	if f.emptyList, err = t.repeat(ctx, "empty-list", t.requestTime, t.emptyList); err != nil || t.name == metricsServer {
+	if f.emptyList, err = t.repeat(ctx, "empty-list", t.span(), t.emptyList); err != nil || t.name == metricsServer {
 		return err
 	}
-	// holdfast scrapes evenly, so part of a round is enough.
-	span := t.requestTime / 3
-	if f.nodeQuery, err = t.repeat(ctx, "node-query", span, t.nodeQuery); err != nil {
+	if f.nodeQuery, err = t.repeat(ctx, "node-query", t.span(), t.nodeQuery); err != nil {
 		return err
 	}
-	f.page, err = t.repeat(ctx, "page", span, t.pager())
+	f.page, err = t.repeat(ctx, "page", t.span(), t.pager())
 	return err
 }
 
@@ -84,7 +90,7 @@ func (t *trial) list(ctx context.Context, kind string, f format) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
-	c, err := t.repeat(ctx, kind, t.requestTime, func(ctx context.Context, _ int) error {
+	c, err := t.repeat(ctx, kind, t.span(), func(ctx context.Context, _ int) error {
 		return t.kubectl.read(ctx, podsPath, f, io.Discard)
 	})
 	c.wireBytes = float64(size)

@@ -53,7 +53,7 @@ func (t *trial) runStorm(ctx context.Context) (_ *storm, err error) {
 	}
 	t.progress("storm, for %s", stormTime)
 	if err := t.profiled(ctx, "storm", stormTime, func() (err error) {
-		s.used, err = usageDuring(t.server.PID(), func() error { return t.rage(ctx, s) })
+		s.used, err = usageDuring(t.pid, func() error { return t.rage(ctx, s) })
 		return err
 	}); err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (t *trial) runStorm(ctx context.Context) (_ *storm, err error) {
 	for _, kubelet := range t.kubelets {
 		s.cadvisorCalls += kubelet.Counts().Requests[kubeletsim.Cadvisor]
 	}
-	s.peak, err = memory(t.server.PID(), peakResident)
+	s.peak, err = memory(t.pid, peakResident)
 	return s, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,6 +44,7 @@ func TestStress(t *testing.T) {
 		"shutdown with a slow reader":  (*stress).shutdown,
 		"a state of empty pods":        (*stress).emptyPods,
 		"kubelets that stall at 15MiB": (*stress).stalledKubelets,
+		"exporters with huge cores":    (*stress).hugeCores,
 		"a pause":                      (*stress).pause,
 	} {
 		if name == "a pause" && testing.Short() {
@@ -267,6 +269,37 @@ func (s *stress) stalledKubelets() {
 	}
 	must(s.T, sleep(s.Context(), resolution+5*time.Second))
 	s.awaitPods()
+}
+
+// hugeCores has 20 exporters list 8,000 cores whose names have 1,800 digits. That is 14 MiB, just under the size limit.
+func (s *stress) hugeCores() {
+	const exporters, memoryBound = 20, 200 << 20
+	var body bytes.Buffer
+	for core := range 8000 {
+		fmt.Fprintf(&body, "node_cpu_seconds_total{cpu=\"%01800d\",mode=\"idle\"} 3600\n", core)
+	}
+	var answers atomic.Int64
+	for n := range exporters {
+		must(s.T, s.kubelets[n*2].ServeAsExporter(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write(body.Bytes())
+			answers.Add(1)
+		})))
+	}
+	s.server.Kill()
+	s.server.Args = s.bed.ExporterFlags()
+	must(s.T, s.bed.StartServer(s.Context(), s.server))
+	s.Cleanup(s.server.Kill)
+	s.awaitPods()
+	s.await(time.Minute, func(context.Context) error {
+		if got := answers.Load(); got < exporters {
+			return fmt.Errorf("%d exporters have answered", got)
+		}
+		return nil
+	})
+	peak, err := memory(s.server.PID(), peakResident)
+	if must(s.T, err); peak > memoryBound {
+		s.Errorf("peak memory is %s", mebibytes(peak))
+	}
 }
 
 func (s *stress) pause() {

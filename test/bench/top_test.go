@@ -18,8 +18,8 @@ func BenchmarkTop(b *testing.B) {
 			b.Error(err)
 		}
 	})
-	server := &trial{cluster: c, options: options{warmUp: resolution}, name: candidate}
-	if err := server.start(b.Context()); err != nil {
+	server := &trial{cluster: c, options: options{rounds: 1}, name: candidate}
+	if err := inOrder(b.Context(), server.start, server.aggregate, server.idle); err != nil {
 		b.Fatal(err)
 	}
 	for _, args := range []string{"pods -A", "pods -A --group-by=workload", "pods -A -o wide", "nodes -o wide", "pods -A -o json", "pods -A -o yaml"} {

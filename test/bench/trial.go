@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/holdfast-metrics/holdfast/test/testbed"
@@ -20,9 +21,9 @@ const resolution = 15 * time.Second
 
 // figures is what one server cost. Times are in seconds, and sizes in bytes.
 type figures struct {
-	startUp                  float64
+	startUp, ready, startCPU float64
 	steadyMemory, peakMemory float64
-	idleCores                float64
+	mappedFiles, idleCores   float64
 	hpaQuery, emptyList      cost
 	reviewedQuery            cost
 	protobufList, jsonList   cost
@@ -36,38 +37,70 @@ type trial struct {
 	*cluster
 	options
 	name   serverName
-	server *testbed.Server
+	server *testbed.Server // nil for fetchOnly
+	pid    int
 	// direct reaches the server without the aggregator.
 	direct *client
 
 	figures figures
 }
 
-// measure starts the server and takes its calm figures. It leaves the server running.
-func (t *trial) measure(ctx context.Context) (err error) {
-	phases := []func(context.Context) error{t.start, t.idle, t.verify, t.queries, t.lists}
-	if t.name == withCustomMetrics {
-		phases = []func(context.Context) error{t.start, t.idle, t.customQueries}
-	}
+// phase is one step of a trial.
+type phase func(context.Context) error
+
+func inOrder(ctx context.Context, phases ...phase) error {
 	for _, phase := range phases {
 		if err := phase(ctx); err != nil {
 			return err
 		}
 	}
-	t.figures.peakMemory, err = memory(t.server.PID(), peakResident)
+	return nil
+}
+
+// measure starts the server and takes its calm figures. It leaves the server running.
+func (t *trial) measure(ctx context.Context) error {
+	if t.name == fetchOnly || t.name == noNodes {
+		t.rounds = min(t.rounds, 2)
+	}
+	switch {
+	case t.name == fetchOnly:
+		return t.measureFetching(ctx)
+	case t.name == noNodes:
+		return inOrder(ctx, t.start, t.idle, t.notePeak)
+	case t.name == withCustomMetrics:
+		return inOrder(ctx, t.start, t.aggregate, t.idle, t.customQueries)
+	case t.rounds == 0:
+		return inOrder(ctx, t.start, t.notePeak)
+	case t.has(requestsPart):
+		return inOrder(ctx, t.start, t.aggregate, t.idle, t.verify, t.queries, t.lists, t.notePeak)
+	default:
+		return inOrder(ctx, t.start, t.aggregate, t.idle, t.verify, t.notePeak)
+	}
+}
+
+func (t *trial) notePeak(context.Context) (err error) {
+	t.figures.peakMemory, err = memory(t.pid, peakResident)
 	return err
 }
 
-// start runs the server with the arguments of metrics-server's manifests, and warms it up.
+func (t *trial) noteStartCPU(context.Context) error {
+	used, err := cpuTime(t.pid)
+	t.figures.startCPU = used.Seconds()
+	return err
+}
+
+// start runs the server with the arguments of metrics-server's manifests, until it is ready and has every node.
 func (t *trial) start(ctx context.Context) (err error) {
 	t.progress("starting")
-	t.server = &testbed.Server{SelfSigned: true, Args: []string{"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname"}}
-	versions := []string{"v1beta1"}
+	t.server = &testbed.Server{
+		Binary: t.peers[t.name], MetricsServerRBAC: t.name == metricsServer,
+		SelfSigned: true, Args: []string{"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname"},
+	}
 	switch t.name {
-	case metricsServer, release:
-		t.server.Binary, t.server.MetricsServerRBAC = filepath.Join(t.bed.Root(), "bin", string(t.name)), t.name == metricsServer
 	case withCustomMetrics:
-		t.server.Args, versions = append(t.server.Args, "--custom-metrics"), append(versions, testbed.CustomMetrics)
+		t.server.Args = append(t.server.Args, "--custom-metrics")
+	case noNodes:
+		t.server.Args = append(t.server.Args, "--node-selector=no-such-label")
 	}
 	if t.exporters && t.name != metricsServer {
 		t.server.Args = append(t.server.Args, t.bed.ExporterFlags()...)
@@ -76,29 +109,36 @@ func (t *trial) start(ctx context.Context) (err error) {
 		return err
 	}
 	began := time.Now()
+	t.pid = t.server.PID()
 	if t.direct, err = newClient(t.server.Config, kubectlAgent); err != nil {
 		return err
 	}
 	return t.profiled(ctx, "start-up", resolution, func() error {
-		if err := t.awaitNodes(ctx); err != nil {
+		waits, ctx := errgroup.WithContext(ctx)
+		waits.Go(func() error {
+			defer func() { t.figures.ready = time.Since(began).Seconds() }()
+			return t.server.AwaitReady(ctx) // which ends if the server does
+		})
+		if t.name != noNodes {
+			waits.Go(func() error {
+				defer func() { t.figures.startUp = time.Since(began).Seconds() }()
+				return t.awaitNodes(ctx)
+			})
+		}
+		if err := waits.Wait(); err != nil {
 			return err
 		}
-		t.figures.startUp = time.Since(began).Seconds()
-		t.progress("values for all nodes after %.1f s; warming up for %s", t.figures.startUp, t.warmUp)
-		if err := t.bed.Aggregate(ctx, t.server, versions...); err != nil {
-			return err
-		}
-		return sleep(ctx, t.warmUp)
+		t.progress("started after %.1f s", time.Since(began).Seconds())
+		return t.noteStartCPU(ctx)
 	})
 }
 
 // awaitNodes asks the server directly, which leaves the aggregator's own delay out of the figure.
 func (t *trial) awaitNodes(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	return testbed.Await(ctx, func(ctx context.Context) error {
-		if !t.server.Running() {
-			cancel(fmt.Errorf("it exited, and its log ends:\n%s", t.server.LogTail()))
+		// Listing all nodes over and over would take the cores from the server. So that waits for the last Linux node.
+		if err := t.direct.read(ctx, nodesPath+"/"+nodeName(t.nodes-2), protobufFormat, io.Discard); err != nil {
+			return err
 		}
 		var list metrics.NodeMetricsList
 		if err := t.direct.decode(ctx, nodesPath, protobufFormat, &list); err != nil {
@@ -111,15 +151,28 @@ func (t *trial) awaitNodes(ctx context.Context) error {
 	})
 }
 
+func (t *trial) aggregate(ctx context.Context) error {
+	if t.name == withCustomMetrics {
+		return t.bed.Aggregate(ctx, t.server, "v1beta1", testbed.CustomMetrics)
+	}
+	return t.bed.Aggregate(ctx, t.server)
+}
+
 // idle measures a server that nobody asks. Whole rounds hold the same work, wherever they begin.
 func (t *trial) idle(ctx context.Context) error {
+	if t.rounds == 0 {
+		return nil
+	}
 	span := time.Duration(t.rounds) * resolution
-	t.progress("scraping, with no clients, for %s", span)
+	t.progress("warming up for %s, and then scraping with no clients for %s", t.warmUp, span)
+	if err := sleep(ctx, t.warmUp); err != nil {
+		return err
+	}
 	return t.profiled(ctx, "scraping", span, func() error {
 		var sizes []float64
-		used, err := usageDuring(t.server.PID(), func() error {
+		used, err := usageDuring(t.pid, func() error {
 			for end := time.Now().Add(span); time.Now().Before(end); {
-				size, err := memory(t.server.PID(), resident)
+				size, err := memory(t.pid, resident)
 				if err := errors.Join(err, sleep(ctx, min(time.Second, time.Until(end)))); err != nil {
 					return err
 				}
@@ -131,7 +184,8 @@ func (t *trial) idle(ctx context.Context) error {
 			return err
 		}
 		t.figures.idleCores, t.figures.steadyMemory = used.cores(), median(sizes)
-		return nil
+		t.figures.mappedFiles, err = memory(t.pid, mappedFiles)
+		return err
 	})
 }
 

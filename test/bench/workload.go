@@ -82,7 +82,9 @@ func namespaceOf(deployment int) string {
 	return fmt.Sprintf("team-%02d", deployment*podsPerDeployment/podsPerNamespace)
 }
 
-func isWindows(node int) bool { return node%10 == 9 }
+const firstWindowsNode = 9
+
+func isWindows(node int) bool { return node%10 == firstWindowsNode }
 
 // hangs picks the storm's victims: a fifth of the Linux nodes, and of the Windows ones.
 func hangs(node int) bool { return (node+node/10)%5 == 0 }
