@@ -92,15 +92,6 @@ func setting(t *testing.T, name, meaning string) string {
 	return value
 }
 
-// optionalSetting is setting for a step that not every cluster allows. Without it the step is skipped.
-func optionalSetting(t *testing.T, name, meaning string) string {
-	t.Helper()
-	if os.Getenv(name) == "" {
-		t.Skipf("set %s to %s", name, meaning)
-	}
-	return os.Getenv(name)
-}
-
 // try returns a command's output. It does not use the test's context, which is over before cleanups run.
 func (c *cluster) try(stdin, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)

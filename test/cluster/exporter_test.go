@@ -6,30 +6,46 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
-	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
-// startNodeExporter runs the real one at the node's address, if the tests run on the node and are told where it is.
-//
-// It also keeps a spare core busy, until endLoad is called. The exporter's figures are sampled at the kernel's ticks, and can be
-// a tenth of a core over the kubelet's. On a quiet node that is too large a share, and holdfast rightly refuses them.
-func (c *cluster) startNodeExporter(t *testing.T) (endLoad func()) {
-	program := os.Getenv("NODE_EXPORTER")
-	if program == "" {
-		return func() {}
-	}
+// startNodeExporter runs the real one at the node's address, and begins a log to judge it by.
+func (c *cluster) startNodeExporter(t *testing.T) *cpuLog {
+	program := setting(t, "NODE_EXPORTER", "the path of node_exporter on the node, where the tests must run")
 	address := c.kubectl(t, "get", "node", c.node, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
 	startProcess(t, program, "--web.listen-address="+address+":9100")
+	return startCPULog(t)
+}
+
+// keepACoreBusy makes it likely that the exporter agrees with the kubelet, and gives it a change of load to show.
+func keepACoreBusy(t *testing.T) (end func()) {
 	return startProcess(t, "nice", "-n", "19", "sh", "-c", "while :; do :; done")
+}
+
+// An exporter's CPU is sampled at the kernel's ticks, and is the whole machine's. It can be a tenth of a core over
+// the kubelet's, which on a quiet node is a large share. holdfast must accept it or refuse it as the kernel's figures warrant.
+func (c *cluster) testQuietExporter(t *testing.T, cpu *cpuLog) {
+	time.Sleep(45 * time.Second) // for three probes
+	exporter := askAboutNode[holdfast.Diagnosis](t, c, c.urlOfPod(t), "/diagnosis").Exporter
+	if exporter == nil {
+		t.Fatal("the node has no exporter")
+	}
+	if !exporter.Ready {
+		cpu.expectRefusalIsRight(t, exporter)
+	} else if least, _ := cpu.differences(exporter.CheckedAt); least > 1.2 {
+		t.Errorf("the exporter is ready to stand in, though it has always been %.1f times as far off as is allowed", least)
+	}
+}
+
+// urlOfPod is for asking holdfast directly, as is needed once the only node counts as lost, and its pods as unready.
+func (c *cluster) urlOfPod(t *testing.T) string {
+	return "https://" + c.kubectl(t, "-n", home, "get", "pod", c.onlyPod(t, home), "-o", "jsonpath={.status.podIP}") + ":10250"
 }
 
 // startProcess runs a program until the test ends, or kill is called.
@@ -42,14 +58,12 @@ func startProcess(t *testing.T, program string, args ...string) (kill func()) {
 	return kill
 }
 
-func (c *cluster) testFrozenKubelet(t *testing.T, endLoad func()) {
+func (c *cluster) testFrozenKubelet(t *testing.T, cpu *cpuLog, endLoad func()) {
 	defer endLoad()
-	optionalSetting(t, "NODE_EXPORTER", "the path of node_exporter, if the tests run on the node")
-	freeze := optionalSetting(t, "FREEZE_KUBELET", "a command that stops the kubelet with SIGSTOP")
-	thaw := optionalSetting(t, "THAW_KUBELET", "a command that resumes it")
+	freeze := setting(t, "FREEZE_KUBELET", "a command that stops the kubelet with SIGSTOP")
+	thaw := setting(t, "THAW_KUBELET", "a command that resumes it")
 
-	// holdfast is asked directly, because the only node will soon count as lost, and its pods as unready.
-	pod := "https://" + c.kubectl(t, "-n", home, "get", "pod", c.onlyPod(t, home), "-o", "jsonpath={.status.podIP}") + ":10250"
+	pod := c.urlOfPod(t)
 	time.Sleep(30 * time.Second) // for the node to settle after the last step
 	c.awaitNode(t, pod, "from the kubelet", func(node *metrics.NodeMetrics) bool { return !isFromExporter(node) })
 	c.shell(t, "", freeze)
@@ -58,7 +72,7 @@ func (c *cluster) testFrozenKubelet(t *testing.T, endLoad func()) {
 		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=90s", "node/"+c.node)
 	})
 
-	t.Run("the exporter stands in", func(t *testing.T) { c.testExporterStandsIn(t, pod, endLoad) })
+	t.Run("the exporter stands in, or must not", func(t *testing.T) { c.testExporterStandsIn(t, pod, cpu, endLoad) })
 
 	// The kernel still accepts connections, but no TLS handshake ends. Nothing speaks against the runtime.
 	eventually(t, 90*time.Second, func() error {
@@ -73,8 +87,21 @@ func (c *cluster) testFrozenKubelet(t *testing.T, endLoad func()) {
 	})
 }
 
-func (c *cluster) testExporterStandsIn(t *testing.T, pod string, endLoad func()) {
-	busy := c.awaitNode(t, pod, "from the exporter", isFromExporter).Usage.Cpu().MilliValue()
+func (c *cluster) testExporterStandsIn(t *testing.T, pod string, cpu *cpuLog, endLoad func()) {
+	var exporter *holdfast.ExporterDiagnosis
+	var node *metrics.NodeMetrics
+	eventually(t, 90*time.Second, func() error {
+		node, exporter = askAboutNode[metrics.NodeMetrics](t, c, pod, ""), askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
+		if isStale := node.Annotations[holdfast.AnnotationStale] != ""; !isFromExporter(node) && (!isStale || exporter.Cause != holdfast.CauseExporterUnreliable) {
+			return fmt.Errorf("the node is marked %v, and its exporter is %+v", node.Annotations, exporter)
+		}
+		return nil
+	})
+	if !isFromExporter(node) {
+		cpu.expectRefusalIsRight(t, exporter)
+		return
+	}
+	busy := node.Usage.Cpu().MilliValue()
 	endLoad()
 	c.awaitNode(t, pod, "calmer by most of a core", func(node *metrics.NodeMetrics) bool {
 		return isFromExporter(node) && node.Usage.Cpu().MilliValue() < busy-500
@@ -93,9 +120,6 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 		node = askAboutNode[metrics.NodeMetrics](t, c, pod, "")
 		if node.Annotations[holdfast.AnnotationStale] != "" {
 			exporter := askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
-			if exporter != nil && showsOtherWork(exporter) {
-				t.Skipf("the exporter sees the whole machine, which has been busy with more than this node: %s", exporter.Detail)
-			}
 			return fmt.Errorf("the node is marked %v, and its exporter is %+v", node.Annotations, exporter)
 		}
 		if !is(node) {
@@ -105,12 +129,6 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 	})
 	t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
 	return node
-}
-
-// showsOtherWork reports whether holdfast refuses the exporter for CPU that the kubelet
-// has not counted, or because the machine has freed more memory than the node had in use.
-func showsOtherWork(exporter *holdfast.ExporterDiagnosis) bool {
-	return strings.Contains(exporter.Detail, verdict.DiffersFromKubelet.Text) || strings.Contains(exporter.Detail, verdict.OutOfRange.Text)
 }
 
 // askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.

@@ -41,8 +41,10 @@ func TestCluster(t *testing.T) {
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
 		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
-		endLoad := c.startNodeExporter(t)
+		cpu := c.startNodeExporter(t)
 		c.installChart(t)
+		t.Run("exporter on a quiet node", func(t *testing.T) { c.testQuietExporter(t, cpu) })
+		endLoad := keepACoreBusy(t)
 
 		t.Run("rolling upgrade", c.testRollingUpgrade)
 		t.Run("upgrade to a wrong kubelet CA", c.testWrongCA)
@@ -57,7 +59,7 @@ func TestCluster(t *testing.T) {
 		t.Run("hung stats", c.testHungStats)
 		t.Run("failing stats", c.testFailingStats)
 		t.Run("frozen runtime", func(t *testing.T) { c.testFrozenRuntime(t, freeze, thaw) })
-		t.Run("frozen kubelet", func(t *testing.T) { c.testFrozenKubelet(t, endLoad) })
+		t.Run("frozen kubelet", func(t *testing.T) { c.testFrozenKubelet(t, cpu, endLoad) })
 		t.Run("uninstall", c.testUninstall)
 	})
 	t.Run("switch with Flux", func(t *testing.T) { c.testGitOpsSwitch(t, helmController{c}) })
