@@ -70,11 +70,13 @@ func exporterIsNeeded(p *plan, now time.Time) bool {
 	return handingBack || givesNoStats(p, now) && cadvisorIsDown(p, now)
 }
 
-// cadvisorIsDown reports whether the node has no cAdvisor that gives readings.
+// cadvisorIsDown reports whether the node has no cAdvisor that gives readings promptly.
 func cadvisorIsDown(p *plan, now time.Time) bool {
 	status := p.status.Of(source.Cadvisor)
 	switch {
 	case !slices.Contains(p.sources, source.Cadvisor), status.Failure != nil && p.round.results[source.Cadvisor] != notAsked, p.backedOff(source.Cadvisor, now):
+		return true
+	case status.Ended.After(p.status.LastStats) && status.WasLate(p.hangWait()):
 		return true
 	case status.Ended.After(p.status.LastStats):
 		return status.Overdue(now, p.hangWait()) // it has been standing in

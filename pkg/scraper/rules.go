@@ -1,6 +1,7 @@
 package scraper
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -154,8 +155,12 @@ func answersStayIncomplete(p *plan, now time.Time) bool {
 // givesNoStats reports whether no source that needs the container runtime is giving readings.
 func givesNoStats(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	if primary.Overdue(now, p.hangWait()) && !p.status.LastStats.After(primary.WaitingSince) {
-		return true // nothing at all has come since the primary was asked
+	answeredPromptly := func(id source.ID) bool {
+		status := p.status.Of(id)
+		return status.Failure == nil && status.Ended.After(cmp.Or(primary.WaitingSince, primary.Asked)) && !status.WasLate(p.hangWait())
+	}
+	if primaryIsSlow(p, now) && !slices.ContainsFunc(p.runtimeSources, answeredPromptly) {
+		return true // nothing has come since the primary was asked, or only what may be old
 	}
 	for _, id := range p.runtimeSources {
 		status := p.status.Of(id)
@@ -168,9 +173,15 @@ func givesNoStats(p *plan, now time.Time) bool {
 	return true
 }
 
+// primaryIsSlow reports whether the primary is silent now, or its last answer came so late that it may have been old.
+func primaryIsSlow(p *plan, now time.Time) bool {
+	primary := p.status.Of(p.status.Primary)
+	return primary.Overdue(now, p.hangWait()) || primary.Failure == nil && primary.WasLate(p.timeout)
+}
+
 // primaryTimesOut reports whether the primary is slow now, or last failed in a way that slowness can cause.
 func primaryTimesOut(p *plan, now time.Time) bool {
 	primary := p.status.Of(p.status.Primary)
-	return primary.Overdue(now, p.hangWait()) ||
+	return primaryIsSlow(p, now) ||
 		primary.Failure != nil && (primary.Failure.Cause.Reason() == holdfast.ReasonTimeout || primary.Failure.Cause == holdfast.CauseUnreachable)
 }

@@ -42,6 +42,9 @@ func (s *EndpointStatus) IsBackedOff() bool {
 	return s.Failure != nil && s.Failure.Cause.Info().Kubelet.BackOff > 0
 }
 
+// WasLate reports whether the last request took at least wait.
+func (s *EndpointStatus) WasLate(wait time.Duration) bool { return s.Ended.Sub(s.Asked) >= wait }
+
 // Overdue reports whether the request in flight has gone unanswered for wait.
 func (s *EndpointStatus) Overdue(now time.Time, wait time.Duration) bool {
 	return !s.WaitingSince.IsZero() && now.Sub(s.WaitingSince) >= wait

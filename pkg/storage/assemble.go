@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
@@ -27,28 +26,30 @@ func (m *merger) assemble(pod *cluster.Pod, containers []container, previous *Va
 		}
 	}
 
-	if len(lacking) == 0 && len(parts) > 0 {
+	held := previous
+	if !m.canBeHeld(previous, pod) {
+		held = nil
+	}
+	switch whole = len(lacking) == 0; {
+	case len(parts) > 0 && (whole || m.track == kubeletTrack && (held == nil || held.Partial)):
 		value = m.valueOf(parts, previous)
 		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
-		return value, nil, true
-	}
-	if len(lacking) == 0 && len(pod.Containers) > 0 {
+	case whole && len(pod.Containers) > 0:
 		return Value{}, nil, true // nothing runs
-	}
-
-	if !m.canBeHeld(previous, pod) {
-		previous = nil
-	}
-	switch {
-	case len(parts) > 0 && !m.source.StandsIn && (previous == nil || previous.Partial):
-		value = m.partialValueOf(parts, previous)
-		value.MemoryUnreliable = m.memoryIsUnreliable(parts, memorySuspectedAt)
-		return value, lacking, false
-	case previous != nil:
-		return *previous, lacking, false
+	case held != nil:
+		return *held, lacking, false
 	default:
 		return Value{}, lacking, false
 	}
+	if whole {
+		return newest(held, value, m.now), nil, true
+	}
+	// Interactive clients get a part of a pod that stays incomplete. The wait for that counts from the first such value.
+	value.Partial, value.StaleAt = true, m.now.Add(m.policy.incompleteAfter())
+	if held != nil {
+		value.StaleAt = held.StaleAt
+	}
+	return value, lacking, false
 }
 
 // role is what one container means for its pod's value.
@@ -65,7 +66,7 @@ func (m *merger) roleOf(c *container, pod *cluster.Pod) role {
 	status, listed := statusOf(pod, c.name)
 	optional := listed && !required(status) // waiting, finished or ephemeral
 	switch {
-	case optional && m.now.Sub(c.baseline.Received()) >= m.policy.lingerLimit():
+	case optional && m.now.Sub(c.baseline.Received) >= m.policy.lingerLimit():
 		// A kubelet can go on listing a dead container's last sample, which would make the whole pod stale.
 		return leftOut
 	case c.baseline.Confirms(c.verdict):
@@ -96,12 +97,12 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 	for i, part := range parts {
 		usage[i] = usageOf(part.name, &part.baseline)
 		firstSeen = earlier(firstSeen, part.baseline.FirstSeen())
-		if part.baseline.Point().Time.Before(oldest.Point().Time) {
+		if part.baseline.Point.Time.Before(oldest.Point.Time) {
 			oldest = &part.baseline
 		}
 	}
 
-	timestamp := oldest.Point().Time
+	timestamp := oldest.Point.Time
 	if previous != nil && rate.SameInstant(previous.Timestamp, timestamp) {
 		// After holdfast restarts, the baseline is new, and only the restored value knows how old this sample is.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
@@ -110,7 +111,7 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		Timestamp: timestamp,
 		Window:    windowOf(parts, timestamp),
 		Usage:     usage,
-		Source:    source.ID(oldest.Source().ID),
+		Source:    oldest.Source.ID,
 		FirstSeen: firstSeen,
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
@@ -120,28 +121,15 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 // windowOf returns how far back from the timestamp the earliest of the parts' rates begins.
 func windowOf(parts []*container, timestamp time.Time) (longest time.Duration) {
 	for _, part := range parts {
-		_, window := part.baseline.Rate()
-		longest = max(longest, window-part.baseline.Point().Time.Sub(timestamp))
+		longest = max(longest, part.baseline.Window-part.baseline.Point.Time.Sub(timestamp))
 	}
 	return longest
 }
 
-// partialValueOf makes the value that interactive clients get of a pod that stays incomplete.
-// previous is nil or partial too. The wait before such a value is shown counts from the first one.
-func (m *merger) partialValueOf(parts []*container, previous *Value) Value {
-	value := m.valueOf(parts, previous)
-	value.Partial, value.StaleAt = true, m.now.Add(m.policy.incompleteAfter())
-	if previous != nil {
-		value.StaleAt = previous.StaleAt
-	}
-	return value
-}
-
 // usageOf converts a baseline that has a rate.
 func usageOf(name string, baseline *rate.Baseline) Usage {
-	cores, _ := baseline.Rate()
-	point := baseline.Point()
-	usage := Usage{Name: name, NanoCores: int64(math.Round(cores * 1e9)), MemoryBytes: int64(point.Memory.Value), SwapBytes: NoSwap}
+	point := &baseline.Point
+	usage := Usage{Name: name, NanoCores: int64(math.Round(baseline.Cores * 1e9)), MemoryBytes: int64(point.Memory.Value), SwapBytes: NoSwap}
 	if validateFigure(point.Swap, anyBytes) == nil { // swap is not bounded by the node's memory
 		usage.SwapBytes = int64(point.Swap.Value)
 	}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
@@ -69,18 +68,14 @@ func (s *Snapshot) WithMachine(machine source.Machine) *Snapshot {
 	return &next
 }
 
-// comesTooSoonAfterKubelet keeps an exporter from replacing a value that the kubelet has only just confirmed.
-// Both are asked for a moment while the kubelet takes over again.
-func (m *merger) comesTooSoonAfterKubelet(current *Value) bool {
-	return m.source.StandsIn && current.Exporter() == "" && m.now.Sub(current.confirmed) < rate.MinWindow
-}
-
-// wasIdle reports whether a container used next to no CPU in its pod's last value or, with none, over its life.
-func (m *merger) wasIdle(s *rate.Sample, name string, current *Value) bool {
-	if i := slices.IndexFunc(current.Usage, func(u Usage) bool { return u.Name == name }); i >= 0 {
-		return float64(current.Usage[i].NanoCores)/1e9 < rate.IdleCores
+// wasIdle reports whether a container used next to no CPU in its pod's last two values or, with none, over its life.
+// The last alone may be low only because the counter stuck early in its window.
+func (e *podEntry) wasIdle(s *rate.Sample, name string) bool {
+	isBusy := func(u *Usage) bool { return u != nil && float64(u.NanoCores)/1e9 >= rate.IdleCores }
+	if last := e.value.usageOf(name); last != nil {
+		return !isBusy(last) && (e.replaced == nil || !isBusy(e.replaced.usageOf(name)))
 	}
-	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*m.now.Sub(s.StatusSince).Seconds()
+	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*s.Received.Sub(s.StatusSince).Seconds()
 }
 
 // noteExporter keeps e, with what is wrong with the figures of the reading that has just made s. s is not shared yet.
@@ -89,11 +84,11 @@ func (s *Snapshot) noteExporter(e standIn, reading *source.Reading) {
 }
 
 func (s *Snapshot) findingOf(from *source.Source) *source.Failure {
-	if v := s.node.tracks[from.Counters].verdict; from.GivesNode && v.OfExporter != "" {
+	if v := s.node.tracks[trackOf(from.ID)].verdict; from.GivesNode && v.OfExporter != "" {
 		return source.NewFailure(v.OfExporter, "the node: "+v.Text)
 	}
 	for i, pod := range s.pods {
-		for _, c := range s.entries[i].tracks[from.Counters] {
+		for _, c := range s.entries[i].tracks[trackOf(from.ID)] {
 			if from.GivesPods && c.verdict.OfExporter != "" {
 				return source.NewFailure(c.verdict.OfExporter, pod.Namespace+"/"+pod.Name+", "+c.name+": "+c.verdict.Text)
 			}
@@ -112,7 +107,7 @@ func (s *Snapshot) ExporterFailure(endpoint source.ID) *source.Failure {
 func (s *Snapshot) frozenExporterExplains(value *Value) bool {
 	isFrozen := func(f *source.Failure) bool { return f != nil && f.Cause == holdfast.CauseExporterFrozen }
 	from := source.Of(value.Source)
-	if !from.StandsIn || s.Status.LastStats.After(value.StaleAt) {
+	if value.Exporter() == "" || s.Status.LastStats.After(value.StaleAt) {
 		return false
 	}
 	for endpoint := range source.Count {

@@ -60,7 +60,7 @@ func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (
 		return rate.Sample{}, verdict.Ambiguous
 	}
 	chosen := samples[0]
-	chosen.MayBeDead, chosen.Start = true, baseline.Point().Start // the one start time in the answer may be the other instance's
+	chosen.MayBeDead, chosen.Start = true, baseline.Point.Start // the one start time in the answer may be the other instance's
 	return chosen, nil
 }
 

@@ -25,7 +25,7 @@ func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sou
 
 	if from.GivesNode {
 		logSource(logger, &previous.node.value, &s.node.value)
-		logVerdict(logger, &s.node.tracks[from.Counters])
+		logVerdict(logger, &s.node.tracks[trackOf(from.ID)])
 	}
 	if !from.GivesPods {
 		return
@@ -33,7 +33,7 @@ func (s *Snapshot) LogMerge(logger klog.Logger, previous *Snapshot, endpoint sou
 	for i, pod := range s.pods {
 		logger := logger.WithValues("pod", klog.KRef(pod.Namespace, pod.Name))
 		logSource(logger, &previous.entry(pod).value, &s.entries[i].value)
-		for _, c := range s.entries[i].tracks[from.Counters] {
+		for _, c := range s.entries[i].tracks[trackOf(from.ID)] {
 			logVerdict(logger.WithValues("container", c.name), &c)
 		}
 	}

@@ -31,7 +31,7 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 			return false
 		}
 		earlier := containerNamed(before, c.name)
-		return earlier.baseline.Point().Memory.Value > 0
+		return earlier.baseline.Point.Memory.Value > 0
 	})
 }
 
@@ -42,12 +42,12 @@ func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 func (m *merger) memoryIsUnreliable(parts []*container, suspectedAt time.Time) bool {
 	return slices.ContainsFunc(parts, func(c *container) bool {
 		if hasNoMemory(c) {
-			return !c.baseline.Source().NeedsRuntime || c.baseline.Received().Sub(suspectedAt) < m.policy.resampledAfter()
+			return !c.baseline.Source.NeedsRuntime || c.baseline.Received.Sub(suspectedAt) < m.policy.resampledAfter()
 		}
 		return c.compared != nil && c.compared.memoryDiffers
 	})
 }
 
 func hasNoMemory(c *container) bool {
-	return !c.baseline.IsEmpty() && c.baseline.Point().Memory.Value == 0
+	return !c.baseline.IsEmpty() && c.baseline.Point.Memory.Value == 0
 }

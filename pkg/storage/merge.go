@@ -35,7 +35,7 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 	next := s.WithStatus(status)
 	m := next.mergerOf(reading, now)
 	next.clock = m.clock
-	if m.source.StandsIn {
+	if m.track == exporterTrack {
 		m.exporter = s.exporter()
 		m.exporter.anchor = m.anchorFor(reading, &s.node.value)
 		defer next.noteExporter(m.exporter, reading) // once the verdicts are in
@@ -76,7 +76,7 @@ func (s *Snapshot) mergerOf(reading *source.Reading, now time.Time) merger {
 	asked := cmp.Or(s.Status.Of(reading.Endpoint).Asked, now)
 	m := merger{
 		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now),
-		source: source.Of(reading.Endpoint), fromFallback: reading.Endpoint != s.Status.Primary, asked: asked, now: now,
+		source: source.Of(reading.Endpoint), track: trackOf(reading.Endpoint), fromFallback: reading.Endpoint != s.Status.Primary, asked: asked, now: now,
 	}
 	m.limits.BaselineLife, m.limits.YoungAge = s.policy.baselineLife(), 2*s.policy.Resolution
 	if reading.Uptime > 0 {
@@ -98,6 +98,7 @@ type merger struct {
 	ownClock *rate.OwnClock
 
 	source       *source.Source
+	track        track
 	fromFallback bool
 	// asked and now are when the request began and ended, on our clock.
 	asked, now time.Time
@@ -117,7 +118,7 @@ func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *
 		s.CPUCores = source.Number{}
 	}
 	limits := m.limits
-	if current.orNil() != nil && source.Of(current.Source).Counters != m.source.Counters {
+	if current.orNil() != nil && trackOf(current.Source) != m.track {
 		// Other counters have covered the time since an old baseline. An average over it would be a step back.
 		limits.BaselineLife = m.policy.staleAfter() + m.policy.Resolution
 	}
@@ -140,7 +141,7 @@ func (m *merger) sampleOf(point source.Point, untimed bool) rate.Sample {
 // container with no time among others that have one is a container with no stats.
 func (m *merger) containerSample(instance *source.Instance, pod *cluster.Pod, status cluster.Container) rate.Sample {
 	s := m.sampleOf(instance.Point, m.givesNoTimes)
-	s.StatusSince, s.MayBeSandboxed = status.Since, pod.HasRuntimeClass
+	s.StatusSince, s.MayBeSandboxed, s.ReadOnRequest = status.Since, pod.HasRuntimeClass, m.node.Windows
 	s.ClockWasSetBack = m.now.Before(m.clock.caughtUpAt.Add(m.policy.Resolution))
 	return s
 }

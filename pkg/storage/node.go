@@ -13,7 +13,7 @@ import (
 type nodeEntry struct {
 	value Value // zero until there is a good one
 	// tracks has the node, as a nameless container, as the kubelet has shown it and as the exporter has.
-	tracks  [source.CounterGroups]container
+	tracks  [tracks]container
 	verdict *verdict.Verdict // on the primary source's last sample, or nil
 	gap     gap
 	// awaitsRateSince is when the primary's last sample first arrived, if that was sound and only too early for a rate.
@@ -23,22 +23,21 @@ type nodeEntry struct {
 // mergeNode returns the node's next entry. If the reading gives no current value, the last one is held.
 func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry, Outcome) {
 	baseline, v := m.followNode(&entry, reading)
-	track := &entry.tracks[m.source.Counters]
+	track := &entry.tracks[m.track]
 	track.baseline, track.verdict = baseline, v
 	if !m.fromFallback {
 		entry.verdict, entry.awaitsRateSince = v, time.Time{}
 		if baseline.NeedsOnlyTime(v) {
-			entry.awaitsRateSince = baseline.Received()
+			entry.awaitsRateSince = baseline.Received
 		}
 	}
 	switch {
-	case m.comesTooSoonAfterKubelet(&entry.value):
-		return entry, Outcome{Incomplete: !baseline.HasRate(), Pending: !baseline.HasRate()}
 	case baseline.Confirms(v):
-		entry.value, entry.gap = m.valueOf([]*container{track}, entry.value.orNil()), gap{}
+		value := m.valueOf([]*container{track}, entry.value.orNil())
 		// A Windows counter runs at a tenth of the true rate on most versions and at the full rate on others, so it can be marked but not corrected.
-		entry.value.CPUUnreliable = m.hasWindowsNodeCounter() && !m.source.HasGauges
-		m.exporter.anchor.mark(&entry.value, reading)
+		value.CPUUnreliable = m.hasWindowsNodeCounter() && !m.source.HasGauges
+		m.exporter.anchor.mark(&value, reading)
+		entry.value, entry.gap = newest(entry.value.orNil(), value, m.now), gap{}
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
 		return entry, Outcome{} // a virtual node need not report usage of its own
@@ -50,7 +49,7 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 
 // followNode returns the node's next baseline, and the verdict on its sample.
 func (m *merger) followNode(entry *nodeEntry, reading *source.Reading) (rate.Baseline, *verdict.Verdict) {
-	baseline, s := &entry.tracks[m.source.Counters].baseline, m.sampleOf(reading.Node, reading.Node.Time.IsZero())
+	baseline, s := &entry.tracks[m.track].baseline, m.sampleOf(reading.Node, reading.Node.Time.IsZero())
 	// Sources disagree on when a node started. A reboot shows in the boot ID, which Store.Open checks.
 	s.Start, s.Memory = time.Time{}, m.exporter.anchor.workingSet(reading)
 	switch {

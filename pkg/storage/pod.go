@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
-	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
@@ -20,8 +19,10 @@ const maxUnlistedContainers = 100
 // podEntry is one pod's part of a snapshot.
 type podEntry struct {
 	value Value // zero when there is nothing to serve
+	// replaced is the value before it, for as long as an exporter's next sample may yet show that it is wrong.
+	replaced *Value
 	// tracks has the containers as the kubelet has shown them, and as the exporter has. Each list is sorted by name.
-	tracks [source.CounterGroups][]container
+	tracks [tracks][]container
 	// lacking are the containers that kept the last answer from giving the pod a whole value.
 	lacking []*container
 	gap     gap
@@ -50,24 +51,27 @@ type container struct {
 
 // mergePod returns the pod's next entry, given the instances that the answer lists under its name.
 func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instances) (podEntry, Outcome) {
-	before := previous.tracks[m.source.Counters]
+	before := previous.tracks[m.track]
 	names := m.containerNames(pod, reported, before)
 	containers := make([]container, len(names))
 	for i, name := range names {
-		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name), &previous.value)
+		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name), previous)
 	}
 
 	next := *previous
-	next.tracks[m.source.Counters] = containers
-	if m.comesTooSoonAfterKubelet(&previous.value) && !previous.value.lacksContainerOf(pod) {
-		pending := slices.ContainsFunc(containers, awaitsSecondSample)
-		return next, Outcome{Incomplete: pending, Pending: pending}
-	}
+	next.tracks[m.track] = containers
 	if m.raisesMemorySuspicion(before, containers) {
 		next.memorySuspectedAt = m.now
 	}
 	var whole bool
 	next.value, next.lacking, whole = m.assemble(pod, containers, previous.value.orNil(), next.memorySuspectedAt)
+	if whole && (!next.value.Timestamp.Equal(previous.value.Timestamp) || !slices.Equal(next.value.Usage, previous.value.Usage)) {
+		next.replaced = nil
+		if m.track == exporterTrack {
+			next.replaced = new(previous.value)
+		}
+	}
+	m.retract(&next, pod)
 	next.gap = gap{}
 	if !whole && !pod.Terminating {
 		next.gap = previous.gap.openedAt(m.now)
@@ -81,7 +85,7 @@ func (m *merger) outcomeOf(entry *podEntry) Outcome {
 	// A gap with no lacking container means that the pod has no statuses, and the answer had no usable container of it.
 	return Outcome{
 		Incomplete: entry.gap != gap{},
-		Pending:    slices.ContainsFunc(entry.tracks[m.source.Counters], awaitsSecondSample),
+		Pending:    slices.ContainsFunc(entry.tracks[m.track], awaitsSecondSample),
 		Lasting:    entry.gap.hasLasted(m.now) && (len(entry.lacking) == 0 || slices.ContainsFunc(entry.lacking, unsound)),
 	}
 }
@@ -129,7 +133,7 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 func isContainerName(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 // followContainer takes one container through the identify, validate, classify and apply steps.
-func (m *merger) followContainer(c container, pod *cluster.Pod, candidates instances, current *Value) container {
+func (m *merger) followContainer(c container, pod *cluster.Pod, candidates instances, entry *podEntry) container {
 	status, _ := statusOf(pod, c.name)
 	s, v := m.identify(candidates, pod, status, &c.baseline)
 	if c.compared != nil && !c.compared.since.Equal(status.Since) {
@@ -143,14 +147,14 @@ func (m *merger) followContainer(c container, pod *cluster.Pod, candidates insta
 	case c.compared != nil && c.compared.cpuDiffers:
 		c.verdict = verdict.DiffersFromKubelet
 	default:
-		s.WasIdle = s.Untimed && m.wasIdle(&s, c.name, current)
-		c.baseline, c.verdict = m.followCounter(&c.baseline, s, current)
+		s.WasIdle = s.Untimed && entry.wasIdle(&s, c.name)
+		c.baseline, c.verdict = m.followCounter(&c.baseline, s, &entry.value)
 	}
 	return c
 }
 
 func (m *merger) isTooOld(baseline *rate.Baseline) bool {
-	return m.now.Sub(baseline.Received()) > m.policy.baselineLife()
+	return m.now.Sub(baseline.Received) > m.policy.baselineLife()
 }
 
 // containerNamed finds a container in a sorted list, or returns a new one with no baseline.

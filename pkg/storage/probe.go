@@ -80,15 +80,15 @@ func (s *Snapshot) ProbeLeftDoubt(id source.ID) bool {
 
 // probeNode changes the entry and m.exporter. It reports whether the comparison is settled.
 func (m *merger) probeNode(entry *nodeEntry, reading *source.Reading) (settled bool) {
-	e, kubelet, track := &m.exporter, &entry.tracks[source.KubeletCounters].baseline, &entry.tracks[source.ExporterCounters]
-	settled = m.isCurrent(kubelet)
-	if level := levelOf(reading); settled && level.Reported {
+	e, kubelet, track := &m.exporter, &entry.tracks[kubeletTrack].baseline, &entry.tracks[exporterTrack]
+	settled = m.isCurrent(kubelet) && kubelet.HasRate()
+	if level := levelOf(reading); m.isCurrent(kubelet) && level.Reported {
 		before := e.anchor.offset
-		e.anchor = anchorOf(kubelet.Point().Memory.Value, kubelet.Point().Time, level.Value)
+		e.anchor = anchorOf(kubelet.Point.Memory.Value, kubelet.Point.Time, level.Value)
 		// An offset that is new may be a leap that the kubelet has not seen yet.
-		settled = m.source.EstimatesMemory || math.Abs(e.anchor.offset.Value-before.Value) <= agreement*e.anchor.kubeletBytes
+		settled = settled && (m.source.EstimatesMemory || math.Abs(e.anchor.offset.Value-before.Value) <= agreement*e.anchor.kubeletBytes)
 	}
-	if counter, known := m.counterNow(kubelet); known && (!m.node.Windows || !kubelet.Source().SlowWindowsCounter) {
+	if counter, known := m.counterNow(kubelet); known && (!m.node.Windows || !kubelet.Source.SlowWindowsCounter) {
 		noise := m.node.Cores * rate.IdleCores
 		if len(reading.Cores) < int(m.node.Cores) {
 			noise = 0 // on an idle node, a core that is left out would pass for one that is offline
@@ -110,7 +110,7 @@ func (m *merger) probePods(pods []*cluster.Pod, entries []podEntry, reading *sou
 		entry := &entries[i]
 		var track []container
 		for _, status := range pod.Containers {
-			c, kubelet := containerNamed(entry.tracks[source.ExporterCounters], status.Name), containerNamed(entry.tracks[source.KubeletCounters], status.Name)
+			c, kubelet := containerNamed(entry.tracks[exporterTrack], status.Name), containerNamed(entry.tracks[kubeletTrack], status.Name)
 			candidates := reported.ofPod(pod).ofContainer(status.Name)
 			if result := m.compareContainer(c.compared, status, &kubelet.baseline, candidates); result != nil {
 				c.compared, settled = result, settled && result.cpuAgrees && !result.memoryDiffers
@@ -118,9 +118,9 @@ func (m *merger) probePods(pods []*cluster.Pod, entries []podEntry, reading *sou
 					c.baseline = rate.Baseline{} // the kubelet confirms the counter, whatever it did before
 				}
 			}
-			track = append(track, m.followContainer(c, pod, candidates, &entry.value))
+			track = append(track, m.followContainer(c, pod, candidates, entry))
 		}
-		entry.tracks[source.ExporterCounters] = track
+		entry.tracks[exporterTrack] = track
 	}
 	return settled
 }
@@ -140,7 +140,7 @@ func (m *merger) compareContainer(earlier *comparison, status cluster.Container,
 	}
 	next := earlier.withCounters(counter, s.CPUSeconds.Value, rate.IdleCores, m.now)
 	// A 0 on either side is a placeholder, and says nothing of the other's figure.
-	if theirs, its := kubelet.Point().Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
+	if theirs, its := kubelet.Point.Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
 		next.memoryDiffers = math.Abs(its-theirs) > agreement*theirs+memoryNoise
 	}
 	return &next
@@ -153,11 +153,9 @@ func (m *merger) isCurrent(kubelet *rate.Baseline) bool {
 
 // counterNow returns where the kubelet's counter should stand by now. Its samples are up to 30 s old when they arrive.
 func (m *merger) counterNow(kubelet *rate.Baseline) (counter float64, known bool) {
-	point := kubelet.Point()
-	if !m.isCurrent(kubelet) || point.CPUSeconds.Value <= 0 {
-		return 0, false
-	}
-	cores, _ := kubelet.Rate()
-	age := min(max(m.now.Sub(point.Time)+m.clock.ahead, 0), m.policy.frozenAfter())
-	return point.CPUSeconds.Value + cores*age.Seconds(), true
+	point := &kubelet.Point
+	age := min(max(m.clock.since(point.Time, m.now), 0), m.policy.frozenAfter())
+	// With no rate, nothing tells how far a counter has run since. Windows has live ones.
+	known = m.isCurrent(kubelet) && point.CPUSeconds.Value > 0 && (kubelet.HasRate() || m.node.Windows)
+	return point.CPUSeconds.Value + kubelet.Cores*age.Seconds(), known
 }

@@ -206,19 +206,20 @@ func TestMergeProperties(t *testing.T) {
 			endpoint = source.Resource
 		}
 		w.snapshot = w.snapshot.WithStatus(source.Status{Primary: endpoint})
-		// The worst case is a restart hidden by a step back: out of order, repeated, reset, returned, and then a rate.
-		for range 5 {
+		// The worst case is a restart hidden by a step back: out of order, repeated, reset, returned, and then a rate,
+		// which with whole-second times takes two rounds.
+		for range 6 {
 			w.now += 15
 			w.merge(t, w.truth(endpoint))
 			w.check(t)
 		}
 		for _, view := range []View{w.snapshot.NodeView(at(w.now)), w.snapshot.PodView(w.pod, at(w.now))} {
 			if view.State != holdfast.StateFresh {
-				t.Fatalf("after five good rounds: %+v", view)
+				t.Fatalf("after six good rounds: %+v", view)
 			}
 			for _, usage := range view.Value.Usage {
 				if math.Abs(float64(usage.NanoCores)/1e9-worldCores) > worldCores/10 {
-					t.Fatalf("after five good rounds: %+v", view.Value)
+					t.Fatalf("after six good rounds: %+v", view.Value)
 				}
 			}
 		}

@@ -29,13 +29,16 @@ func TestRates(t *testing.T) {
 		"a window under 5 s waits": {
 			first, resource(104, counter(104, 52), "nothing"), resource(105, counter(105, 51), "200m over 5s at 105"),
 		},
-		"whole-second times wait for 10 s once there is a value": {
-			summary(100, counter(100, 50), "nothing"), summary(105, counter(105, 51), "200m over 5s at 105"),
-			summary(114, counter(114, 59), "200m over 5s at 105"), summary(115, counter(115, 54), "300m over 10s at 115"),
+		"whole-second times need 20 s, and then reach back over two rounds": {
+			summary(100, counter(100, 50), "nothing"), summary(119, counter(119, 52), "nothing"), summary(120, counter(120, 54), "200m over 20s at 120"),
+			summary(135, counter(135, 64), "400m over 35s at 135"), summary(150, counter(150, 72), "600m over 30s at 150"),
 		},
-		"the gauge gives the first value, and the counter the next": {
-			summary(100, withGauge(counter(100, 50), 0.7), "700m over 10s at 100"),
-			summary(115, withGauge(counter(115, 53), 0.7), "200m over 15s at 115"),
+		"one whole-second time needs 10 s, from the middle of its second": {
+			summary(100, counter(100, 50), "nothing"), resource(110, counter(110, 51), "nothing"), resource(110.5, counter(110.5, 52), "200m over 10s at 110.5"),
+		},
+		"the gauge gives the first values, and the counter the next": {
+			summary(100, withGauge(counter(100, 50), 0.7), "700m over 10s at 100"), summary(115, withGauge(counter(115, 53), 0.6), "600m over 10s at 115"),
+			summary(130, withGauge(counter(130, 56), 0.7), "200m over 30s at 130"),
 		},
 		"one instant at two precisions": {
 			resource(101, counter(100.9, 50), "nothing"), summary(101, withGauge(counter(100, 50), 0.7), "700m over 10s at 100.9"),

@@ -62,8 +62,8 @@ func (v *Value) orNil() *Value {
 
 // Exporter names the exporter that the value is from. It is empty for the kubelet.
 func (v *Value) Exporter() string {
-	if s := source.Of(v.Source); s.StandsIn {
-		return string(s.Server)
+	if trackOf(v.Source) == exporterTrack {
+		return string(source.Of(v.Source).Server)
 	}
 	return ""
 }
@@ -93,8 +93,16 @@ func (v *Value) expired(policy *Policy, now time.Time) bool {
 // lacksContainerOf reports whether a value that was whole no longer is, because a container has started since.
 func (v *Value) lacksContainerOf(pod *cluster.Pod) bool {
 	return !v.Partial && slices.ContainsFunc(pod.Containers, func(status cluster.Container) bool {
-		return required(status) && !slices.ContainsFunc(v.Usage, func(u Usage) bool { return u.Name == status.Name })
+		return required(status) && v.usageOf(status.Name) == nil
 	})
+}
+
+// usageOf returns the named container's part of the value, or nil.
+func (v *Value) usageOf(name string) *Usage {
+	if i := slices.IndexFunc(v.Usage, func(u Usage) bool { return u.Name == name }); i >= 0 {
+		return &v.Usage[i]
+	}
+	return nil
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -33,7 +33,7 @@ func (s *scrape) line(name string, value float64) { s.series = append(s.series, 
 // cores spreads the machine's work evenly. shares says how much of it each mode has, and the rest of the uptime is idle.
 func (s *scrape) cores(seriesFormat string, shares map[string]float64) {
 	for core := range int(s.Cores) + s.faults.AddedCores {
-		busy, online := s.CPUSeconds/s.Cores, s.Uptime.Seconds()+s.drift
+		busy, online := (s.CPUSeconds+s.faults.OtherWork*s.Uptime.Seconds())/s.Cores, s.Uptime.Seconds()+s.drift
 		if core >= int(s.Cores) {
 			busy, online = 0, s.faultsAge
 		}

@@ -44,6 +44,8 @@ type Faults struct {
 	AddedCores int
 	// UnseenMemory is the part of a Linux node's working set, in bytes, that the exporter's figures leave out.
 	UnseenMemory float64
+	// OtherWork is the cores that the kernel counts as busy, and the kubelet does not.
+	OtherWork float64
 	// Series spoil single series, and Cache stands before all of it.
 	Series []SeriesFault
 	Cache  Cache
@@ -77,6 +79,9 @@ type Exporter struct {
 	drift, stolen float64
 	// histories has what each query has been answered with.
 	histories map[string]*history
+	// atFaults has the true series of the moment at which the faults were set.
+	atFaults []series
+	watcher  func(Answer)
 }
 
 // New returns the exporter on a node. It reads the machine, and so does not share the kubelet's faults.
@@ -94,6 +99,16 @@ func (e *Exporter) SetFaults(faults Faults) {
 	for _, h := range e.histories {
 		h.sinceFaults = 0
 	}
+	s := e.newScrape(faults)
+	collectors, _ := s.collectors(nil) // only a name that is asked for can be wrong
+	e.atFaults = e.collect(s, collectors)
+}
+
+// Watch has watcher called with each answer that has figures, as it is sent.
+func (e *Exporter) Watch(watcher func(Answer)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watcher = watcher
 }
 
 // Counts returns the traffic so far.
@@ -122,11 +137,10 @@ func (e *Exporter) end() {
 }
 
 func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	faults := e.begin(r)
+	faults, asked := e.begin(r), time.Now()
 	defer e.end()
 	sleep(r.Context(), faults.Delay)
-	node := cmp.Or(faults.Machine, e.node)
-	s := &scrape{Machine: node.Machine(), faults: faults, version: cmp.Or(faults.Version, 31), hostName: cmp.Or(faults.HostName, node.Name())}
+	s := e.newScrape(faults)
 	collectors, err := s.collectors(r.URL.Query()["collect[]"])
 
 	switch {
@@ -139,35 +153,49 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, "Couldn't create filtered metrics handler: "+err.Error(), http.StatusBadRequest)
 	default:
-		body := e.answer(s, collectors, r.URL.RawQuery)
+		answer, watcher := e.answer(s, collectors, r.URL.RawQuery)
 		if (faults.HungContainers || faults.HungNetwork) && slices.Contains(collectors, "container") {
 			sleep(r.Context(), s.collectorTimeout(r))
 		}
+		if answer.Asked, answer.Sent = asked, time.Now(); watcher != nil {
+			watcher(answer)
+		}
+		var body strings.Builder
+		for _, line := range answer.series {
+			fmt.Fprintf(&body, "%s %g\n", line.name, line.value)
+		}
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_, err = io.WriteString(w, body)
+		_, err = io.WriteString(w, body.String())
 		for filler := []byte(strings.Repeat("filler_total 1\n", 1000)); faults.Endless && err == nil && r.Context().Err() == nil; {
 			_, err = w.Write(filler)
 		}
 	}
 }
 
-// answer runs the collectors, and passes their series through the faults.
-func (e *Exporter) answer(s *scrape, collectors []string, query string) string {
+func (e *Exporter) newScrape(faults Faults) *scrape {
+	node := cmp.Or(faults.Machine, e.node)
+	return &scrape{Machine: node.Machine(), faults: faults, version: cmp.Or(faults.Version, 31), hostName: cmp.Or(faults.HostName, node.Name())}
+}
+
+// answer runs the collectors, and passes their series through the faults. It also returns the watcher, or nil.
+func (e *Exporter) answer(s *scrape, collectors []string, query string) (Answer, func(Answer)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.histories[query] == nil {
+		e.histories[query] = &history{}
+	}
+	sound := Answer{Made: time.Now(), Truth: s.Machine, Spoiled: map[string]Kind{}, series: e.collect(s, collectors)}
+	return e.histories[query].serve(sound, s.faults, e.atFaults), e.watcher
+}
+
+// collect runs the collectors. The caller holds mu.
+func (e *Exporter) collect(s *scrape, collectors []string) []series {
 	s.faultsAge = time.Since(e.faultsSet).Seconds()
 	s.drift, s.stolen = e.drift+s.faults.IdleDrift*s.faultsAge, e.stolen+s.faults.DoubleSteal*s.faultsAge
 	for _, name := range collectors {
 		s.collect(name)
 	}
-	if e.histories[query] == nil {
-		e.histories[query] = &history{}
-	}
-	var body strings.Builder
-	for _, line := range e.histories[query].serve(s.series, s.faults) {
-		fmt.Fprintf(&body, "%s %g\n", line.name, line.value)
-	}
-	return body.String()
+	return s.series
 }
 
 // collectorTimeout is half a second less than the scraper's, which is taken to be 10 s unless it says.

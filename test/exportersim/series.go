@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
 // series is one line of an answer. Its name includes its labels.
@@ -30,8 +32,9 @@ type Kind string
 const (
 	Zeroed  Kind = "zeroed"
 	Dropped Kind = "dropped"
-	// Frozen keeps the value of the last answer.
+	// Frozen keeps the value of the last answer, and Stuck that of the moment at which the fault was set.
 	Frozen Kind = "frozen"
+	Stuck  Kind = "stuck"
 	Scaled Kind = "scaled"
 	// Added follows the series with a scaled copy that has one more label.
 	Added Kind = "added"
@@ -49,28 +52,54 @@ type Cache struct {
 // historyLength is how many answers a Cache can lag.
 const historyLength = 4
 
+// Answer is the account of one answer with figures.
+type Answer struct {
+	// Made is when its figures were read. Behind a Cache that is before it was Asked for.
+	Asked, Made, Sent time.Time
+	// Truth is the machine as it was then.
+	Truth kubeletsim.Machine
+	// Spoiled says, by name and labels, what has happened to series.
+	Spoiled map[string]Kind
+	series  []series
+}
+
+// Counter returns the name and the value of the series with a container's CPU counter. The name is empty if there is none.
+func (a *Answer) Counter(containerID string) (name string, seconds float64) {
+	for _, s := range a.series {
+		if strings.HasPrefix(s.name, "windows_container_cpu") && strings.Contains(s.name, containerID) {
+			return s.name, s.value
+		}
+	}
+	return "", 0
+}
+
 // history is what one query has been answered with.
 type history struct {
-	// made has the exporter's last answers, oldest first. The newest is from madeAt.
-	made   [][]series
-	madeAt time.Time
+	// made has the exporter's last answers, oldest first.
+	made []Answer
 	// sinceFaults counts the requests since the faults were set.
 	sinceFaults int
 }
 
-// serve returns what the client gets, given the true series.
-func (h *history) serve(answer []series, faults Faults) []series {
+// serve returns what the client gets, given the true answer. atFaults has the series as they were when the faults were set.
+func (h *history) serve(answer Answer, faults Faults, atFaults []series) Answer {
 	request := h.sinceFaults
 	h.sinceFaults++
-	if len(h.made) > 0 && time.Since(h.madeAt) < faults.Cache.For {
+	if time.Since(h.back(0).Made) < faults.Cache.For {
 		return h.back(0)
 	}
 	for _, fault := range faults.Series {
-		if !fault.Once || request == 0 {
-			answer = fault.spoil(answer, h.back(0))
+		if fault.Once && request > 0 {
+			continue
 		}
+		for _, s := range answer.series {
+			if fault.Match.MatchString(s.name) {
+				answer.Spoiled[s.name] = fault.Kind
+			}
+		}
+		answer.series = fault.spoil(answer.series, map[Kind][]series{Frozen: h.back(0).series, Stuck: atFaults}[fault.Kind])
 	}
-	h.made, h.madeAt = append(h.made[max(len(h.made)-historyLength, 0):], answer), time.Now()
+	h.made = append(h.made[max(len(h.made)-historyLength, 0):], answer)
 	if faults.Cache.Alternates && request%2 == 1 {
 		return answer
 	}
@@ -78,9 +107,9 @@ func (h *history) serve(answer []series, faults Faults) []series {
 }
 
 // back returns the answer from so many before the newest, or the oldest that there is.
-func (h *history) back(answers int) []series {
+func (h *history) back(answers int) Answer {
 	if len(h.made) == 0 {
-		return nil
+		return Answer{}
 	}
 	return h.made[max(len(h.made)-1-answers, 0)]
 }
@@ -100,7 +129,7 @@ func (f SeriesFault) spoil(answer, last []series) (spoiled []series) {
 		case Added:
 			name, labels, _ := strings.Cut(strings.TrimSuffix(s.name, "}"), "{")
 			spoiled = append(spoiled, s, series{name + `{copy="1",` + labels + "}", s.value * f.Factor})
-		case Frozen:
+		case Frozen, Stuck:
 			if i := slices.IndexFunc(last, func(l series) bool { return l.name == s.name }); i >= 0 {
 				s = last[i]
 			}

@@ -262,9 +262,11 @@ func TestAHealthyNodesExporterGetsOnlyProbes(t *testing.T) {
 	}{"linux": {linux, 1}, "windows": {windows, 2}} {
 		run(t, name, func(r *rig) {
 			r.wait(6 * time.Second)
-			r.expect(35*time.Minute, nodeFresh, podFresh, from("", ""), exporterIs("", ""), diagnosed(""))
-			if got := r.exporter.Counts().Requests; got != 4*test.requestsInAProbe {
-				r.Errorf("it got %d requests in 35 minutes, want 4 probes", got)
+			r.expect(time.Minute, exporterIs("", "")) // a first probe that comes before the kubelet's first rate is repeated
+			before := r.exporter.Counts().Requests
+			r.expect(34*time.Minute, nodeFresh, podFresh, from("", ""), exporterIs("", ""), diagnosed(""))
+			if got := r.exporter.Counts().Requests - before; before > 2 || got != 3*test.requestsInAProbe {
+				r.Errorf("it got %d requests at the start and %d later, want at most 2 and then 3 probes", before, got)
 			}
 		}, test.os, goodExporter)
 	}

@@ -32,6 +32,14 @@ func (r *rig) standIn() (live check) {
 	return live
 }
 
+// awaitExporter returns within 50 ms of the exporter's next answer.
+func (r *rig) awaitExporter() {
+	before := r.exporter.Counts().Requests
+	for deadline := time.Now().Add(time.Minute); r.exporter.Counts().Requests == before && time.Now().Before(deadline); {
+		r.wait(50 * time.Millisecond)
+	}
+}
+
 // onWindows is for a check of the pod, which only windows_exporter keeps live.
 func (r *rig) onWindows(c check) check {
 	if r.Machine().Windows {
@@ -135,16 +143,26 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 			r.expect(time.Minute, live)
 		}, windows, goodExporter)
 	}
-	run(t, "a counter that sticks between two samples spoils only one rate", func(r *rig) {
-		live := r.standIn()
-		r.exporter.SetFaults(exportersim.Faults{HungContainers: true}) // it sticks at a figure from an answer that is discarded
-		r.wait(round)
-		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))
-		r.wait(round + staleAfter)
-		r.expect(time.Minute, podHeld, exporterIs(holdfast.CauseExporterFrozen, ""))
-		r.exporter.SetFaults(exportersim.Faults{})
-		r.wait(2 * round)
-		r.expect(time.Minute, live)
+	for into := 500 * time.Millisecond; into < round; into += 2 * time.Second {
+		run(t, fmt.Sprint("a counter that sticks ", into, " into a round is held at its last sound rate"), func(r *rig) {
+			live := r.standIn()
+			r.awaitExporter()
+			r.wait(into)
+			r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+			r.wait(2 * round)
+			r.expect(staleAfter, neverWrong)
+			r.expect(time.Minute, neverWrong, podHeld, exporterIs(holdfast.CauseExporterFrozen, ""))
+			r.exporter.SetFaults(exportersim.Faults{})
+			r.expect(2*round, neverWrong)
+			r.expect(time.Minute, live)
+		}, windows, goodExporter)
+	}
+	run(t, "a counter that sticks just after a sample is not taken for idle", func(r *rig) {
+		r.standIn()
+		r.awaitExporter()
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(2*round + staleAfter)
+		r.expect(time.Minute, neverWrong, podHeld)
 	}, windows, goodExporter)
 	run(t, "a container that was idle may stand still", func(r *rig) {
 		r.SetLoad("default", "web", "proxy", sim.Load{Memory: 100 * sim.MiB})
@@ -267,6 +285,22 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 		r.stopKubelet()
 		r.expect(3*time.Minute, nodeRight)
 	}, goodExporter)
+
+	// With cgroup v1 the kubelet's CPU is exact, while the kernel samples the exporter's at its ticks.
+	ticks := withExporter(exportersim.Faults{OtherWork: 0.1})
+	run(t, "node_exporter counts 100m more on a quiet node, which is too large a share", func(r *rig) {
+		r.wait(time.Minute)
+		r.expect(time.Second, exporterIs(holdfast.CauseExporterUnreliable, ""))
+		r.stopKubelet()
+		r.wait(staleAfter)
+		r.expect(10*time.Minute, func(r *rig) error { return stale("node", r.nodeView(), holdfast.ReasonKubeletError, use{300, sim.GiB}) })
+	}, ticks, func(node *sim.Node, _ *scraper.Config) { node.Load = sim.Load{Cores: 0.3, Memory: sim.GiB} })
+	run(t, "node_exporter counts 100m more on a busy node, and stands in", func(r *rig) {
+		node, _ := r.triple()
+		r.wait(11 * time.Minute)
+		r.stopKubelet()
+		r.expect(10*time.Minute, node, exporterIs("", ""))
+	}, ticks)
 
 	for _, factor := range []float64{0.5, 10} {
 		scaled := spoilSeries(appCPU, exportersim.Scaled, factor, false)

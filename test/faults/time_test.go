@@ -2,11 +2,15 @@ package faults
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/scraper"
+	"github.com/holdfast-metrics/holdfast/pkg/storage"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
@@ -129,5 +133,129 @@ func TestSlowKubelet(t *testing.T) {
 				r.Errorf("%d calls waited in the runtime", peak)
 			}
 		}, fromStart(sim.ReplyFault{Delay: delay}))
+	}
+}
+
+// The summary's times are whole seconds, and a Windows runtime is read at some moment of a request that takes a while.
+func TestWholeSecondsOnWindows(t *testing.T) {
+	const nodes, longestDelay = 40, 1500 * time.Millisecond
+	for name, delayed := range map[string]func(time.Duration) sim.ReplyFault{
+		"read late":  func(d time.Duration) sim.ReplyFault { return sim.ReplyFault{Delay: d} },
+		"read early": func(d time.Duration) sim.ReplyFault { return sim.ReplyFault{Lag: d} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var bias, worst float64
+			var wait time.Duration
+			for seed := range uint64(nodes) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				var delays []sim.ReplyFault
+				for number := range 40 {
+					fault := delayed(time.Duration(random.Int64N(int64(longestDelay))))
+					fault.When = func(r sim.Request) bool { return r.Number == number }
+					delays = append(delays, fault)
+				}
+				synctest.Test(t, func(t *testing.T) {
+					time.Sleep(time.Duration(random.Int64N(int64(time.Second))))
+					r, began := start(t, []setup{windows, fromStart(delays...)}), time.Now()
+					appError := func() float64 { return float64(r.podView().Value.Usage[0].NanoCores)/0.2e9 - 1 }
+					for r.podView().Value == nil && time.Since(began) < time.Minute {
+						r.wait(250 * time.Millisecond)
+					}
+					bias, wait = bias+appError()/nodes, max(wait, time.Since(began))
+					before := r.Counts().Requests
+					r.expect(20*round, podFresh, func(r *rig) error {
+						worst = max(worst, math.Abs(appError()))
+						if age := time.Since(r.podView().Value.Timestamp); time.Since(began) > time.Minute && age > round+2*longestDelay {
+							return fmt.Errorf("the value is %s old, so a round has given none", age)
+						}
+						return nil
+					})
+					if after := r.Counts().Requests; after[sim.Summary]-before[sim.Summary] > 21 || after[sim.Resource] > before[sim.Resource] {
+						t.Errorf("20 rounds took the requests from %v to %v", before, after)
+					}
+				})
+			}
+			t.Logf("values are at most %.1f%% off; the first are %+.2f%% off on average, and come within %s", 100*worst, 100*bias, wait)
+			if worst > 0.05 || math.Abs(bias) > 0.01 || wait > round+longestDelay { // which is when metrics-server has its second sample
+				t.Errorf("want at most 5%%, 1%% and %s", round+longestDelay)
+			}
+		})
+	}
+}
+
+func TestALateAnswerReplacesNoNewerValue(t *testing.T) {
+	fails := sim.ReplyFault{RuntimeError: true}
+	for _, lag := range []time.Duration{12 * time.Second, 22 * time.Second, 28 * time.Second, 45 * time.Second, 53 * time.Second, 110 * time.Second} {
+		late := sim.ReplyFault{Lag: lag}
+		for name, test := range map[string]struct {
+			faults       []sim.ReplyFault
+			os, exporter setup
+			// podIsLive is set if some prompt source has the pod.
+			podIsLive bool
+		}{
+			"cAdvisor":                         {[]sim.ReplyFault{on(late, sim.Resource, sim.Summary)}, linux, linux, true},
+			"cAdvisor, and no summary":         {[]sim.ReplyFault{on(late, sim.Resource), on(fails, sim.Summary)}, linux, linux, true},
+			"cAdvisor, and no resource":        {[]sim.ReplyFault{on(fails, sim.Resource), on(late, sim.Summary)}, linux, linux, true},
+			"the summary":                      {[]sim.ReplyFault{on(late, sim.Resource), on(fails, sim.Cadvisor)}, linux, linux, true},
+			"node_exporter":                    {[]sim.ReplyFault{late}, linux, goodExporter, false},
+			"node_exporter, and only cAdvisor": {[]sim.ReplyFault{on(fails, sim.Resource, sim.Summary), on(late, sim.Cadvisor)}, linux, goodExporter, false},
+			"windows_exporter":                 {[]sim.ReplyFault{late}, windows, goodExporter, true},
+			"windows_exporter, and no summary": {[]sim.ReplyFault{on(late, sim.Resource), on(fails, sim.Summary)}, windows, goodExporter, true},
+		} {
+			run(t, fmt.Sprintf("%s late, beside %s", lag, name), func(r *rig) {
+				var newest [2]time.Time
+				staysLive := func(r *rig) error {
+					for i, view := range []storage.View{r.nodeView(), r.podView()} {
+						if view.Value.Timestamp.Before(newest[i]) || view.State != holdfast.StateFresh && (i == 0 || test.podIsLive) {
+							return fmt.Errorf("after a sample of %s comes %+v, which is %s", newest[i], *view.Value, view.State)
+						}
+						newest[i] = view.Value.Timestamp
+					}
+					return nil
+				}
+				r.warmUp()
+				r.spoil(test.faults...)
+				r.expect(40*time.Second, staysLive)
+				node, pod := r.triple()
+				r.expect(4*round, staysLive)
+				r.expect(6*time.Minute, staysLive, node)
+				r.Heal()
+				r.expect(lag+2*round, staysLive, node)
+				r.expect(time.Minute, node, pod, from("", ""))
+			}, test.os, test.exporter)
+		}
+	}
+}
+
+// The clock's offset shows in one thing that a test can see: a new container's first value waits while the clock seems to have been set back.
+func TestATimeFarInTheFutureSaysNothingOfTheClock(t *testing.T) {
+	inTheFuture := func(s *sim.Sample) { s.Time = s.Time.AddDate(50, 0, 0) }
+	for name, test := range map[string]struct {
+		fault sim.ReplyFault
+		lasts time.Duration
+	}{
+		"in every sample for a round": {editAll(inTheFuture), round},
+		"in one container for long":   {editApp(inTheFuture), 3 * time.Minute},
+	} {
+		run(t, name, func(r *rig) {
+			r.warmUp()
+			r.spoil(test.fault, forbid(sim.Summary))
+			r.expect(test.lasts, nodeRight)
+			r.spoil(forbid(sim.Summary))
+			r.wait(4 * round)
+			r.expect(round, nodeFresh, podFresh)
+
+			for before := r.Counts().Requests; r.Counts().Requests == before; {
+				r.wait(time.Second)
+			}
+			r.wait(round - 2*time.Second)
+			young := web()
+			young.Age = 21 * time.Second // so that it has been sampled twice
+			r.AddPod(young)
+			r.report()
+			r.wait(2 * time.Second)
+			r.expect(time.Second, podFresh)
+		})
 	}
 }

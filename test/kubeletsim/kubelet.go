@@ -117,12 +117,13 @@ func (k *Kubelet) SetNodeLoad(load Load) {
 	k.machine.setLoad(load, time.Now(), k.faults.ClockOffset)
 }
 
-// Reboot gives the node a new boot ID and counter, and restarts its running containers.
+// Reboot gives the node a new boot ID and counter, restarts its running containers, and ends a freeze of its samples.
 func (k *Kubelet) Reboot() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	now := time.Now()
 	k.boot(k.machine.load, now)
+	k.frozen, k.faults.Frozen = nil, false
 	for _, p := range k.pods {
 		for i := range p.containers {
 			if c := &p.containers[i]; c.spec.State == Running {

@@ -4,29 +4,32 @@ import (
 	"math"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
 
 // Apply returns the baseline that follows b, given a sample and the verdict on it.
 func Apply(b Baseline, s *Sample, v *verdict.Verdict, limits Limits) Baseline {
 	switch v.Effect {
-	case verdict.Remember:
-		return b.withDiscarded(s, v, limits)
-	case verdict.Confirm:
-		if v == verdict.Repeated {
-			return b.refinedBy(s)
-		}
-		if s.Source.StandsIn {
-			return b.withDiscarded(s, v, limits) // an exporter's counter may get stuck at this figure
-		}
-		return b
+	case verdict.Remember, verdict.Recheck, verdict.Disagree, verdict.Retract, verdict.Confirm:
+		return b.remembering(s, v, limits)
+	case verdict.Refine:
+		return b.refinedBy(s)
 	case verdict.Advance:
-		return b.movedTo(s, v).withRate(counterRate(&b, s))
+		cores, window := counterRate(&b, s)
+		next := b.movedTo(s, v).withRate(cores, window)
+		if !window.isSharp() {
+			next = next.withGauge(s)
+		}
+		if !s.Untimed {
+			next.before, next.beforeIsWhole = b.count(), b.Source.WholeSeconds
+		}
+		return next
 	case verdict.Begin:
 		b.droppedFrom = 0
 		next := b.movedTo(s, v)
 		if startIsConfirmed(&b, s) {
-			next = next.withRateSinceStart(s, limits)
+			next = next.countingFromStart(s, limits)
 		}
 		return next.withGauge(s) // a gauge is more recent than an average since the start, so it wins
 	case verdict.Resume:
@@ -53,28 +56,26 @@ func (b *Baseline) Confirms(v *verdict.Verdict) bool { return b.HasRate() && v.A
 // AwaitsSecondSample reports whether a sample taken a few seconds after the one that got
 // this verdict would give the rate that is lacking. The baseline is the one that Apply returned.
 func (b *Baseline) AwaitsSecondSample(v *verdict.Verdict) bool {
-	isNew := v.Accepts() && v != verdict.Repeated
-	return v == verdict.PastCapacity || isNew && !v.Lasts && !b.HasRate() && b.counter() != 0
+	return v.Effect == verdict.Recheck || v.Accepts() && !v.Lasts && !b.HasRate() && b.counter() != 0
 }
 
 // NeedsOnlyTime reports whether the sample that got this verdict was sound, and only too early to give a rate.
 func (b *Baseline) NeedsOnlyTime(v *verdict.Verdict) bool {
-	return v.Effect == verdict.Confirm || b.AwaitsSecondSample(v)
+	return v.Effect == verdict.Confirm || v.Effect == verdict.Refine || b.AwaitsSecondSample(v)
 }
 
 // movedTo returns s as a baseline with no rate. It keeps what b knows of the counter's past.
 func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict) Baseline {
 	next := Baseline{
-		point: s.Point, source: s.Source, origin: origin,
-		received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, clock: s.Clock, untimed: s.Untimed, hadTwin: s.MayBeDead,
-		startMoved:  origin != verdict.Restarted && compareStarts(&b, s) != 0,
-		everHadRate: b.everHadRate,
+		Point: s.Point, Source: s.Source, origin: origin,
+		Received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, clock: s.Clock, untimed: s.Untimed, hadTwin: s.MayBeDead,
+		startMoved: origin != verdict.Restarted && compareStarts(&b, s) != 0,
 	}
 	if s.Received.Sub(time.Unix(int64(b.droppedAt), 0)) < longestGlitch {
 		next.droppedFrom, next.droppedAt = b.droppedFrom, b.droppedAt
 	}
 	if !IsStartTime(s.Start) {
-		next.point.Start = time.Time{}
+		next.Point.Start = time.Time{}
 	}
 	if !s.StatusSince.IsZero() {
 		next.statusSince = s.StatusSince.Unix()
@@ -82,10 +83,10 @@ func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict) Baseline {
 	return next
 }
 
-// withDiscarded remembers a sample that contradicts the baseline, unless it is the one that is remembered already.
-func (b Baseline) withDiscarded(s *Sample, v *verdict.Verdict, limits Limits) Baseline {
+// remembering keeps a sample that does not become the baseline, unless it is the one that is remembered already.
+func (b Baseline) remembering(s *Sample, v *verdict.Verdict, limits Limits) Baseline {
 	next := &discarded{verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point)}
-	if v == verdict.FallbackDisagrees {
+	if v.Effect == verdict.Disagree {
 		next.lasting = continuesWhatDisagreed(&b, s, limits)
 		b.disagreed = next
 	} else if b.discarded == nil || !SameInstant(s.Time, b.discarded.time) {
@@ -94,8 +95,8 @@ func (b Baseline) withDiscarded(s *Sample, v *verdict.Verdict, limits Limits) Ba
 	return b
 }
 
-func (b Baseline) withRate(cores float64, window time.Duration) Baseline {
-	b.cores, b.window, b.everHadRate = cores, window, true
+func (b Baseline) withRate(cores float64, window span) Baseline {
+	b.Cores, b.Window = cores, window.middle()
 	return b
 }
 
@@ -104,17 +105,18 @@ func (b Baseline) withGauge(s *Sample) Baseline {
 	if !s.CPUCores.Reported {
 		return b
 	}
-	return b.withRate(s.CPUCores.Value, GaugeWindow)
+	return b.withRate(s.CPUCores.Value, span{GaugeWindow, GaugeWindow})
 }
 
-// withRateSinceStart takes a young container's average since it started. It is only for an instance
-// that is known to be new: after a clock step, or with a wrong start time, an old container can look young.
-func (b Baseline) withRateSinceStart(s *Sample, limits Limits) Baseline {
-	age := s.Time.Sub(b.point.Start)
-	if b.counter() == 0 || s.ClockWasSetBack || age < b.shortestWindow(s) || age >= limits.YoungAge {
+// countingFromStart takes a young container's start for a count of 0. It is only for an instance that
+// is known to be new: after a clock step, or with a wrong start time, an old container can look young.
+func (b Baseline) countingFromStart(s *Sample, limits Limits) Baseline {
+	if age := s.Time.Sub(b.Point.Start); b.counter() == 0 || s.ClockWasSetBack || age < 0 || age >= limits.YoungAge {
 		return b
 	}
-	if cores := b.counter() / age.Seconds(); cores <= limits.UsualCores {
+	b.before, b.beforeIsWhole = count{unixNano: s.Start.UnixNano()}, s.Source.WholeSeconds || s.Source.StartTimes == source.FromCgroup
+	age := b.before.until(s, b.beforeIsWhole)
+	if cores := b.counter() / age.middle().Seconds(); age.middle() >= MinWindow && age.isSharp() && cores <= limits.UsualCores {
 		return b.withRate(cores, age)
 	}
 	return b
@@ -124,12 +126,12 @@ func (b Baseline) withRateSinceStart(s *Sample, limits Limits) Baseline {
 // milliseconds that make the next rate exact, or a gauge where there is no rate yet.
 func (b Baseline) refinedBy(s *Sample) Baseline {
 	sameCounter := math.Abs(s.CPUSeconds.Value-b.counter()) <= counterNoise
-	if sameCounter && b.source.WholeSeconds && !s.Source.WholeSeconds && b.source.StartTimes == s.Source.StartTimes {
-		b.point.Time, b.source = s.Time, s.Source
+	if sameCounter && b.Source.WholeSeconds && !s.Source.WholeSeconds && b.Source.StartTimes == s.Source.StartTimes {
+		b.Point.Time, b.Source = s.Time, s.Source
 	}
 	if b.HasRate() || !s.CPUCores.Reported || b.origin == verdict.ZeroGauge || hasOnlyAZeroGauge(&s.Point) {
 		return b
 	}
-	b.point.Memory, b.point.Swap = s.Memory, s.Swap
+	b.Point.Memory, b.Point.Swap = s.Memory, s.Swap
 	return b.withGauge(s)
 }

@@ -15,8 +15,6 @@ import (
 const (
 	// MinWindow is the shortest span that a rate is taken over.
 	MinWindow = 5 * time.Second
-	// minCoarseWindow applies to whole-second times. It keeps their rounding error within 10%.
-	minCoarseWindow = 10 * time.Second
 	// GaugeWindow is the span that the kubelet's own rate nominally covers.
 	GaugeWindow = 10 * time.Second
 	// ClockStep is how far a node's clock must move against ours to count as having been set.
@@ -43,6 +41,8 @@ type Sample struct {
 	Untimed bool
 	// Clock, if not nil, is that of an untimed sample's answer. It times a rate better than a request can.
 	Clock *OwnClock
+	// ReadOnRequest is set if the figures are measured during their request, as a Windows container's are.
+	ReadOnRequest bool
 	// WasIdle is set if something else shows that a counter which stands still may well do so.
 	WasIdle bool
 	// FromFallback is set if the source is not the node's primary.
@@ -78,20 +78,23 @@ func (l Limits) exceededBy(p *source.Point) bool {
 // Baseline is the last accepted sample of one container or node. The next rate
 // is measured from it. The zero Baseline stands for no sample yet.
 type Baseline struct {
-	point  source.Point
-	source *source.Source
-	// received is when the sample arrived, on our clock. Its request took latency, and it was age old by then.
-	received     time.Time
+	// Point has the memory and the swap that go with the rate.
+	Point  source.Point
+	Source *source.Source
+	// Cores is the CPU rate over the Window that ends at the sample. That is 0 while there is no rate.
+	Cores  float64
+	Window time.Duration
+
+	// Received is when the sample arrived, on our clock. Its request took latency, and it was age old by then.
+	Received     time.Time
 	latency, age time.Duration
 	clock        *OwnClock
 	// statusSince is the sample's StatusSince in Unix seconds, or 0.
 	statusSince int64
 	// origin is the verdict that made this sample the baseline.
 	origin *verdict.Verdict
-
-	// cores is the CPU rate over the window that ends at the sample. The window is 0 while there is no rate.
-	cores  float64
-	window time.Duration
+	// before is the last baseline of this counter, or its start, if there is a rate to be had from there.
+	before count
 
 	// droppedFrom is where the counter stood before it dropped without a restart, or 0. If the counter
 	// returns to that value, the drop was a glitch, so the jump back must not be counted as CPU use.
@@ -102,8 +105,8 @@ type Baseline struct {
 
 	// droppedAt is when the counter dropped, in Unix seconds on our clock.
 	droppedAt uint32
-	// everHadRate is whether this baseline or one before it has had a rate.
-	everHadRate bool
+	// beforeIsWhole is set if the time of before is in whole seconds.
+	beforeIsWhole bool
 	// startMoved is whether the sample's start time differed from the one before it, with no restart in sight.
 	startMoved bool
 	// untimed and hadTwin are the sample's Untimed and MayBeDead.
@@ -131,53 +134,27 @@ func (b *Baseline) discardedBefore(s *Sample) *discarded {
 }
 
 // IsEmpty reports whether there has been no sample yet.
-func (b *Baseline) IsEmpty() bool { return b.source == nil }
-
-// Point returns the sample itself, which has the memory and the swap that go with the rate.
-func (b *Baseline) Point() *source.Point { return &b.point }
-
-// Source returns where the sample came from, or nil if there is none.
-func (b *Baseline) Source() *source.Source { return b.source }
-
-// Received returns when the sample arrived, on our clock, or zero if there is none.
-func (b *Baseline) Received() time.Time { return b.received }
+func (b *Baseline) IsEmpty() bool { return b.Source == nil }
 
 // HasRate reports whether the baseline has a CPU rate.
-func (b *Baseline) HasRate() bool { return b.window > 0 }
-
-// Rate returns the CPU use in cores, and the span that it is the average of.
-func (b *Baseline) Rate() (cores float64, window time.Duration) { return b.cores, b.window }
+func (b *Baseline) HasRate() bool { return b.Window > 0 }
 
 // FirstSeen returns when the kubelet first read the sample for us, on our clock.
-func (b *Baseline) FirstSeen() time.Time { return b.received.Add(-b.age) }
+func (b *Baseline) FirstSeen() time.Time { return b.Received.Add(-b.age) }
 
 // mostCores returns the highest rate that needs no second sample. That is
 // higher once the baseline's own rate has shown that the machine has grown.
 func (b *Baseline) mostCores(limits Limits) float64 {
-	if b.cores > limits.UsualCores {
+	if b.Cores > limits.UsualCores {
 		return limits.MaxCores
 	}
 	return limits.UsualCores
 }
 
 // counter is in core-seconds. It is 0 for a source that has none.
-func (b *Baseline) counter() float64 { return b.point.CPUSeconds.Value }
+func (b *Baseline) counter() float64 { return b.Point.CPUSeconds.Value }
 
-// shortestWindow returns how far s must be from the baseline to give a rate. Whole-second
-// times need longer to be accurate, but a first value is worth more than its accuracy.
-func (b *Baseline) shortestWindow(s *Sample) time.Duration {
-	if haveClocks(b, s) {
-		return MinWindow - 100*time.Millisecond // an uptime is rounded, and a retry must not just miss
-	}
-	if s.Untimed {
-		// Either sample may have been read at any moment of its request. That error too must stay within 10%.
-		return max(MinWindow, 10*max(b.latency, s.Received.Sub(s.Asked)))
-	}
-	if b.everHadRate && (b.source.WholeSeconds || s.Source.WholeSeconds) {
-		return minCoarseWindow
-	}
-	return MinWindow
-}
+func (b *Baseline) count() count { return count{b.Point.Time.UnixNano(), b.counter()} }
 
 // SameInstant compares two times that sources may print at different precision.
 func SameInstant(a, b time.Time) bool {

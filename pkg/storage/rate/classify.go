@@ -39,9 +39,9 @@ func Classify(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkRepeat looks for a sample that holdfast already has, or has something newer than.
 func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
-	case SameInstant(s.Time, b.point.Time):
+	case SameInstant(s.Time, b.Point.Time):
 		return verdict.Repeated
-	case s.Time.Before(b.point.Time) && s.Asked.Before(b.received):
+	case s.Time.Before(b.Point.Time) && s.Asked.Before(b.Received):
 		// The two requests overlapped, so the older time does not mean that a clock went back.
 		return verdict.Overtaken
 	default:
@@ -52,7 +52,7 @@ func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 // checkCapacity asks for a second sample before it accepts memory or a gauge that is
 // far past the node's capacity. A machine can grow while its Node keeps the old capacity.
 func checkCapacity(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
-	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.point) {
+	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.Point) {
 		return nil
 	}
 	if earlier := b.discardedBefore(s); earlier != nil && earlier.pastCapacity {
@@ -77,7 +77,7 @@ func checkWhoseClock(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkZeroGauge is for a source with no counter. Its gauge of 0 may be
 // a placeholder, and only a second sample can show that it is idleness.
 func checkZeroGauge(b *Baseline, s *Sample) *verdict.Verdict {
-	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.point) {
+	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.Point) {
 		return verdict.ZeroGauge
 	}
 	return nil
@@ -85,12 +85,12 @@ func checkZeroGauge(b *Baseline, s *Sample) *verdict.Verdict {
 
 // checkOrder tells a clock that was set back from one stray old sample.
 func checkOrder(b *Baseline, s *Sample) *verdict.Verdict {
-	if s.Time.After(b.point.Time) {
+	if s.Time.After(b.Point.Time) {
 		return nil
 	}
 	// An old sample would have an old counter too.
 	counterWentOn := b.counter() > 0 && s.CPUSeconds.Value >= b.counter()
-	farBack := b.point.Time.Sub(s.Time) > ClockStep
+	farBack := b.Point.Time.Sub(s.Time) > ClockStep
 	// One such sample is a glitch. A second one shows that it is the baseline that is wrong.
 	earlier := b.discardedBefore(s)
 	if farBack && counterWentOn || earlier != nil && earlier.verdict == verdict.OutOfOrder {
@@ -103,8 +103,7 @@ func checkOrder(b *Baseline, s *Sample) *verdict.Verdict {
 // counters, over the difference between the two times, would not be CPU use.
 func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	// The node's clock must have run as ours has.
-	elapsed := s.Time.Sub(b.point.Time)
-	shortestElapsed, longestElapsed := elapsedOnOurClock(b, s)
+	elapsed, ours := s.Time.Sub(b.Point.Time), elapsedOnOurClock(b, s)
 	switch {
 	case !s.CPUSeconds.Reported:
 		return verdict.GaugeOnly
@@ -116,7 +115,7 @@ func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 		return verdict.JumpUndone // the baseline itself was a jump, so this drop is not a reset
 	case expired(b, s, limits):
 		return verdict.BaselineExpired
-	case elapsed > longestElapsed+ClockStep, elapsed < shortestElapsed-ClockStep:
+	case elapsed > ours.most+ClockStep, elapsed < ours.least-ClockStep:
 		return verdict.ClockStepped
 	case b.counter() == 0:
 		return verdict.GaugeOnly
@@ -128,12 +127,18 @@ func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkRate judges the rate between two samples that can be compared.
 func checkRate(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	cores, window := counterRate(b, s)
+	shortest := MinWindow
+	if haveClocks(b, s) {
+		shortest -= 100 * time.Millisecond // an uptime is rounded, and a retry must not just miss
+	}
 	switch {
 	case b.origin == verdict.CounterJumped && !counterAdvanced(b, s):
 		// A counter that jumped and then stands still is more likely stuck on garbage than idle.
 		return verdict.CounterStuck
-	case window < b.shortestWindow(s):
+	case windowSince(b, s).middle() < shortest, !window.isSharp() && !s.Source.WholeSeconds:
 		return verdict.TooSoon
+	case !window.isSharp() && !s.CPUCores.Reported:
+		return verdict.TooCoarse
 	case cores <= b.mostCores(limits):
 		return verdict.Advanced
 	}
@@ -156,20 +161,6 @@ func keepsUpHighRate(b *Baseline, s *Sample, earlier *discarded, limits Limits) 
 	return coresSince > limits.UsualCores && max(cores, coresSince) <= limits.MaxCores
 }
 
-// elapsedOnOurClock bounds the time between two samples. Each may have been read at any moment of its request.
-func elapsedOnOurClock(b *Baseline, s *Sample) (least, most time.Duration) {
-	return s.Asked.Sub(b.received), s.Received.Sub(b.received) + b.latency
-}
-
-// counterRate returns the average CPU use between the baseline and a later sample.
-func counterRate(b *Baseline, s *Sample) (cores float64, window time.Duration) {
-	window = s.Time.Sub(b.point.Time)
-	if haveClocks(b, s) {
-		window = ownWindow(b, s)
-	}
-	return max(s.CPUSeconds.Value-b.counter(), 0) / window.Seconds(), window
-}
-
 func counterDropped(b *Baseline, s *Sample) bool {
 	return s.CPUSeconds.Reported && s.CPUSeconds.Value < b.counter()-counterNoise
 }
@@ -179,5 +170,5 @@ func counterAdvanced(b *Baseline, s *Sample) bool {
 }
 
 func expired(b *Baseline, s *Sample, limits Limits) bool {
-	return s.Received.Sub(b.received) > limits.BaselineLife
+	return s.Received.Sub(b.Received) > limits.BaselineLife
 }

@@ -16,7 +16,7 @@ func checkSandbox(s *Sample) *verdict.Verdict {
 // checkFallback lets a fallback take over a baseline only if its counter continues from there.
 func checkFallback(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	switch {
-	case !s.FromFallback || s.Source == b.source:
+	case !s.FromFallback || s.Source == b.Source:
 		return nil
 	case statusTimeChanged(b, s):
 		return checkSandbox(s) // the baseline is of an instance that has ended
@@ -25,7 +25,7 @@ func checkFallback(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 		return verdict.FallbackDisagrees
 	case !s.CPUSeconds.Reported || b.counter() == 0:
 		return checkSandbox(s) // there is no counter to compare
-	case counterDropped(b, s) && s.Time.Before(b.point.Time):
+	case counterDropped(b, s) && s.Time.Before(b.Point.Time):
 		return nil // an older sample rightly has a lower counter
 	case counterDropped(b, s) || !isWithinReach(b, s, limits) && !showsGrownMachine(b, s, limits):
 		return verdict.FallbackDisagrees
@@ -59,7 +59,7 @@ func showsGrownMachine(b *Baseline, s *Sample, limits Limits) bool {
 // isWithinReach reports whether the node could have run the baseline's counter up to the sample's.
 // It goes by our clock too, in case the node's has been set back.
 func isWithinReach(b *Baseline, s *Sample, limits Limits) bool {
-	elapsed := max(s.Time.Sub(b.point.Time), s.Received.Sub(b.received), MinWindow)
+	elapsed := max(s.Time.Sub(b.Point.Time), s.Received.Sub(b.Received), MinWindow)
 	return s.CPUSeconds.Value-b.counter() <= b.mostCores(limits)*elapsed.Seconds()
 }
 
@@ -69,5 +69,5 @@ func (b *Baseline) IsContinuedBy(s *Sample, limits Limits) bool {
 	if b.IsEmpty() || statusTimeChanged(b, s) || counterDropped(b, s) || expired(b, s, limits) {
 		return false
 	}
-	return isWithinReach(b, s, limits) && (counterAdvanced(b, s) || SameInstant(s.Time, b.point.Time))
+	return isWithinReach(b, s, limits) && (counterAdvanced(b, s) || SameInstant(s.Time, b.Point.Time))
 }

@@ -47,8 +47,8 @@ func follow(t *testing.T, classify func(*Baseline, *Sample, Limits) *verdict.Ver
 				v := classify(&b, &step.sample, limits)
 				b = Apply(b, &step.sample, v, limits)
 				got := ""
-				if cores, window := b.Rate(); b.Confirms(v) {
-					got = fmt.Sprintf("%.0fm over %s", 1000*cores, window)
+				if b.Confirms(v) {
+					got = fmt.Sprintf("%.0fm over %s", 1000*b.Cores, b.Window)
 				} else if b.AwaitsSecondSample(v) {
 					got = "pending"
 				}

@@ -102,7 +102,7 @@ func isInStep(b *Baseline, s *Sample) bool {
 		// With no clock in either, the requests alone time the rate. One that has come or gone leaves the other's age unchecked.
 		return b.clock == nil && s.Clock == nil
 	}
-	window := ownWindow(b, s).Seconds()
+	window := windowSince(b, s).middle().Seconds()
 	if !sumsCores(s) {
 		return math.Abs((s.Clock.Uptime-b.clock.Uptime).Seconds()-window) <= clockError*window
 	}
@@ -116,12 +116,6 @@ func isInStep(b *Baseline, s *Sample) bool {
 		unaccounted += max(spent-window, window-spent-waited, 0)
 	}
 	return unaccounted <= max(workError*(s.CPUSeconds.Value-b.counter()), tickError*window*float64(len(s.Clock.Cores)))
-}
-
-// ownWindow returns the time between two samples by their own clock, as far as ours allows.
-func ownWindow(b *Baseline, s *Sample) time.Duration {
-	least, most := elapsedOnOurClock(b, s)
-	return min(max(s.Clock.Uptime-b.clock.Uptime, least), most)
 }
 
 func haveClocks(b *Baseline, s *Sample) bool { return b.clock != nil && s.Clock != nil }

@@ -7,7 +7,7 @@ import "github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 type Verdict struct {
 	Effect Effect
 	Shows  Evidence
-	// Lasts is set if one more sample is unlikely to give the rate that is lacking.
+	// Lasts is set if one more sample from the same source is unlikely to give the rate that is lacking.
 	Lasts bool
 	// OfExporter is the cause to report if the sample was an exporter's, or "".
 	OfExporter holdfast.Cause
@@ -27,7 +27,11 @@ type Effect uint8
 const (
 	Discard    Effect = iota // nothing
 	Remember                 // the baseline stays, but a later sample may bear this one out
+	Recheck                  // the same, and that sample is worth asking for at once
+	Disagree                 // the same, for a fallback that may be showing another counter
+	Retract                  // the same, and the last rate may be wrong too
 	Confirm                  // the baseline stays, and its rate is current
+	Refine                   // the same, and it takes what another source adds to its sample
 	Advance                  // a new rate is taken from the counter
 	Begin                    // a new counter, which may give its average since the start
 	Resume                   // the rate starts over, and an earlier drop of the counter is forgotten
@@ -72,9 +76,10 @@ var (
 
 // The classify step asks how a valid sample follows from the baseline.
 var (
-	Advanced = &Verdict{Effect: Advance, Text: "the CPU counter has advanced"}
-	Repeated = &Verdict{Effect: Confirm, Text: "the sample repeats the last one, and a CPU rate needs two"}
-	TooSoon  = &Verdict{Effect: Confirm, Text: "the sample is too close to the last one to give a CPU rate"}
+	Advanced  = &Verdict{Effect: Advance, Text: "the CPU counter has advanced"}
+	Repeated  = &Verdict{Effect: Refine, Lasts: true, Text: "the sample repeats the last one, and a CPU rate needs two"}
+	TooSoon   = &Verdict{Effect: Confirm, Text: "the sample is too close to the last one to give a CPU rate"}
+	TooCoarse = &Verdict{Effect: Confirm, Lasts: true, Text: "the sample's time is in whole seconds, which is too coarse for a CPU rate so far"}
 
 	First              = &Verdict{Effect: Begin, Text: "this is its first sample, and a CPU rate needs two"}
 	Restarted          = &Verdict{Effect: Begin, Text: "it has restarted, and a CPU rate needs a second sample"}
@@ -99,8 +104,8 @@ var (
 	EarlierInstance   = &Verdict{Effect: Remember, Shows: Figures, Text: "the sample is of the instance from before the last restart"}
 	OutOfOrder        = &Verdict{Effect: Remember, Text: "the sample is older than the last one"}
 	Implausible       = &Verdict{Effect: Remember, Text: "the CPU counter grew faster than the node can run"}
-	PastCapacity      = &Verdict{Effect: Remember, Text: "a figure is far past the node's capacity, which a second sample must confirm"}
-	FallbackDisagrees = &Verdict{Effect: Remember, OfExporter: unreliable, Text: "the fallback source shows a CPU counter that does not continue the last one"}
-	StoodStill        = &Verdict{Effect: Remember, OfExporter: frozen, Text: "the CPU counter was busy and now stands still, with no timestamp to show that it is current"}
+	PastCapacity      = &Verdict{Effect: Recheck, Text: "a figure is far past the node's capacity, which a second sample must confirm"}
+	FallbackDisagrees = &Verdict{Effect: Disagree, OfExporter: unreliable, Text: "the fallback source shows a CPU counter that does not continue the last one"}
+	StoodStill        = &Verdict{Effect: Retract, OfExporter: frozen, Text: "the CPU counter was busy and now stands still, with no timestamp to show that it is current"}
 	OutOfStep         = &Verdict{Effect: Remember, OfExporter: unreliable, Text: "the cores' times do not add up to the time that has passed"}
 )
