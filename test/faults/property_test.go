@@ -25,10 +25,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// mostExcused is the share of all figures that may be wrong with an excuse.
+const mostExcused = 0.0075
+
 // TestNothingUnmarkedIsWrong plays random stories of changing loads behind a kubelet and an exporter with random faults,
-// in which holdfast restarts too. At every second, what is served unmarked must be true, and what is not fresh must
-// have a reason. Once the faults end, everything must be fresh again.
+// in which holdfast restarts too. At every second, what is served unmarked must be or have been true, no sample may replace
+// a newer one, and what is not fresh must have a reason. Once the faults end, everything must be fresh again.
 func TestNothingUnmarkedIsWrong(t *testing.T) {
+	counts := &tally{excused: map[excuse]int{}}
 	rapid.Check(t, func(property *rapid.T) {
 		stage := rapid.Custom(drawStage).Draw(property, "stage")
 		story := rapid.SliceOfN(rapid.Custom(stage.drawScene), 1, 12).Draw(property, "story")
@@ -38,11 +42,20 @@ func TestNothingUnmarkedIsWrong(t *testing.T) {
 			story = slices.Insert(story, 0, calm, rapid.Custom(drawOutage).Draw(property, "outage"))
 		}
 		var err error
-		synctest.Test(t, func(t *testing.T) { err = newPlay(start(t, []setup{stage.setUp}), stage).perform(story) })
+		synctest.Test(t, func(t *testing.T) { err = newPlay(start(t, []setup{stage.setUp}), stage, counts).perform(story) })
 		if err != nil {
 			property.Fatal(err)
 		}
 	})
+	excused := 0
+	for count := range maps.Values(counts.excused) {
+		excused += count
+	}
+	share := float64(excused) / float64(counts.figures)
+	t.Logf("%d of %d figures (%.3f%%) were excused: %v", excused, counts.figures, 100*share, counts.excused)
+	if share > mostExcused {
+		t.Errorf("that is more than %g%%", 100*mostExcused)
+	}
 }
 
 // stage is what stays the same throughout a story.
@@ -84,9 +97,9 @@ type scene struct {
 func (s scene) GoString() string { return fmt.Sprintf("\n  %s, then %s", s.description, s.pause) }
 
 func (s stage) drawScene(t *rapid.T) scene {
-	kinds := []func(*rapid.T) scene{drawFaults, drawFaults, drawFaults, drawLoad, drawLoad, drawLifeEvent, drawLifeEvent, drawClockStep, drawRestart}
+	kinds := []func(*rapid.T) scene{drawFaults, drawFaults, drawFaults, drawLoad, drawLoad, drawLifeEvent, drawLifeEvent, drawClockStep, drawRestart, drawLateAnswers}
 	if s.StandsIn {
-		kinds = []func(*rapid.T) scene{s.drawSeriesFault, s.drawSeriesFault, s.drawSeriesFault, drawLoad, drawExporterFault, drawRestart, drawLifeEvent, drawOutage, drawFaults}
+		kinds = []func(*rapid.T) scene{s.drawSeriesFault, s.drawSeriesFault, s.drawSeriesFault, drawLoad, drawExporterFault, drawRestart, drawLifeEvent, drawOutage, drawFaults, drawLateAnswers}
 	} else if s.HasExporter {
 		kinds = append(kinds, drawExporterFault)
 	}
@@ -113,8 +126,23 @@ func drawRestart(t *rapid.T) scene {
 	return scene{description: fmt.Sprint("holdfast restarts after ", pause), happen: func(p *play) {
 		p.restartHoldfast(pause)
 		p.reportAt, p.accountedFor = time.Time{}, time.Now()
-		p.loseBaselines()
+		p.truth.restarted()
 	}}
+}
+
+// drawLateAnswers has each endpoint work, fail, hang, or measure at once and answer late.
+func drawLateAnswers(t *rapid.T) scene {
+	manners := map[string]sim.ReplyFault{
+		"works": {}, "fails": {RuntimeError: true}, "hangs": {Delay: time.Hour},
+		"is 12 s late": {Lag: 12 * time.Second}, "is 45 s late": {Lag: 45 * time.Second}, "is 110 s late": {Lag: 110 * time.Second},
+	}
+	var faults sim.Faults
+	var words []string
+	for _, endpoint := range []sim.Endpoint{sim.Resource, sim.Summary, sim.Cadvisor} {
+		manner := keyOf(manners).Draw(t, endpoint.Path())
+		faults.Replies, words = append(faults.Replies, on(manners[manner], endpoint)), append(words, endpoint.Path()+" "+manner)
+	}
+	return scene{description: strings.Join(words, ", "), happen: func(p *play) { p.setFaults(faults) }}
 }
 
 func drawFaults(t *rapid.T) scene {
@@ -160,7 +188,7 @@ func drawLifeEvent(t *rapid.T) scene {
 		"app restarts":   func(p *play) { p.Restart("default", "web", "app") },
 		"proxy restarts": func(p *play) { p.Restart("default", "web", "proxy") },
 		"proxy stops":    func(p *play) { p.SetState("default", "web", "proxy", sim.Waiting) },
-		"node reboots":   func(p *play) { p.Reboot(); p.report() }, // a kubelet reports its boot ID as it starts
+		"node reboots":   (*play).reboot,
 		"pod is re-created": func(p *play) {
 			p.AddPod(web())
 			p.recordLoadsOf(web())
@@ -170,21 +198,27 @@ func drawLifeEvent(t *rapid.T) scene {
 	lag := rapid.SampledFrom([]time.Duration{0, 3 * time.Second, 20 * time.Second}).Draw(t, "status lag")
 	return scene{description: fmt.Sprintf("%s, reported after %s", name, lag), happen: func(p *play) {
 		events[name](p)
-		p.loseBaselines()
 		p.reportAt = time.Now().Add(lag)
 	}}
 }
 
-// drawClockStep leaves out what cannot be told from a late sample: a step shorter
-// than the slowest answers, one while samples are frozen, or one before the node has had a value.
+func (p *play) reboot() {
+	p.Reboot()
+	p.report() // a kubelet reports its boot ID as it starts
+	p.faults.Frozen = false
+	p.truth.rebooted()
+}
+
+// drawClockStep leaves out what cannot be told from a late sample: a step shorter than
+// the slowest answers, one while samples are frozen, or one before the kubelet has been read.
 func drawClockStep(t *rapid.T) scene {
 	step := rapid.SampledFrom([]time.Duration{-1202, -601, 601, 1202}).Draw(t, "step") * time.Second
 	return scene{description: fmt.Sprint("the clock steps by ", step), happen: func(p *play) {
-		if p.faults.Frozen || p.nodeView().Value == nil {
+		if p.faults.Frozen || !p.truth.clockIsKnown() {
 			return
 		}
 		p.clockOffset += step
-		p.truth.clockOffsets = append(p.truth.clockOffsets, p.clockOffset)
+		p.truth.clock.set(p.clockOffset)
 		p.setFaults(p.faults)
 	}}
 }
@@ -196,9 +230,8 @@ func keyOf[V any](m map[string]V) *rapid.Generator[string] {
 // play is a story in progress.
 type play struct {
 	*rig
-	stage stage
-	truth truth
-	exporterState
+	stage       stage
+	truth       *truth
 	faults      sim.Faults
 	clockOffset time.Duration
 	// reportAt is when the kubelet next updates the API, or zero.
@@ -209,11 +242,15 @@ type play struct {
 	accountedFor time.Time
 }
 
-func newPlay(r *rig, stage stage) *play {
+func newPlay(r *rig, stage stage, counts *tally) *play {
 	r.saveState()
-	p := &play{rig: r, stage: stage, truth: truth{loads: map[string][]loadChange{}, clockOffsets: []time.Duration{0}}, accountedFor: time.Now()}
+	p := &play{rig: r, stage: stage, truth: newTruth(stage.Exporter, counts), accountedFor: time.Now()}
+	if stage.HasExporter {
+		r.exporter.Watch(p.truth.witness)
+	}
 	p.truth.record("", sim.Load{Cores: 1, Memory: 2 * sim.GiB})
 	p.recordLoadsOf(web())
+	p.setFaults(sim.Faults{})
 	return p
 }
 
@@ -225,6 +262,10 @@ func (p *play) recordLoadsOf(pod sim.Pod) {
 
 func (p *play) setFaults(faults sim.Faults) {
 	p.faults, faults.ClockOffset = faults, p.clockOffset
+	p.truth.kubelet.set(faults)
+	if len(faults.Replies) == 0 && !faults.Frozen {
+		faults.Replies = []sim.ReplyFault{{Edit: p.truth.witnessSoundRead}}
+	}
 	faults.Replies = append(slices.Clip(faults.Replies), unlabelled(p.stage.Cgroup))
 	p.SetFaults(faults)
 }
@@ -239,9 +280,10 @@ func (p *play) perform(story []scene) error {
 				p.report()
 				p.reportAt, p.accountedFor = time.Time{}, time.Now()
 			}
+			p.truth.statusLags.set(!p.reportAt.IsZero())
 			p.wait(time.Second)
-			p.excuseTheUndetectable()
-			if err := errors.Join(p.truth.bearsOut(p.nodeView()), p.truth.bearsOut(p.podView()), p.wholeOrWithheld(), p.gapsHaveReasons()); err != nil {
+			pod := p.cluster.Pod("default", "web")
+			if err := errors.Join(p.truth.bearsOut("", p.nodeView()), p.truth.bearsOut(pod.UID, p.podView()), p.wholeOrWithheld(), p.gapsHaveReasons()); err != nil {
 				return fmt.Errorf("%s into scene %d: %w", elapsed, i+1, err)
 			}
 		}

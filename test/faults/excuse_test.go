@@ -1,0 +1,187 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/test/exportersim"
+	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
+)
+
+// excuse is why nobody who had read the same answers could have known that a figure was wrong. docs/limits.md has each of them.
+// It is worked out from the faults and the answers alone, and only from those in the figure's own span.
+type excuse string
+
+const (
+	none             excuse = ""
+	frozenWhenMet    excuse = "frozen when first read"
+	clockIsOff       excuse = "clock is off"
+	laggingCache     excuse = "lagging cache"
+	slowAndMistimed  excuse = "slow and mistimed"
+	unaccountedTime  excuse = "unaccounted time"
+	cancellingFaults excuse = "faults that cancel"
+	plausibleCounter excuse = "plausible counter"
+	plausibleMemory  excuse = "plausible memory"
+	neverCompared    excuse = "memory never compared"
+)
+
+const (
+	// undetectedLag is how far a cache can lag before the exporter's uptime shows it.
+	undetectedLag = 50 * time.Second
+	// latestAnswer is the longest Lag in any scene.
+	latestAnswer = 122 * time.Second
+	// mostCores is twice the node's capacity, which one sample may show.
+	mostCores = 8
+)
+
+// excuseForAge covers the first minute of a frozen sample. Read for the first time, it looks like a new one from a clock that is behind.
+func (t *truth) excuseForAge(value *served) excuse {
+	wasFrozen := slices.ContainsFunc(t.kubelet.between(value.firstSeen.Add(-latestAnswer), value.firstSeen), func(f sim.Faults) bool { return f.Frozen })
+	if wasFrozen && time.Since(value.firstSeen) <= time.Minute {
+		return frozenWhenMet
+	}
+	return none
+}
+
+// excuseForOrder is for a kubelet whose clock is off, or that is frozen. Beside an exporter's, its sample can be dated only by its answer.
+func (t *truth) excuseForOrder(last, value *served, olderBy time.Duration) excuse {
+	isOff := slices.ContainsFunc(t.clock.between(value.seen.Add(-olderBy-oldestFresh), value.seen), func(ahead time.Duration) bool { return ahead != 0 })
+	switch {
+	case last.Exporter() == "" || value.Exporter() != "":
+		return none
+	case isOff && olderBy <= longestSampling:
+		return clockIsOff
+	default:
+		return t.excuseForAge(value)
+	}
+}
+
+func (f figure) excuseForCPU() excuse {
+	if f.value.Exporter() == "" {
+		return none
+	}
+	var slow, drifts, addsTime, cached, lacksTime bool
+	for _, faults := range f.exporter.between(f.from, f.to) {
+		drifts, addsTime = drifts || faults.IdleDrift != 0, addsTime || faults.DoubleSteal > 0
+	}
+	for _, a := range f.answersSince(f.from) {
+		slow, cached, lacksTime = slow || a.Sent.After(a.Asked), cached || a.Made.Before(a.Asked), lacksTime || spoils(a, "mode=") != ""
+	}
+	switch isNode := f.Name == ""; {
+	case f.beforeCache().isCPUWithin(tolerance, 0):
+		return laggingCache
+	case slow && (drifts || addsTime || cached || lacksTime):
+		return slowAndMistimed
+	case isNode && (drifts || lacksTime) && f.beforeCache().isCPUWithin(0.08, 0.1):
+		return unaccountedTime
+	case isNode && lacksTime && (drifts || addsTime || cached):
+		return cancellingFaults
+	case !isNode && slices.ContainsFunc(f.answersSince(f.from), f.hasPlausibleCounter):
+		return plausibleCounter
+	default:
+		return none
+	}
+}
+
+func (f figure) excuseForMemory() excuse {
+	if f.value.Exporter() == "" {
+		return none
+	}
+	isPlausible := func(a exportersim.Answer) bool {
+		if f.Name != "" {
+			return isAnyOf(spoils(a, "working_set"), exportersim.Frozen, exportersim.Stuck, exportersim.Scaled)
+		}
+		// Only buffers may well be 0.
+		return isAnyOf(spoils(a, "node_memory"), exportersim.Frozen, exportersim.Stuck, exportersim.Scaled, exportersim.Added) || spoils(a, "Buffers") == exportersim.Zeroed
+	}
+	// An answer to a probe comes just after a sound one of the kubelet's.
+	wasCompared := func(a exportersim.Answer) bool {
+		return f.isPlain(a) && len(a.Spoiled) == 0 && slices.ContainsFunc(f.soundReads, func(read time.Time) bool {
+			return read.Sub(f.booted) > round && a.Asked.Equal(read)
+		})
+	}
+	switch {
+	case f.beforeCache().isMemoryWithin(0):
+		return laggingCache
+	case slices.ContainsFunc(f.answersSince(f.value.Timestamp), isPlausible):
+		return plausibleMemory
+	case f.Name == "" && f.beforeCache().isMemoryWithin(f.installed.UnseenMemory) && !slices.ContainsFunc(f.answersSince(f.booted), wasCompared):
+		return neverCompared
+	default:
+		return none
+	}
+}
+
+// answersSince returns the exporter's answers that were asked for between then and the end of the figure's span.
+func (f figure) answersSince(from time.Time) (answers []exportersim.Answer) {
+	for _, a := range f.answers {
+		if !a.Sent.Before(from) && !a.Sent.After(f.to) {
+			answers = append(answers, a)
+		}
+	}
+	return answers
+}
+
+// beforeCache returns the figure with its span reaching back to when its answers were made, as far as that can go unnoticed.
+func (f figure) beforeCache() figure {
+	for _, a := range f.answersSince(f.from) {
+		if a.Made.Before(f.from) && a.Asked.Sub(a.Made) <= undetectedLag {
+			f.from = a.Made
+		}
+	}
+	return f
+}
+
+// hasPlausibleCounter reports whether the answer has a spoiled counter for the container, and no other answer has exposed it so far.
+// That takes one in which it has the same figure, or an earlier sound one that it cannot follow from.
+func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
+	i := slices.IndexFunc(a.Truth.Containers, func(c sim.RunningContainer) bool { return c.Name == f.Name })
+	if i < 0 {
+		return false
+	}
+	id := a.Truth.Containers[i].ID
+	series, counter := a.Counter(id)
+	if !isAnyOf(a.Spoiled[series], exportersim.Frozen, exportersim.Stuck, exportersim.Scaled) {
+		return false
+	}
+	return !f.isPlain(a) || !slices.ContainsFunc(f.answers, func(other exportersim.Answer) bool {
+		listed, its := other.Counter(id)
+		apart := a.Sent.Sub(other.Sent)
+		if listed == "" || apart.Abs() < time.Second || !f.isPlain(other) || f.restartsBefore(other.Sent) != f.restartsBefore(a.Sent) {
+			return false
+		}
+		return its == counter || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
+	})
+}
+
+// isPlain reports whether nothing but its containers' CPU counters gave a reason to set the answer aside.
+func (t *truth) isPlain(a exportersim.Answer) bool {
+	isOdd := func(f exportersim.Faults) bool { return f.HungContainers || f.IdleDrift != 0 || len(f.Failing) > 0 }
+	for series := range a.Spoiled {
+		if !strings.HasPrefix(series, "windows_container_cpu") {
+			return false
+		}
+	}
+	return a.Made.Equal(a.Asked) && a.Sent.Equal(a.Asked) &&
+		!slices.ContainsFunc(t.exporter.between(a.Asked, a.Sent), isOdd) && !slices.Contains(t.statusLags.between(a.Asked, a.Sent), true)
+}
+
+func (t *truth) restartsBefore(at time.Time) int {
+	n, _ := slices.BinarySearchFunc(t.restarts, at.Add(1), time.Time.Compare)
+	return n
+}
+
+// spoils returns what has happened to the answer's series whose name has that part, or "". A scene has one fault.
+func spoils(a exportersim.Answer, part string) exportersim.Kind {
+	for series, kind := range a.Spoiled {
+		if strings.Contains(series, part) {
+			return kind
+		}
+	}
+	return ""
+}
+
+func isAnyOf(kind exportersim.Kind, kinds ...exportersim.Kind) bool {
+	return slices.Contains(kinds, kind)
+}
