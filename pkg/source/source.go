@@ -54,7 +54,6 @@ type Source struct {
 	ReadsCgroups bool
 	// OnLinux and OnWindows say on which nodes the source has usage.
 	OnLinux, OnWindows bool
-	Counters           Counters
 	StartTimes         StartTimes
 	// HasGauges is set if the source gives a CPU rate of its own beside the counter.
 	HasGauges bool
@@ -72,21 +71,21 @@ var table = [Count]Source{
 		Server: Kubelet, Path: "/metrics/resource", Permission: "nodes/metrics",
 		SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 200, // with only the error gauge
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
-		Counters: KubeletCounters, StartTimes: FromRuntime, SlowWindowsCounter: true,
+		StartTimes: FromRuntime, SlowWindowsCounter: true,
 	},
 	{
 		ID: Summary, Name: "summary",
 		Server: Kubelet, Path: "/stats/summary", Query: "only_cpu_and_memory=true", Permission: "nodes/stats",
 		SizeFactor: 1, NeedsRuntime: true, RuntimeErrorStatus: 500,
 		GivesNode: true, GivesPods: true, OnLinux: true, OnWindows: true,
-		Counters: KubeletCounters, StartTimes: FromRuntime, HasGauges: true, WholeSeconds: true, SlowWindowsCounter: true,
+		StartTimes: FromRuntime, HasGauges: true, WholeSeconds: true, SlowWindowsCounter: true,
 	},
 	{
 		ID: Cadvisor, Name: "cadvisor",
 		Server: Kubelet, Path: "/metrics/cadvisor", Permission: "nodes/metrics",
 		SizeFactor: 4, // it prints about 50 kB for each container
 		GivesNode:  true, GivesPods: true, ReadsCgroups: true, OnLinux: true,
-		Counters: KubeletCounters, StartTimes: FromCgroup,
+		StartTimes: FromCgroup,
 	},
 	// windows_exporter is asked twice, so that a hung container collector costs only the pods.
 	{
@@ -95,14 +94,14 @@ var table = [Count]Source{
 		// Before 0.29, memory is off by default, os has that figure, and cs has the host name. 0.31 has no cs.
 		OtherQueries: []string{"collect[]=cpu&collect[]=cs&collect[]=os", "collect[]=cpu&collect[]=os", "collect[]=cpu&collect[]=memory"},
 		SizeFactor:   1,
-		GivesNode:    true, OnWindows: true, Counters: ExporterCounters, EstimatesMemory: true,
+		GivesNode:    true, OnWindows: true, EstimatesMemory: true,
 		StandsIn: true, Setup: holdfast.Setup{Program: "windows_exporter", PortFlag: "--windows-exporter-port", Collectors: `--collectors.enabled="[defaults],container"`},
 	},
 	{
 		ID: WindowsExporterContainers, Name: "windows-exporter-containers",
 		Server: WindowsExporter, Path: "/metrics", Query: "collect[]=container&collect[]=cpu", // the cores' times are the answer's clock
 		SizeFactor: 1,
-		GivesPods:  true, OnWindows: true, Counters: ExporterCounters,
+		GivesPods:  true, OnWindows: true,
 		StandsIn: true, Setup: holdfast.Setup{Program: "windows_exporter", PortFlag: "--windows-exporter-port", Collectors: `--collectors.enabled="[defaults],container"`},
 	},
 	{
@@ -110,7 +109,7 @@ var table = [Count]Source{
 		Server: NodeExporter, Path: "/metrics", Query: "collect[]=cpu&collect[]=meminfo&collect[]=uname",
 		OtherQueries: []string{"collect[]=cpu&collect[]=meminfo"},
 		SizeFactor:   1,
-		GivesNode:    true, OnLinux: true, Counters: ExporterCounters,
+		GivesNode:    true, OnLinux: true,
 		StandsIn: true, Setup: holdfast.Setup{Program: "node_exporter", PortFlag: "--node-exporter-port", Collectors: "--collector.cpu, --collector.meminfo and --collector.uname"},
 	},
 	// The ping gives no usage. Its answer shows that the kubelet and the way to it work, while the stats do not.
@@ -148,20 +147,6 @@ const (
 	Kubelet         Server = "kubelet"
 	WindowsExporter Server = "windows-exporter"
 	NodeExporter    Server = "node-exporter"
-)
-
-// Counters names a group of sources that report the very same CPU counters. A rate
-// may be taken between two samples of one group, and never between groups.
-type Counters uint8
-
-const (
-	// KubeletCounters are the counters that all of the kubelet's endpoints share.
-	KubeletCounters Counters = iota
-	// ExporterCounters are those of a node's exporter. A node has at most one.
-	ExporterCounters
-
-	// CounterGroups is the number of groups.
-	CounterGroups
 )
 
 // StartTimes says which event a source reports as a container's start. Start

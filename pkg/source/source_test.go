@@ -7,7 +7,7 @@ func TestEveryRowIsComplete(t *testing.T) {
 	names := map[string]bool{}
 	for id := range Count {
 		s := Of(id)
-		if s.ID != id || s.Name == "" || names[s.Name] || s.Server == "" || s.Path == "" || s.SizeFactor < 1 || s.Counters >= CounterGroups ||
+		if s.ID != id || s.Name == "" || names[s.Name] || s.Server == "" || s.Path == "" || s.SizeFactor < 1 ||
 			s.GivesUsage() == (id == Ping) || s.NeedsRuntime != (s.RuntimeErrorStatus != 0) || s.StandsIn != (s.Setup.Collectors != "") ||
 			!s.OnLinux && !s.OnWindows {
 			t.Errorf("row %d is %+v", id, s)

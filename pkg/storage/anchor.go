@@ -39,12 +39,14 @@ func anchorOf(kubeletBytes float64, of time.Time, level float64) memoryAnchor {
 
 // anchorFor returns the anchor with which to take a reading that stands in. The first one after
 // a value of the kubelet's is paired with that value, if it comes soon enough, so that there is no step.
-func (m *merger) anchorFor(reading *source.Reading, current *Value) memoryAnchor {
-	a, level := m.exporter.anchor, levelOf(reading)
+func (m *merger) anchorFor(reading *source.Reading, entry *nodeEntry) memoryAnchor {
+	a, level, current, kubelet := m.exporter.anchor, levelOf(reading), &entry.value, &entry.tracks[kubeletTrack].baseline
 	isRestored := current.confirmed.IsZero()
 	switch {
 	case !a.offset.Reported && current.MemoryPlusAvailable > 0:
 		return memoryAnchor{offset: source.Reported(float64(current.MemoryPlusAvailable))} // which an earlier release has saved
+	case !a.offset.Reported && level.Reported && m.isCurrent(kubelet):
+		return anchorOf(kubelet.Point.Memory.Value, kubelet.Point.Time, level.Value) // it may have no rate, and so be in no value
 	case !level.Reported, current.orNil() == nil, current.Exporter() != "", current.Timestamp.Equal(a.of),
 		isRestored && a.offset.Reported, m.now.Sub(current.StaleAt) > m.policy.Resolution:
 		return a
@@ -67,13 +69,4 @@ func (a memoryAnchor) workingSet(reading *source.Reading) source.Number {
 		return reading.Node.Memory
 	}
 	return source.Reported(level.Value + a.offset.Value)
-}
-
-// mark notes in a node's value whether its memory is an estimate.
-func (a memoryAnchor) mark(value *Value, reading *source.Reading) {
-	if reading.AvailableMemory.Reported {
-		value.MemoryPlusAvailable = int64(a.offset.Value)
-	} else {
-		value.MemoryAdjusted = a.offset.Value != 0
-	}
 }

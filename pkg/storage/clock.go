@@ -12,8 +12,6 @@ const (
 	promptAnswer = 2 * time.Second
 	// offsetError is about how wrong a known clock offset can be.
 	offsetError = 5 * time.Second
-	// longestSampling is how long a Linux kubelet can take to sample an idle container again.
-	longestSampling = 30 * time.Second
 	// furthestAhead is more than a wrong time zone makes. A timestamp past it says nothing of the clock.
 	furthestAhead = 24 * time.Hour
 )
@@ -54,14 +52,6 @@ func (c clockOffset) updatedBy(reading *source.Reading, asked, now time.Time) cl
 	}
 	c.known, c.ahead = true, ahead
 	return c
-}
-
-// since returns how long ago the node's clock showed a time. One that seems behind by no more than a sample's age is taken to be right.
-func (c clockOffset) since(t, now time.Time) time.Duration {
-	if c.ahead < 0 && c.ahead > -longestSampling {
-		return now.Sub(t)
-	}
-	return now.Sub(t) + c.ahead
 }
 
 // ageOnArrival returns how long before the end of its request the kubelet read a sample.

@@ -11,7 +11,7 @@ import (
 // An exporter's samples pass the same steps as a kubelet's. This file has what differs, probe.go
 // compares the two while both answer, and anchor.go carries the node's memory from one to the other.
 
-// standIn is what is known of a node's exporter. It is immutable once shared.
+// standIn is what is known of a node's exporter. The zero value knows of none.
 type standIn struct {
 	machine source.Machine
 	anchor  memoryAnchor
@@ -21,16 +21,8 @@ type standIn struct {
 
 	// findings say what was wrong with the figures in each source's last reading.
 	findings [source.Count]*source.Failure
-	// unsettled marks the sources whose last probe left a doubt that another may clear.
-	unsettled [source.Count]bool
-}
-
-// exporter returns a copy of what is known of the exporter, which may be nothing.
-func (s *Snapshot) exporter() standIn {
-	if s.standIn == nil {
-		return standIn{}
-	}
-	return *s.standIn
+	// leftDoubt is set if the last probe should soon be followed by another.
+	leftDoubt bool
 }
 
 // ExporterNote is what has been learnt of a node's exporter while the kubelet answered. During an outage it cannot be learnt again.
@@ -46,25 +38,21 @@ type ExporterNote struct {
 
 // ExporterNote returns the zero note if no exporter has answered.
 func (s *Snapshot) ExporterNote() ExporterNote {
-	e := s.exporter()
+	e := &s.exporter
 	return ExporterNote{Machine: e.machine, MemoryOffset: e.anchor.offset, Cores: e.cores, CPUDiffers: e.node.cpuDiffers}
 }
 
-// withExporterNote takes up another process's note, unless there is one already.
-func (s *Snapshot) withExporterNote(note ExporterNote) *Snapshot {
-	if note.Machine.Seen.IsZero() || !s.ExporterNote().Machine.Seen.IsZero() {
-		return s
+// restore takes up another process's note, unless there is one already.
+func (e *standIn) restore(note ExporterNote) {
+	if !note.Machine.Seen.IsZero() && e.machine.Seen.IsZero() {
+		*e = standIn{machine: note.Machine, anchor: memoryAnchor{offset: note.MemoryOffset}, cores: note.Cores, node: comparison{cpuDiffers: note.CPUDiffers}}
 	}
-	next := *s
-	next.standIn = &standIn{machine: note.Machine, anchor: memoryAnchor{offset: note.MemoryOffset}, cores: note.Cores, node: comparison{cpuDiffers: note.CPUDiffers}}
-	return &next
 }
 
 // WithMachine returns a snapshot that takes this for the node's machine.
 func (s *Snapshot) WithMachine(machine source.Machine) *Snapshot {
 	next := *s
-	next.standIn = new(s.exporter())
-	next.standIn.machine = machine
+	next.exporter.machine = machine
 	return &next
 }
 
@@ -78,17 +66,17 @@ func (e *podEntry) wasIdle(s *rate.Sample, name string) bool {
 	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*s.Received.Sub(s.StatusSince).Seconds()
 }
 
-// noteExporter keeps e, with what is wrong with the figures of the reading that has just made s. s is not shared yet.
-func (s *Snapshot) noteExporter(e standIn, reading *source.Reading) {
-	e.findings[reading.Endpoint], s.standIn = cmp.Or(reading.Trouble, s.findingOf(source.Of(reading.Endpoint))), &e
-}
-
-func (s *Snapshot) findingOf(from *source.Source) *source.Failure {
-	if v := s.node.tracks[trackOf(from.ID)].verdict; from.GivesNode && v.OfExporter != "" {
+// findingOf returns what is wrong with the figures of the exporter's reading that has just made s, or nil.
+func (s *Snapshot) findingOf(reading *source.Reading) *source.Failure {
+	from := source.Of(reading.Endpoint)
+	if reading.Trouble != nil {
+		return reading.Trouble
+	}
+	if v := s.node.tracks[exporterTrack].verdict; from.GivesNode && v.OfExporter != "" {
 		return source.NewFailure(v.OfExporter, "the node: "+v.Text)
 	}
 	for i, pod := range s.pods {
-		for _, c := range s.entries[i].tracks[trackOf(from.ID)] {
+		for _, c := range s.entries[i].tracks[exporterTrack] {
 			if from.GivesPods && c.verdict.OfExporter != "" {
 				return source.NewFailure(c.verdict.OfExporter, pod.Namespace+"/"+pod.Name+", "+c.name+": "+c.verdict.Text)
 			}
@@ -99,7 +87,7 @@ func (s *Snapshot) findingOf(from *source.Source) *source.Failure {
 
 // ExporterFailure returns why a source's last request failed, or else what was wrong with its figures, or nil.
 func (s *Snapshot) ExporterFailure(endpoint source.ID) *source.Failure {
-	return cmp.Or(s.Status.Of(endpoint).Failure, s.exporter().findings[endpoint])
+	return cmp.Or(s.Status.Of(endpoint).Failure, s.exporter.findings[endpoint])
 }
 
 // frozenExporterExplains reports whether the value is from an exporter that now repeats old figures.

@@ -1,7 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
+	"sort"
+	"strings"
 	"time"
 
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
@@ -9,6 +12,51 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/verdict"
 )
+
+// instances are the containers that one answer lists, sorted by namespace, pod and container, and then newest first.
+// One that started later comes first even if it has no valid figures, because the other is dead (kubernetes#47853).
+type instances []*source.Instance
+
+func sortInstances(unsorted []source.Instance) instances {
+	sorted := make(instances, len(unsorted))
+	for i := range unsorted {
+		sorted[i] = &unsorted[i]
+	}
+	slices.SortFunc(sorted, func(a, b *source.Instance) int {
+		if order := comparePod(a, b.Namespace, b.Pod); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.Container, b.Container), b.Start.Compare(a.Start), b.Time.Compare(a.Time))
+	})
+	return sorted
+}
+
+func comparePod(instance *source.Instance, namespace, name string) int {
+	if order := strings.Compare(instance.Namespace, namespace); order != 0 {
+		return order
+	}
+	return strings.Compare(instance.Pod, name)
+}
+
+// ofPod returns the instances that carry the pod's namespace and name.
+func (all instances) ofPod(pod *cluster.Pod) instances {
+	return all.matching(func(instance *source.Instance) int { return comparePod(instance, pod.Namespace, pod.Name) })
+}
+
+// ofContainer returns, out of one pod's instances, those of the named container.
+func (all instances) ofContainer(name string) instances {
+	return all.matching(func(instance *source.Instance) int { return strings.Compare(instance.Container, name) })
+}
+
+// matching returns the run of instances for which compare gives 0. It must agree with the sort order.
+func (all instances) matching(compare func(*source.Instance) int) instances {
+	first := sort.Search(len(all), func(i int) bool { return compare(all[i]) >= 0 })
+	end := first
+	for end < len(all) && compare(all[end]) == 0 {
+		end++
+	}
+	return all[first:end]
+}
 
 // identify picks the sample of one container's live instance: the newest that belongs to the pod.
 // The candidates are all that the answer lists under its name, newest first. There is a sample only if the verdict is nil.
@@ -34,13 +82,12 @@ func (m *merger) identify(candidates instances, pod *cluster.Pod, status cluster
 		newest[0].MayBeDead = ours > 1 && !status.Since.IsZero() && !newest[0].StartMatchesStatus()
 		return newest[0], nil
 	}
-
 	return m.settleBetween(newest, baseline)
 }
 
 // competesWith reports whether s has other figures than the newest instance, and as good a claim to be the live one.
 func competesWith(s, newest *rate.Sample) bool {
-	startedEarlier := rate.IsStartTime(s.Start) && s.Start.Before(newest.Start)
+	startedEarlier := rate.IsStartTime(s.Start) && rate.IsStartTime(newest.Start) && s.Start.Before(newest.Start)
 	sameFigures := s.CPUSeconds == newest.CPUSeconds && s.Memory == newest.Memory
 	return !startedEarlier && !sameFigures
 }

@@ -36,11 +36,8 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 	m := next.mergerOf(reading, now)
 	next.clock = m.clock
 	if m.track == exporterTrack {
-		m.exporter = s.exporter()
-		m.exporter.anchor = m.anchorFor(reading, &s.node.value)
-		defer next.noteExporter(m.exporter, reading) // once the verdicts are in
+		m.exporter.anchor = m.anchorFor(reading, &s.node)
 	}
-
 	if next.firstAnswered.IsZero() {
 		next.firstAnswered, next.primaryConfirmed = now, now
 		if !m.source.NeedsRuntime {
@@ -58,7 +55,7 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 	}
 	if m.source.GivesPods {
 		next.answered = now
-		reported := sortInstances(reading.Instances, m.limits)
+		reported := sortInstances(reading.Instances)
 		m.givesNoTimes = !slices.ContainsFunc(reported, func(i *source.Instance) bool { return !i.Time.IsZero() })
 		m.listsSeveral, m.allMemoryIsZero = len(reported) > 1, m.memoryIsAllZeros(reported, s.podSummary.memoryUnreliable)
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
@@ -68,24 +65,31 @@ func (s *Snapshot) Merge(reading *source.Reading, status source.Status, pods []*
 		}
 		next.podSummary = summarize(pods, next.entries)
 	}
+	if m.track == exporterTrack {
+		next.exporter.findings[reading.Endpoint] = next.findingOf(reading)
+	}
 	return next, outcome
 }
 
-// mergerOf is for a snapshot whose status records the request that gave the reading.
+// mergerOf is for a snapshot that is not shared yet, and whose status records the request that gave the reading.
 func (s *Snapshot) mergerOf(reading *source.Reading, now time.Time) merger {
 	asked := cmp.Or(s.Status.Of(reading.Endpoint).Asked, now)
 	m := merger{
 		policy: s.policy, node: s.Node, status: &s.Status, limits: limitsOf(s.Node), clock: s.clock.updatedBy(reading, asked, now),
 		source: source.Of(reading.Endpoint), track: trackOf(reading.Endpoint), fromFallback: reading.Endpoint != s.Status.Primary, asked: asked, now: now,
+		exporter: &s.exporter,
 	}
 	m.limits.BaselineLife, m.limits.YoungAge = s.policy.baselineLife(), 2*s.policy.Resolution
+	if m.track == kubeletTrack {
+		m.exporter = &standIn{}
+	}
 	if reading.Uptime > 0 {
 		m.ownClock = &rate.OwnClock{Uptime: reading.Uptime, Cores: reading.Cores}
 	}
 	return m
 }
 
-// merger is what one call of Merge knows of the node, the request and the answer as a whole. The steps only read it.
+// merger is what one call of Merge knows of the node, the request and the answer as a whole. The five steps only read it.
 type merger struct {
 	policy *Policy
 	node   *cluster.Node
@@ -93,13 +97,15 @@ type merger struct {
 	limits rate.Limits
 	clock  clockOffset
 	// exporter is zero for a kubelet's answer, and so has nothing against it and moves no figure.
-	exporter standIn
+	exporter *standIn
 	// ownClock is not nil if the answer shows its machine's time.
 	ownClock *rate.OwnClock
 
 	source       *source.Source
 	track        track
 	fromFallback bool
+	// isProbe is set if the answer is only to be compared with the kubelet's.
+	isProbe bool
 	// asked and now are when the request began and ended, on our clock.
 	asked, now time.Time
 
@@ -146,15 +152,7 @@ func (m *merger) containerSample(instance *source.Instance, pod *cluster.Pod, st
 	return s
 }
 
-// gap is a run of answers that have given a node or a pod no current value. The zero gap is none.
-type gap struct {
-	since time.Time // when the first of them arrived
-}
-
-// openedAt starts the gap, unless it is open already.
-func (g gap) openedAt(now time.Time) gap { return gap{since: cmp.Or(g.since, now)} }
-
-// hasLasted reports whether the gap has outlasted a retry.
-func (g gap) hasLasted(now time.Time) bool {
-	return !g.since.IsZero() && now.Sub(g.since) >= rate.MinWindow
+// hasLasted reports whether a gap, which is a run of answers that give no current value, has outlasted a retry.
+func (m *merger) hasLasted(gapSince time.Time) bool {
+	return !gapSince.IsZero() && m.now.Sub(gapSince) >= rate.MinWindow
 }

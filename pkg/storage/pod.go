@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"strings"
@@ -25,19 +26,15 @@ type podEntry struct {
 	tracks [tracks][]container
 	// lacking are the containers that kept the last answer from giving the pod a whole value.
 	lacking []*container
-	gap     gap
+	// gapSince is when the answers stopped giving the pod a whole value, or zero.
+	gapSince time.Time
 	// memorySuspectedAt is when an answer last made a working set of 0 in this pod suspect, or zero.
 	memorySuspectedAt time.Time
 }
 
 // notFreshFrom returns when the pod stopped being fresh, or will if no answer confirms it.
 // It is zero if nothing is known of the pod, or nothing in it runs.
-func (e *podEntry) notFreshFrom() time.Time {
-	if !e.gap.since.IsZero() {
-		return e.gap.since
-	}
-	return e.value.StaleAt
-}
+func (e *podEntry) notFreshFrom() time.Time { return cmp.Or(e.gapSince, e.value.StaleAt) }
 
 // container is what is remembered of one container from one answer to the next.
 type container struct {
@@ -51,46 +48,37 @@ type container struct {
 
 // mergePod returns the pod's next entry, given the instances that the answer lists under its name.
 func (m *merger) mergePod(previous *podEntry, pod *cluster.Pod, reported instances) (podEntry, Outcome) {
-	before := previous.tracks[m.track]
-	names := m.containerNames(pod, reported, before)
-	containers := make([]container, len(names))
-	for i, name := range names {
-		containers[i] = m.followContainer(containerNamed(before, name), pod, reported.ofContainer(name), previous)
-	}
-
 	next := *previous
+	containers := m.followContainers(previous, pod, reported)
 	next.tracks[m.track] = containers
-	if m.raisesMemorySuspicion(before, containers) {
+	if m.raisesMemorySuspicion(previous.tracks[m.track], containers) {
 		next.memorySuspectedAt = m.now
 	}
-	var whole bool
-	next.value, next.lacking, whole = m.assemble(pod, containers, previous.value.orNil(), next.memorySuspectedAt)
-	if whole && (!next.value.Timestamp.Equal(previous.value.Timestamp) || !slices.Equal(next.value.Usage, previous.value.Usage)) {
-		next.replaced = nil
-		if m.track == exporterTrack {
-			next.replaced = new(previous.value)
-		}
-	}
+	whole := m.assemble(&next, pod)
 	m.retract(&next, pod)
-	next.gap = gap{}
+	next.gapSince = time.Time{}
 	if !whole && !pod.Terminating {
-		next.gap = previous.gap.openedAt(m.now)
+		next.gapSince = cmp.Or(previous.gapSince, m.now)
 	}
-	return next, m.outcomeOf(&next)
-}
 
-// outcomeOf tells the scraper what the answer left open for one pod.
-func (m *merger) outcomeOf(entry *podEntry) Outcome {
 	unsound := func(c *container) bool { return !c.baseline.NeedsOnlyTime(c.verdict) }
 	// A gap with no lacking container means that the pod has no statuses, and the answer had no usable container of it.
-	return Outcome{
-		Incomplete: entry.gap != gap{},
-		Pending:    slices.ContainsFunc(entry.tracks[m.track], awaitsSecondSample),
-		Lasting:    entry.gap.hasLasted(m.now) && (len(entry.lacking) == 0 || slices.ContainsFunc(entry.lacking, unsound)),
+	return next, Outcome{
+		Incomplete: !next.gapSince.IsZero(),
+		Pending:    slices.ContainsFunc(containers, func(c container) bool { return c.baseline.AwaitsSecondSample(c.verdict) }),
+		Lasting:    m.hasLasted(next.gapSince) && (len(next.lacking) == 0 || slices.ContainsFunc(next.lacking, unsound)),
 	}
 }
 
-func awaitsSecondSample(c container) bool { return c.baseline.AwaitsSecondSample(c.verdict) }
+// followContainers returns what the pod's track for this source becomes.
+func (m *merger) followContainers(entry *podEntry, pod *cluster.Pod, reported instances) []container {
+	names := m.containerNames(pod, reported, entry.tracks[m.track])
+	containers := make([]container, len(names))
+	for i, name := range names {
+		containers[i] = m.followContainer(entry, pod, name, reported.ofContainer(name))
+	}
+	return containers
+}
 
 // containerNames returns, sorted, the containers to keep track of. The API says which exist: a pod has
 // only those in its status. Of them, one that neither runs nor is listed nor has a baseline is left out.
@@ -133,11 +121,15 @@ func (m *merger) namesFromKubelet(reported instances, before []container) []stri
 func isContainerName(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 // followContainer takes one container through the identify, validate, classify and apply steps.
-func (m *merger) followContainer(c container, pod *cluster.Pod, candidates instances, entry *podEntry) container {
-	status, _ := statusOf(pod, c.name)
-	s, v := m.identify(candidates, pod, status, &c.baseline)
+func (m *merger) followContainer(entry *podEntry, pod *cluster.Pod, name string, candidates instances) container {
+	c := containerNamed(entry.tracks[m.track], name)
+	status, _ := statusOf(pod, name)
 	if c.compared != nil && !c.compared.since.Equal(status.Since) {
 		c.compared = nil // it was of an earlier instance
+	}
+	s, v := m.identify(candidates, pod, status, &c.baseline)
+	if m.isProbe && v == nil {
+		m.compareContainer(&c, &s, new(containerNamed(entry.tracks[kubeletTrack], name).baseline))
 	}
 	switch {
 	case v != nil && m.isTooOld(&c.baseline): // until then, a container that answers leave out keeps its baseline

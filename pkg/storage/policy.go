@@ -31,7 +31,7 @@ func (p *Policy) SpansOutage(window time.Duration) bool { return window > p.froz
 
 // resampledAfter is how long it takes until a kubelet has sampled every container again, and we have seen that.
 func (p *Policy) resampledAfter() time.Duration {
-	return longestSampling + p.Resolution
+	return 30*time.Second + p.Resolution
 }
 
 // lingerLimit is how long a container that is not required stays in its pod's value while its

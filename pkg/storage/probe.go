@@ -1,11 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/cluster"
 	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 )
@@ -62,25 +62,28 @@ func (c comparison) withCounters(kubelet, exporter, noise float64, now time.Time
 func (s *Snapshot) WithProbe(reading *source.Reading, now time.Time) *Snapshot {
 	next := *s
 	m := next.mergerOf(reading, now)
-	m.exporter, m.givesNoTimes = s.exporter(), true
+	m.isProbe, m.givesNoTimes, m.exporter.leftDoubt = true, true, false
 	if m.source.GivesNode {
-		m.exporter.unsettled[reading.Endpoint] = !m.probeNode(&next.node, reading)
+		m.exporter.leftDoubt = !m.probeNode(&next.node, reading)
 	} else {
+		reported := sortInstances(reading.Instances)
 		next.entries = slices.Clone(s.entries)
-		m.exporter.unsettled[reading.Endpoint] = !m.probePods(next.pods, next.entries, reading)
+		for i, pod := range s.pods {
+			next.entries[i].tracks[exporterTrack] = m.followContainers(&s.entries[i], pod, reported.ofPod(pod))
+		}
 	}
-	next.noteExporter(m.exporter, reading)
+	next.exporter.findings[reading.Endpoint] = next.findingOf(reading)
 	return &next
 }
 
 // ProbeLeftDoubt reports whether the probe that has just made this snapshot should soon be followed by another.
 func (s *Snapshot) ProbeLeftDoubt(id source.ID) bool {
-	return s.exporter().unsettled[id] || s.exporter().findings[id] != nil
+	return s.exporter.leftDoubt || s.exporter.findings[id] != nil
 }
 
 // probeNode changes the entry and m.exporter. It reports whether the comparison is settled.
 func (m *merger) probeNode(entry *nodeEntry, reading *source.Reading) (settled bool) {
-	e, kubelet, track := &m.exporter, &entry.tracks[kubeletTrack].baseline, &entry.tracks[exporterTrack]
+	e, kubelet, track := m.exporter, &entry.tracks[kubeletTrack].baseline, &entry.tracks[exporterTrack]
 	settled = m.isCurrent(kubelet) && kubelet.HasRate()
 	if level := levelOf(reading); m.isCurrent(kubelet) && level.Reported {
 		before := e.anchor.offset
@@ -103,47 +106,21 @@ func (m *merger) probeNode(entry *nodeEntry, reading *source.Reading) (settled b
 	return settled
 }
 
-// probePods is probeNode for the containers. It changes the entries.
-func (m *merger) probePods(pods []*cluster.Pod, entries []podEntry, reading *source.Reading) (settled bool) {
-	reported, settled := sortInstances(reading.Instances, m.limits), true
-	for i, pod := range pods {
-		entry := &entries[i]
-		var track []container
-		for _, status := range pod.Containers {
-			c, kubelet := containerNamed(entry.tracks[exporterTrack], status.Name), containerNamed(entry.tracks[kubeletTrack], status.Name)
-			candidates := reported.ofPod(pod).ofContainer(status.Name)
-			if result := m.compareContainer(c.compared, status, &kubelet.baseline, candidates); result != nil {
-				c.compared, settled = result, settled && result.cpuAgrees && !result.memoryDiffers
-				if result.cpuAgrees {
-					c.baseline = rate.Baseline{} // the kubelet confirms the counter, whatever it did before
-				}
-			}
-			track = append(track, m.followContainer(c, pod, candidates, entry))
-		}
-		entry.tracks[exporterTrack] = track
-	}
-	return settled
-}
-
-// compareContainer returns the comparison that follows the earlier one, or nil unless both sources have a current sample.
-func (m *merger) compareContainer(earlier *comparison, status cluster.Container, kubelet *rate.Baseline, candidates instances) *comparison {
+// compareContainer renews a container's comparison, if both sources have a current sample.
+func (m *merger) compareContainer(c *container, s *rate.Sample, kubelet *rate.Baseline) {
 	counter, known := m.counterNow(kubelet)
-	if !known || len(candidates) != 1 {
-		return nil
+	if !known || validate(&s.Point, m.limits) != nil {
+		return
 	}
-	s := m.sampleOf(candidates[0].Point, true)
-	if validate(&s.Point, m.limits) != nil {
-		return nil
-	}
-	if earlier == nil || !earlier.since.Equal(status.Since) {
-		earlier = &comparison{since: status.Since}
-	}
-	next := earlier.withCounters(counter, s.CPUSeconds.Value, rate.IdleCores, m.now)
+	next := cmp.Or(c.compared, &comparison{since: s.StatusSince}).withCounters(counter, s.CPUSeconds.Value, rate.IdleCores, m.now)
 	// A 0 on either side is a placeholder, and says nothing of the other's figure.
 	if theirs, its := kubelet.Point.Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
 		next.memoryDiffers = math.Abs(its-theirs) > agreement*theirs+memoryNoise
 	}
-	return &next
+	if next.cpuAgrees {
+		c.baseline = rate.Baseline{} // the kubelet confirms the counter, whatever it did before
+	}
+	c.compared, m.exporter.leftDoubt = &next, m.exporter.leftDoubt || !next.cpuAgrees || next.memoryDiffers
 }
 
 // isCurrent reports whether a baseline of the kubelet's is recent enough to compare an exporter with.
@@ -154,7 +131,7 @@ func (m *merger) isCurrent(kubelet *rate.Baseline) bool {
 // counterNow returns where the kubelet's counter should stand by now. Its samples are up to 30 s old when they arrive.
 func (m *merger) counterNow(kubelet *rate.Baseline) (counter float64, known bool) {
 	point := &kubelet.Point
-	age := min(max(m.clock.since(point.Time, m.now), 0), m.policy.frozenAfter())
+	age := ageOf(point.Time, kubelet.FirstSeen(), m.now)
 	// With no rate, nothing tells how far a counter has run since. Windows has live ones.
 	known = m.isCurrent(kubelet) && point.CPUSeconds.Value > 0 && (kubelet.HasRate() || m.node.Windows)
 	return point.CPUSeconds.Value + kubelet.Cores*age.Seconds(), known

@@ -19,7 +19,8 @@ type Saved struct {
 // Restore fills in whatever the node and the given pods on it lack, now or when the node is opened. The pods are in list order.
 func (s *Store) Restore(node *cluster.Node, pods []*cluster.Pod, saved Saved, now time.Time) {
 	fillIn := func(previous *Snapshot) *Snapshot {
-		next := *previous.withExporterNote(saved.Exporter)
+		next := *previous
+		next.exporter.restore(saved.Exporter)
 		if !saved.InTrouble {
 			return &next
 		}

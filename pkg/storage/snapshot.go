@@ -24,9 +24,7 @@ type Snapshot struct {
 	// primaryConfirmed is when the primary source last gave the node a current value, or else firstAnswered.
 	primaryConfirmed time.Time
 	clock            clockOffset
-
-	// standIn is nil until the node's exporter has answered.
-	standIn *standIn
+	exporter         standIn
 
 	node nodeEntry
 	// pods is in list order, and entries is parallel to it.

@@ -65,7 +65,7 @@ func ShouldHaveValue(pod *cluster.Pod) bool { return !pod.Terminating && !pod.St
 
 // NodeGap says why the last answer gave the node no value, or returns "".
 func (s *Snapshot) NodeGap() string {
-	if s.node.gap == (gap{}) || s.node.verdict == nil {
+	if s.node.gapSince.IsZero() || s.node.verdict == nil {
 		return ""
 	}
 	return "the node: " + s.node.verdict.Text
@@ -74,7 +74,7 @@ func (s *Snapshot) NodeGap() string {
 // PodGap returns the containers for which the last answer gave no value, and the verdict against each in words.
 func (s *Snapshot) PodGap(pod *cluster.Pod) (containers []string, detail string) {
 	entry := s.entry(pod)
-	if len(entry.lacking) == 0 && entry.gap != (gap{}) {
+	if len(entry.lacking) == 0 && !entry.gapSince.IsZero() {
 		return nil, fmt.Sprintf("the pod has no container statuses, and the answer lists no container of it with figures, or over %d", maxUnlistedContainers)
 	}
 	var verdicts []string

@@ -47,7 +47,7 @@ func (m *merger) retract(entry *podEntry, pod *cluster.Pod) {
 		return
 	}
 	entry.replaced = nil
-	if value.orNil() == nil || sound.Partial || !m.canBeHeld(sound.orNil(), pod) {
+	if value.orNil() == nil || sound.Partial || !m.canBeHeld(sound, pod) {
 		*value = Value{}
 		return
 	}

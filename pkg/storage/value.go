@@ -71,13 +71,15 @@ func (v *Value) Exporter() string {
 // MemoryEstimated reports whether the value's memory is an estimate.
 func (v *Value) MemoryEstimated() bool { return v.MemoryAdjusted || v.MemoryPlusAvailable > 0 }
 
-// Age returns how old the sample is. Its timestamp tells best, since a kubelet
-// hands out samples that are up to 30 s old, unless the kubelet's clock is off.
-func (v *Value) Age(now time.Time) time.Duration {
-	if lag := v.FirstSeen.Sub(v.Timestamp); lag > 0 && lag <= rate.ClockStep {
-		return now.Sub(v.FirstSeen) + lag
+// Age returns how old the value's oldest sample is.
+func (v *Value) Age(now time.Time) time.Duration { return ageOf(v.Timestamp, v.FirstSeen, now) }
+
+// ageOf goes by a sample's timestamp, since a kubelet hands out samples that are up to 30 s old, unless its clock is off.
+func ageOf(timestamp, firstSeen, now time.Time) time.Duration {
+	if lag := firstSeen.Sub(timestamp); lag > 0 && lag <= rate.ClockStep {
+		return now.Sub(firstSeen) + lag
 	}
-	return now.Sub(v.FirstSeen)
+	return now.Sub(firstSeen)
 }
 
 // expired reports whether the value is past being served to anyone.

@@ -11,43 +11,33 @@ import (
 // Apply returns the baseline that follows b, given a sample and the verdict on it.
 func Apply(b Baseline, s *Sample, v *verdict.Verdict, limits Limits) Baseline {
 	switch v.Effect {
+	case verdict.Discard:
+		return b
 	case verdict.Remember, verdict.Recheck, verdict.Disagree, verdict.Retract, verdict.Confirm:
 		return b.remembering(s, v, limits)
 	case verdict.Refine:
 		return b.refinedBy(s)
-	case verdict.Advance:
-		cores, window := counterRate(&b, s)
-		next := b.movedTo(s, v).withRate(cores, window)
-		if !window.isSharp() {
-			next = next.withGauge(s)
-		}
+	case verdict.Begin, verdict.Resume:
+		b.droppedFrom = 0
+	case verdict.Drop:
+		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.counter()), uint32(s.Received.Unix())
+	}
+
+	next := b.movedTo(s, v)
+	switch {
+	case v.Effect == verdict.Advance:
 		if !s.Untimed {
 			next.before, next.beforeIsWhole = b.count(), b.Source.WholeSeconds
 		}
-		return next
-	case verdict.Begin:
-		b.droppedFrom = 0
-		next := b.movedTo(s, v)
-		if startIsConfirmed(&b, s) {
-			next = next.countingFromStart(s, limits)
+		if cores, window := counterRate(&b, s); window.isSharp() {
+			return next.withRate(cores, window)
 		}
-		return next.withGauge(s) // a gauge is more recent than an average since the start, so it wins
-	case verdict.Resume:
-		b.droppedFrom = 0
-		return b.movedTo(s, v).withGauge(s)
-	case verdict.Drop:
-		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.counter()), uint32(s.Received.Unix())
-		if s.CPUCores.Value == 0 {
-			return b.movedTo(s, v) // the counter may be a new instance's, whose first gauge is a placeholder
-		}
-		return b.movedTo(s, v).withGauge(s)
-	case verdict.StartOver:
-		return b.movedTo(s, v).withGauge(s)
-	case verdict.DoubtGauge:
-		return b.movedTo(s, v)
-	default:
-		return b
+	case v.Effect == verdict.Begin && startIsConfirmed(&b, s):
+		next = next.countingFromStart(s, limits) // a gauge is more recent than this average, so it wins
+	case v.Effect == verdict.DoubtGauge, v.Effect == verdict.Drop && s.CPUCores.Value == 0:
+		return next // after a drop, the counter may be a new instance's, whose first gauge is a placeholder
 	}
+	return next.withGauge(s)
 }
 
 // Confirms reports whether the sample that got this verdict shows the baseline's rate to be current.
