@@ -67,7 +67,8 @@ func theExporter(p *plan, id source.ID) bool {
 // exporterIsNeeded holds while the kubelet gives no readings, and then until its rates are ready again.
 func exporterIsNeeded(p *plan, now time.Time) bool {
 	handingBack := p.onExporter && p.round.results[p.status.Primary].mayMend() && !p.round.hasCompleteAnswer()
-	return handingBack || givesNoStats(p, now) && cadvisorIsDown(p, now)
+	lacksNode := p.node.Windows && primaryIsSlow(p, now) // no other source of the kubelet's has its CPU
+	return handingBack || lacksNode || givesNoStats(p, now) && cadvisorIsDown(p, now)
 }
 
 // cadvisorIsDown reports whether the node has no cAdvisor that gives readings promptly.
