@@ -84,7 +84,7 @@ func (c *cluster) testUninstall(t *testing.T) {
 	c.kubectl(t, "-n", workloads, "patch", "hpa", "scaled", "--type=json", "-p",
 		`[{"op": "add", "path": "/spec/metrics/-", "value": {"type": "Pods", "pods": {"metric": {"name": "`+holdfast.CPUUsage+`"}, "target": {"type": "AverageValue", "averageValue": "1"}}}}]`)
 	_, err := c.try("", filepath.Join(c.bin, "helm"), "uninstall", "holdfast", "-n", home)
-	if err == nil || !strings.Contains(err.Error(), workloads+"/scaled") {
+	if err == nil || !strings.Contains(err.Error(), workloads+"/scaled") || !strings.Contains(err.Error(), "never scale down") {
 		t.Errorf("while an HPA uses the custom metrics, the uninstall gives %v", err)
 	}
 	t.Log(err)

@@ -162,6 +162,9 @@ func (o *Options) printEdits(ctx context.Context) (Verdict, error) {
 	if err != nil || edits == "" {
 		return Healthy, err
 	}
+	if o.HPAYAML == removeMirrors { // of a refused uninstall, Helm shows only this output
+		edits = "# These HPAs use holdfast's custom metrics, and would never scale down without them. This takes them out:\n" + edits
+	}
 	_, err = io.WriteString(o.Out, printable(string(edits), true))
 	return Degraded, err
 }
