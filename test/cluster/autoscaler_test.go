@@ -35,7 +35,12 @@ func (c *cluster) testHPA(t *testing.T) {
 		}
 		return fmt.Errorf("the HPA sees %v, want a utilisation of 200%%", hpa.Status.CurrentMetrics)
 	})
-	eventually(t, 30*time.Second, func() error { return c.targetsAre(t, home, known) })
+	eventually(t, time.Minute, func() error {
+		if pods, warnings, err := askAsHPA(t); err != nil || len(pods) != 2 {
+			return errors.Join(err, fmt.Errorf("the HPA gets %d pods, want both. The warnings are %q", len(pods), warnings))
+		}
+		return c.targetsAre(t, home, known)
+	})
 }
 
 // targets is what holdfast knows of the HPA's targets, as its gauge spells it.
