@@ -26,7 +26,7 @@ type memoryField string
 const (
 	resident     memoryField = "VmRSS"
 	peakResident memoryField = "VmHWM"
-	// mappedFiles is the resident part of the program's own file. It depends on how the kernel has cached that.
+	// mappedFiles is the resident part of the program's own file.
 	mappedFiles memoryField = "RssFile"
 )
 

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -92,8 +95,12 @@ func (t *trial) noteStartCPU(context.Context) error {
 // start runs the server with the arguments of metrics-server's manifests, until it is ready and has every node.
 func (t *trial) start(ctx context.Context) (err error) {
 	t.progress("starting")
+	program, err := t.freshCopy(cmp.Or(t.peers[t.name], t.bed.Holdfast()))
+	if err != nil {
+		return err
+	}
 	t.server = &testbed.Server{
-		Binary: t.peers[t.name], MetricsServerRBAC: t.name == metricsServer,
+		Binary: program, MetricsServerRBAC: t.name == metricsServer,
 		SelfSigned: true, Args: []string{"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname"},
 	}
 	switch t.name {
@@ -131,6 +138,16 @@ func (t *trial) start(ctx context.Context) (err error) {
 		t.progress("started after %.1f s", time.Since(began).Seconds())
 		return t.noteStartCPU(ctx)
 	})
+}
+
+// freshCopy puts all programs on a par. How much of one is resident depends on how its file came into the page cache.
+func (t *trial) freshCopy(program string) (string, error) {
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(t.bed.Dir, strings.ReplaceAll(string(t.name), " ", ""))
+	return path, os.WriteFile(path, content, 0o700)
 }
 
 // awaitNodes asks the server directly, which leaves the aggregator's own delay out of the figure.
