@@ -18,11 +18,9 @@ func (e *exporterOptions) addFlags(fs *pflag.FlagSet) {
 		"Name in the exporters' certificates, if that is neither the node's name nor its address.")
 }
 
-func (e *exporterOptions) turnedOn() bool { return e.windowsPort != 0 || e.nodePort != 0 }
-
 func (e *exporterOptions) validate(p *problems) {
 	p.unless(e.windowsPort == 0 || validPort(e.windowsPort), "--windows-exporter-port must be from 1 to 65535, or 0 for none, not %d", e.windowsPort)
 	p.unless(e.nodePort == 0 || validPort(e.nodePort), "--node-exporter-port must be from 1 to 65535, or 0 for none, not %d", e.nodePort)
 	p.unless(e.serverName == "" || e.caFile != "", "--exporter-server-name needs --exporter-certificate-authority, since plain HTTP has no certificates")
-	p.unless(e.caFile == "" || e.turnedOn(), "--exporter-certificate-authority needs --windows-exporter-port or --node-exporter-port")
+	p.unless(e.caFile == "" || e.windowsPort != 0 || e.nodePort != 0, "--exporter-certificate-authority needs --windows-exporter-port or --node-exporter-port")
 }

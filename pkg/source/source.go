@@ -126,12 +126,6 @@ func Of(id ID) *Source { return &table[id] }
 // String is the source's name in metric labels, tables and the diagnosis.
 func (id ID) String() string { return Of(id).Name }
 
-// Path is the source's usual URL path, without a query.
-func (id ID) Path() string { return Of(id).Path }
-
-// Permission is the RBAC resource on which the kubelet demands "get".
-func (id ID) Permission() string { return Of(id).Permission }
-
 // IsOn reports whether the source has usage on a Windows node, or on a Linux one.
 func (s *Source) IsOn(windows bool) bool { return windows && s.OnWindows || !windows && s.OnLinux }
 

@@ -99,7 +99,7 @@ func TestWorkingAddressIsRemembered(t *testing.T) {
 func TestHealthyConnectionIsReused(t *testing.T) {
 	bubble(t, "ten rounds", func(t *testing.T, n *network) {
 		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == source.Summary.Path() {
+			if r.URL.Path == source.Of(source.Summary).Path {
 				http.Error(w, "Forbidden", http.StatusForbidden)
 				return
 			}
@@ -253,7 +253,7 @@ func TestPeerThatSpeaksNoHTTP(t *testing.T) {
 func TestHungEndpointDelaysNoOther(t *testing.T) {
 	bubble(t, "three at once", func(t *testing.T, n *network) {
 		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path != source.Cadvisor.Path() {
+			if r.URL.Path != source.Of(source.Cadvisor).Path {
 				hung(w, r)
 			}
 		})

@@ -198,7 +198,7 @@ func TestRenewalLetsRequestsInFlightFinish(t *testing.T) {
 		n.useClientCertificate(n.ca.Client("old"))
 		var slowRequests atomic.Int64
 		client := n.kubelet(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == source.Resource.Path() {
+			if r.URL.Path == source.Of(source.Resource).Path {
 				slowRequests.Add(1)
 				<-time.After(2 * resolution)
 			}

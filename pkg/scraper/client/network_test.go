@@ -110,7 +110,7 @@ func nodeAt(hosts ...string) *cluster.Node {
 }
 
 func healthy(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == source.Summary.Path() {
+	if r.URL.Path == source.Of(source.Summary).Path {
 		_, _ = io.WriteString(w, `{"node":{"cpu":{"usageCoreNanoSeconds":5000000000}}}`)
 		return
 	}

@@ -91,7 +91,7 @@ func (s *scanner) finish(rest []byte, err error) error {
 	case !s.found && s.firstBad != "":
 		return fmt.Errorf("not Prometheus text: %s", s.firstBad)
 	case len(skipBlanks(rest)) > 0:
-		return fmt.Errorf("it ends in the middle of a line: %s", excerpt(rest))
+		return fmt.Errorf("it ends in the middle of a line: %.120s", rest)
 	default:
 		return nil
 	}
@@ -99,13 +99,8 @@ func (s *scanner) finish(rest []byte, err error) error {
 
 func (s *scanner) reject(line []byte) {
 	if s.firstBad == "" {
-		s.firstBad = excerpt(line)
+		s.firstBad = fmt.Sprintf("%.120s", line)
 	}
-}
-
-func excerpt(line []byte) string {
-	const maxBytes = 120
-	return string(line[:min(len(line), maxBytes)])
 }
 
 // parse reports whether the line is a series of a wanted family, and leaves that in s.series.
