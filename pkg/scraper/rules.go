@@ -17,7 +17,7 @@ type rule struct {
 	rateLimited bool
 }
 
-// rules is the scrape plan, and the table in docs/architecture.md follows it row by row.
+// rules is the scrape plan. Keep the table in docs/architecture.md in step with it.
 // They are looked at whenever a round begins, a request ends or a request becomes overdue.
 // A source is asked at most once in a round, by the first rule that calls for it. The order of the rows is not
 // that of time: in a hang, cAdvisor is asked at half the timeout, and the secondary at the full timeout.
