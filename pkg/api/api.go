@@ -45,7 +45,7 @@ type API struct {
 	cluster   *cluster.Cluster
 	health    *health.Tracker
 	freshness prometheus.Histogram
-	lostPods  lostPods
+	lostPods  *lostPods
 	turns     *overload.Turns
 	open      atomic.Bool
 	// addToDiagnosis is nil unless the Node condition is turned on.
@@ -55,7 +55,7 @@ type API struct {
 // New returns an API that answers 503 until it is opened.
 func New(config Config, objects *cluster.Cluster, tracker *health.Tracker, registry prometheus.Registerer) *API {
 	return &API{
-		config: config, cluster: objects, health: tracker, turns: overload.NewTurns(), lostPods: registerHPAMetrics(registry, config.Targets),
+		config: config, cluster: objects, health: tracker, turns: overload.NewTurns(), lostPods: newLostPods(registry, config.Targets),
 		freshness: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "metrics_server_api_metric_freshness_seconds",
 			Help:    "Age of the values that were served.",

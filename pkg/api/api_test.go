@@ -47,7 +47,7 @@ func newAPI(silentFor map[string]time.Duration) *API {
 		node, reading := &cluster.Node{Meta: cluster.Meta{Name: name}}, &source.Reading{Endpoint: source.Summary, Node: point}
 		var pods []*cluster.Pod
 		for _, namespace := range []string{"a", "b"} {
-			pods = append(pods, &cluster.Pod{Meta: cluster.Meta{Namespace: namespace, Name: name}, Node: name})
+			pods = append(pods, &cluster.Pod{Ready: true, Meta: cluster.Meta{Namespace: namespace, Name: name}, Node: name})
 			reading.Instances = append(reading.Instances, source.Instance{Namespace: namespace, Pod: name, Container: "app", Point: point})
 		}
 		slot := store.Open(node)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +12,7 @@ import (
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/klog/v2"
 
 	"github.com/holdfast-metrics/holdfast/pkg/api/autoscaler"
 	"github.com/holdfast-metrics/holdfast/pkg/api/encoding"
@@ -24,14 +26,24 @@ import (
 const explainWait = 2 * time.Second
 
 // lostPods counts, over the HPA's queries, the lost pods that were given a figure and those that were not.
-type lostPods struct{ estimated, leftOut prometheus.Counter }
+type lostPods struct {
+	estimated, leftOut prometheus.Counter
+	// lackedTargetsAt is when one was last left out because its HPA's targets were not known, in Unix seconds.
+	lackedTargetsAt atomic.Int64
+}
 
-func registerHPAMetrics(registry prometheus.Registerer, targets *autoscaler.Targets) lostPods {
+// lackedTargetsLately looks back over several of the HPA's periods.
+func (l *lostPods) lackedTargetsLately() bool {
+	return time.Since(time.Unix(l.lackedTargetsAt.Load(), 0)) < time.Minute
+}
+
+func newLostPods(registry prometheus.Registerer, targets *autoscaler.Targets) *lostPods {
+	l := &lostPods{}
 	promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "holdfast_hpa_targets_unknown",
-		Help: "1 while the targets of some HPAs cannot be read, so that their lost pods are left out.",
+		Help: "1 while the targets of some HPAs are not known, so that their lost pods are left out.",
 	}, func() float64 {
-		if targets.Problem() != nil {
+		if targets.Problem() != nil || l.lackedTargetsLately() {
 			return 1
 		}
 		return 0
@@ -40,7 +52,8 @@ func registerHPAMetrics(registry prometheus.Registerer, targets *autoscaler.Targ
 		Name: "holdfast_hpa_lost_pods_total",
 		Help: "Lost pods in the HPA's queries, by whether they were given a figure.",
 	}, []string{"outcome"})
-	return lostPods{counter.WithLabelValues("estimated"), counter.WithLabelValues("left_out")}
+	l.estimated, l.leftOut = counter.WithLabelValues("estimated"), counter.WithLabelValues("left_out")
+	return l
 }
 
 // isHPAQuery reports whether a list is of one workload's pods, as the HPA asks for them.
@@ -80,7 +93,7 @@ func (a *API) listForHPA(ctx context.Context, query cluster.Query) (*encoding.Li
 			continue
 		}
 		item := encoding.Item{Pod: p.Pod, Value: p.Given, Served: now, Estimated: p.Outcome == autoscaler.Estimated}
-		if p.Outcome == autoscaler.Held {
+		if p.IsGivenStale() {
 			item.Reason = p.View.Cause.Reason()
 		}
 		list.Items = append(list.Items, item)
@@ -106,25 +119,26 @@ func (a *API) Siblings(ctx context.Context, query cluster.Query) (_ []autoscaler
 		found = append(found, pod)
 	}
 	now = time.Now()
-	pods := make([]autoscaler.Pod, len(found))
+	pods, policy := make([]autoscaler.Pod, len(found)), a.health.Store.Policy()
 	for i, pod := range found {
 		view, snapshot := a.podView(pod, now)
-		pods[i] = autoscaler.Pod{Pod: pod, View: view, LostSince: a.lostSince(view, snapshot, now)}
+		pods[i] = autoscaler.Pod{Pod: pod, View: view, Current: policy.IsCurrent(view, now)}
+		if !pods[i].Current {
+			pods[i].LostSince = a.lostSince(view, snapshot, now)
+		}
 	}
 	return pods, now, nil
 }
 
 // lostSince is zero unless the node is to blame for the pod's lack of a current value, and has been for less than the hold.
 func (a *API) lostSince(view storage.View, snapshot *storage.Snapshot, now time.Time) time.Time {
-	switch policy := a.health.Store.Policy(); {
-	case view.State == holdfast.StateFresh:
-		if policy.SpansOutage(view.Value.Window) { // the first value after a recovery
-			return view.Value.FirstSeen.Add(-view.Value.Window)
-		}
+	switch {
+	case view.State == holdfast.StateFresh: // it is an average over the outage
+		return view.Value.FirstSeen.Add(-view.Value.Window)
 	case view.Value != nil:
 		return view.Value.StaleAt
 	case snapshot != nil:
-		if since := a.health.Assess(snapshot, now).TroubleSince; now.Sub(since) < policy.StaleHold {
+		if since := a.health.Assess(snapshot, now).TroubleSince; now.Sub(since) < a.health.Store.Policy().StaleHold {
 			return since
 		}
 	}
@@ -137,12 +151,22 @@ func (a *API) Account(ctx context.Context, pods []autoscaler.Pod) {
 		explain(ctx, pods)
 	} else if audience.HPA {
 		for i := range pods {
-			if p := &pods[i]; p.IsLost() && p.Given != nil {
-				a.lostPods.estimated.Inc()
-			} else if p.IsLost() {
-				a.lostPods.leftOut.Inc()
-			}
+			a.lostPods.count(ctx, &pods[i])
 		}
+	}
+}
+
+func (l *lostPods) count(ctx context.Context, p *autoscaler.Pod) {
+	if p.IsLost() && p.Given != nil {
+		l.estimated.Inc()
+	} else if p.IsLost() {
+		l.leftOut.Inc()
+	}
+	if p.Outcome == autoscaler.TargetUnknown {
+		if !l.lackedTargetsLately() {
+			klog.FromContext(ctx).Info("Leaving out a lost pod, since the targets of its HPA are not known", "pod", klog.KRef(p.Namespace, p.Name))
+		}
+		l.lackedTargetsAt.Store(time.Now().Unix())
 	}
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/labels"
@@ -37,6 +38,12 @@ func TestWhichListsAreTheHPAs(t *testing.T) {
 			ctx, _ := asking(a, test.userAgent, "a")
 			if got, _ := listed(ctx, t, &pods{api: a}, metainternalversion.ListOptions{LabelSelector: selector}); got != test.want {
 				t.Errorf("%q is served %q for the selector %q, want %q", test.userAgent, got, test.selector, test.want)
+			}
+			if a.lostPods.lackedTargetsLately() != (test.want == forHPA) {
+				t.Errorf("after the list by %q, the gauge of unknown targets is wrong", test.userAgent)
+			}
+			if time.Sleep(time.Minute); a.lostPods.lackedTargetsLately() {
+				t.Error("the gauge of unknown targets stays up")
 			}
 		})
 	}

@@ -93,6 +93,10 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		// After holdfast restarts, the baseline is new, and only the restored value knows how old this sample is.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
 	}
+	resumed := previous.resumed
+	if m.now.Sub(previous.confirmed) > m.policy.staleAfter() {
+		resumed = timestamp
+	}
 	return Value{
 		Timestamp: timestamp,
 		Window:    timestamp.Sub(begins),
@@ -101,6 +105,7 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		FirstSeen: firstSeen,
 		StaleAt:   earlier(m.now.Add(m.policy.staleAfter()), firstSeen.Add(m.policy.frozenAfter())),
 		confirmed: m.now,
+		resumed:   resumed,
 	}
 }
 

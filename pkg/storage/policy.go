@@ -1,6 +1,10 @@
 package storage
 
-import "time"
+import (
+	"time"
+
+	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
+)
 
 // LongMissingAfter is how long a running pod may go without a fresh value before that is a fault to report.
 const LongMissingAfter = time.Minute
@@ -26,8 +30,16 @@ func (p *Policy) frozenAfter() time.Duration {
 	return max(time.Minute, 2*p.Resolution+p.RequestTimeout)
 }
 
-// SpansOutage reports whether a rate's window is longer than a healthy kubelet's can be, so that it says little about now.
-func (p *Policy) SpansOutage(window time.Duration) bool { return window > p.frozenAfter() }
+// IsCurrent reports whether a view says as much about now as its source ever does. That is not quite being fresh.
+// The first rate after an outage is fresh, but a long average. And a kubelet may be set to sample seldom, so that
+// its values go stale between samples. It then takes up to twice as long for the next as it did for the last.
+func (p *Policy) IsCurrent(view View, now time.Time) bool {
+	v := view.Value
+	if v == nil || v.Window > p.frozenAfter() && v.Timestamp.Add(-v.Window).Before(v.resumed) {
+		return false
+	}
+	return view.State == holdfast.StateFresh || view.Cause == holdfast.CauseFrozen && v.Exporter() == "" && v.Age(now) < 2*v.Window+p.Resolution
+}
 
 // resampledAfter is how long it takes until a kubelet has sampled every container again, and we have seen that.
 func (p *Policy) resampledAfter() time.Duration {

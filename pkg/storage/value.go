@@ -50,6 +50,8 @@ type Value struct {
 	StaleAt time.Time
 	// confirmed is when an answer last showed the value to be current. It is zero for a restored one.
 	confirmed time.Time
+	// resumed is the Timestamp of the first value after the answers last failed to give one in time.
+	resumed time.Time
 }
 
 // orNil returns nil for the zero Value, which stands for none.

@@ -41,9 +41,33 @@ func TestTheHPAIsNeverMisled(t *testing.T) {
 		isWindows, replicas := rapid.Bool().Draw(property, "windows"), rapid.IntRange(2, 8).Draw(property, "replicas")
 		story := rapid.SliceOfN(rapid.Custom(drawTurn), 2, 7).Draw(property, "story")
 		var err error
-		synctest.Test(t, func(t *testing.T) { err = newLoop(start(t, nil), spec, isWindows, replicas).perform(story) })
+		synctest.Test(t, func(t *testing.T) {
+			err = newLoop(start(t, nil), spec, sim.Node{Windows: isWindows}, replicas).perform(story)
+		})
 		if err != nil {
 			property.Fatal(err)
+		}
+	})
+}
+
+// With --housekeeping-interval=1m a kubelet samples every one to two minutes. Its values are often stale, but it is in no trouble.
+func TestTheHPAScalesDownOnKubeletsThatSeldomSample(t *testing.T) {
+	run(t, "from 8 pods to 2", func(r *rig) {
+		l := newLoop(r, hpa{Metrics: []hpaMetric{{Resource: corev1.ResourceCPU}}, Window: 5 * time.Minute}, sim.Node{Refresh: time.Minute}, 8)
+		a := l.app
+		a.demand = 1.9
+		a.spread()
+		for range 12 * time.Minute / hpaPeriod {
+			given := answer{}
+			for _, p := range l.query(a) {
+				given[p.Name] = p.Given
+			}
+			a.scale(a.hpa.decide(len(a.pods), a.hpa.propose(a.pods, given)), 0)
+			l.report()
+			l.wait(hpaPeriod)
+		}
+		if len(a.pods) != 2 {
+			r.Errorf("the app has %d pods. Its HPA is given %s", len(a.pods), describeGiven(l.query(a)))
 		}
 	})
 }
@@ -129,11 +153,12 @@ func (n *appNode) spoil(faults sim.Faults) {
 	}
 }
 
-func newLoop(r *rig, spec hpa, isWindows bool, replicas int) *loop {
+func newLoop(r *rig, spec hpa, like sim.Node, replicas int) *loop {
 	newApp := func(name string, nodes int) *app {
 		a := &app{name: name, hpa: spec, demand: 0.92 * float64(replicas), lastSeen: map[float64]time.Time{}}
 		for i := range nodes {
-			kubelet, _ := r.add(sim.Node{Name: fmt.Sprint(name, "-", i), Windows: isWindows, Addresses: internalIPs(fmt.Sprint("127.0.1.", len(r.kubelets)))})
+			like.Name, like.Addresses = fmt.Sprint(name, "-", i), internalIPs(fmt.Sprint("127.0.1.", len(r.kubelets)))
+			kubelet, _ := r.add(like)
 			a.nodes = append(a.nodes, &appNode{Kubelet: kubelet, weight: 1})
 		}
 		a.scale(replicas, time.Hour)
@@ -172,17 +197,22 @@ func (l *loop) perform(story []turn) error {
 	return nil
 }
 
-// sync is one look of an app's HPA.
-func (l *loop) sync(a *app) error {
+// query is that of an app's HPA.
+func (l *loop) query(a *app) []autoscaler.Pod {
 	served := api.New(api.Config{}, l.cluster, l.health, prometheus.NewRegistry())
 	served.Open()
 	pods, now, err := served.Siblings(l.Context(), cluster.Query{Namespace: "default", Labels: labels.SelectorFromSet(labels.Set{"app": a.name})})
 	if err != nil {
-		return err
+		l.Fatal(err)
 	}
 	autoscaler.Estimate(pods, now)
 	autoscaler.KeepLostIfBusy(pods, a.hpa.targets(), now)
-	given, current := answer{}, answer{}
+	return pods
+}
+
+// sync is one look of an app's HPA.
+func (l *loop) sync(a *app) error {
+	pods, given, current := l.query(a), answer{}, answer{}
 	for _, p := range pods {
 		if p.Given == nil {
 			continue

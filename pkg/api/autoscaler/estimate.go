@@ -21,7 +21,7 @@ func Estimate(pods []Pod, now time.Time) {
 	anyLost := false
 	for i := range pods {
 		switch p := &pods[i]; {
-		case !p.isCurrent() && !p.IsLost():
+		case !p.Current && !p.IsLost():
 			p.leaveOut(NoValue)
 		case p.isNewerThan(measuredSince, now):
 			p.leaveOut(TooNew)
@@ -65,7 +65,7 @@ func Estimate(pods []Pod, now time.Time) {
 func oldestWindow(pods []Pod, now time.Time) (oldest time.Time) {
 	for i := range pods {
 		p := &pods[i]
-		if !p.isCurrent() || !p.takesLoad() {
+		if !p.Current || !p.takesLoad() {
 			continue
 		}
 		// ReadyChanged is rounded down, so a window must begin a second after it to be sure to be later.

@@ -25,6 +25,8 @@ const (
 type Pod struct {
 	*cluster.Pod
 	View storage.View
+	// Current is set if its value says as much about now as its kubelet ever does.
+	Current bool
 	// LostSince is when its node stopped giving figures for it. It is zero if its value is current, or the node is not to blame.
 	LostSince time.Time
 
@@ -53,7 +55,10 @@ const (
 // IsLost reports whether the pod should be at work, and has no current value through its node's fault.
 func (p *Pod) IsLost() bool { return !p.LostSince.IsZero() && p.takesLoad() }
 
-func (p *Pod) isCurrent() bool { return p.View.State == holdfast.StateFresh && p.LostSince.IsZero() }
+// IsGivenStale reports whether what the pod is given must be marked as stale.
+func (p *Pod) IsGivenStale() bool {
+	return p.Given == p.View.Value && p.View.State != holdfast.StateFresh
+}
 
 func (p *Pod) takesLoad() bool { return p.Ready && !p.Terminating }
 

@@ -42,7 +42,7 @@ func (s spec) pod(now time.Time) Pod {
 	}
 	switch p.LostSince = now.Add(-s.lostFor); {
 	case s.lostFor == 0:
-		p.LostSince = time.Time{}
+		p.LostSince, p.Current = time.Time{}, true
 	case s.app == 0:
 		p.View.State = holdfast.StateMissing
 	case s.lostFor < 90*time.Second:

@@ -49,7 +49,7 @@ type Targets struct {
 type hpa struct {
 	target  autoscalingv2.CrossVersionObjectReference
 	targets []Target
-	// selector is empty if it could not be read. readAt is zero until that has been tried.
+	// selector is empty until it has been read. readAt is zero until that has been tried.
 	selector string
 	readAt   time.Time
 }
@@ -184,9 +184,10 @@ func (t *Targets) readSelector(ctx context.Context, key cache.ObjectName) {
 	selector, err := t.selectorOf(ctx, key.Namespace, h.target)
 	t.change(ctx, err, func() {
 		delete(t.scaleErrors, key)
-		h.selector, h.readAt = selector, time.Now()
+		h.readAt = time.Now()
 		// An HPA whose target does not exist sends no query. Once it does, its first query has the scale read again.
 		if err == nil || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || t.known[key.Namespace][key.Name] != h {
+			h.selector = selector
 			t.unread.Forget(key)
 			return
 		}

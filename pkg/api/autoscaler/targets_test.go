@@ -164,3 +164,13 @@ func TestTargetsThatCannotBeReadAreUnknownUntilTheyCan(t *testing.T) {
 		})
 	}
 }
+
+func TestASelectorOutlastsAFailureToReadItAgain(t *testing.T) {
+	withAPIServer(t, func(s *apiServer) {
+		s.after(time.Second, s.targets.Need)
+		s.after(trustedFor, func() { s.scaleErr = apierrors.NewInternalError(errors.New("etcd")) })
+		s.targets.Of("shop", "app=web")
+		synctest.Wait()
+		s.expect("app=web", "[50]", "fail, as its log shows")
+	})
+}

@@ -112,7 +112,7 @@ func (m metric) item(f figure) v1beta2.MetricValue {
 	if f.pod.Outcome == autoscaler.Estimated {
 		label(holdfast.AnnotationEstimated, "true")
 	}
-	if f.pod.Outcome == autoscaler.Held {
+	if f.pod.IsGivenStale() {
 		label(holdfast.AnnotationStale, "true")
 	}
 	if m.Container != "" {
