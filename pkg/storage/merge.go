@@ -124,7 +124,7 @@ func (m *merger) followCounter(baseline *rate.Baseline, s rate.Sample, current *
 		s.CPUCores = source.Number{}
 	}
 	limits := m.limits
-	if current.orNil() != nil && trackOf(current.Source) != m.track {
+	if current.orNil() != nil && trackOf(current.Source) != m.track && current.confirmed.After(baseline.Received) {
 		// Other counters have covered the time since an old baseline. An average over it would be a step back.
 		limits.BaselineLife = m.policy.staleAfter() + m.policy.Resolution
 	}

@@ -228,6 +228,22 @@ func TestALateAnswerReplacesNoNewerValue(t *testing.T) {
 	}
 }
 
+func TestASlowKubeletTakesOverFromAnExporterThatHasDied(t *testing.T) {
+	run(t, "45 s late, with no summary", func(r *rig) {
+		r.warmUp()
+		r.spoil(on(sim.ReplyFault{Lag: 45 * time.Second}, sim.Resource), on(sim.ReplyFault{RuntimeError: true}, sim.Summary))
+		r.wait(3 * time.Minute)
+		r.unplugExporter()
+		r.wait(4 * time.Minute)
+		r.expect(3*time.Minute, podRight, func(r *rig) error {
+			if age := r.podView().Value.Age(time.Now()); age > 2*time.Minute {
+				return fmt.Errorf("the pod's value is %s old", age)
+			}
+			return nil
+		})
+	}, windows, goodExporter)
+}
+
 // The clock's offset shows in one thing that a test can see: a new container's first value waits while the clock seems to have been set back.
 func TestATimeFarInTheFutureSaysNothingOfTheClock(t *testing.T) {
 	inTheFuture := func(s *sim.Sample) { s.Time = s.Time.AddDate(50, 0, 0) }
