@@ -98,6 +98,19 @@ func TestReplicasMergeByNewestSample(t *testing.T) {
 	})
 }
 
+// Figures that are taken back keep their timestamp, and get a longer window.
+func TestASavedValueGivesWayToItsCorrection(t *testing.T) {
+	with := func(windowMillis int64) *state {
+		return &state{Nodes: []savedNode{{Name: "a", Value: &savedValue{Timestamp: 1, WindowMillis: windowMillis}}}}
+	}
+	for _, pair := range [][2]*state{{with(30_000), with(15_000)}, {with(15_000), with(30_000)}} {
+		ours, stored := pair[0], pair[1]
+		if ours.keepNewer(stored); ours.Nodes[0].Value.WindowMillis != 30_000 {
+			t.Errorf("%+v is kept", *ours.Nodes[0].Value)
+		}
+	}
+}
+
 func zipped(text string) []byte {
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"hash/maphash"
 	"maps"
 	"slices"
@@ -93,10 +94,11 @@ func (s *state) values(yield func(owner [3]string, value *savedValue) bool) {
 }
 
 // keepNewer replaces each value and note with the stored one, unless that is older. So replicas do not rewrite each other.
+// Of two values with one timestamp, that with the longer window wins: figures that are taken back get one.
 func (s *state) keepNewer(stored *state) {
 	values := maps.Collect(stored.values)
 	for owner, ours := range s.values {
-		if theirs := values[owner]; theirs != nil && theirs.Timestamp >= ours.Timestamp {
+		if theirs := values[owner]; theirs != nil && cmp.Or(theirs.Timestamp-ours.Timestamp, theirs.WindowMillis-ours.WindowMillis) >= 0 {
 			*ours = *theirs
 		}
 	}

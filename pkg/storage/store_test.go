@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-metrics/holdfast/pkg/apis/holdfast"
 	"github.com/holdfast-metrics/holdfast/pkg/cluster"
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/pkg/storage/rate"
 )
 
@@ -107,6 +108,17 @@ func TestLateAnswers(t *testing.T) {
 		view := answer(current, readingOf(test.sampled), test.asked, 220).NodeView(at(220))
 		if view.State != test.state || view.Value.Age(at(220)) != test.age || view.Cause == holdfast.CauseFrozen {
 			t.Errorf("%s: %s (%s), %s old", name, view.State, view.Cause, view.Value.Age(at(220)))
+		}
+	}
+}
+
+// An exporter's figures that were taken back are stale, and keep the timestamp of those that were wrong.
+func TestAnOlderSampleMakesNoStaleValueFresh(t *testing.T) {
+	late := Value{Source: source.Summary, Timestamp: at(95), FirstSeen: at(95), StaleAt: at(145)}
+	for staleAt, want := range map[float64]float64{115: 115, 125: 145} {
+		current := Value{Source: source.WindowsExporterContainers, Timestamp: at(100), FirstSeen: at(100), StaleAt: at(staleAt)}
+		if got := newest(&current, late, at(120)); got.Source != current.Source || !got.StaleAt.Equal(at(want)) {
+			t.Errorf("a value that goes stale at %v becomes %+v", staleAt, got)
 		}
 	}
 }

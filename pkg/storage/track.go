@@ -33,8 +33,8 @@ func newest(current *Value, next Value, now time.Time) Value {
 		return next
 	}
 	kept := *current
-	if next.StaleAt.After(kept.StaleAt) {
-		kept.StaleAt = next.StaleAt // it is fresh for as long as an older sample would be
+	if now.Before(kept.StaleAt) && next.StaleAt.After(kept.StaleAt) {
+		kept.StaleAt = next.StaleAt // it stays fresh for as long as an older sample would, but never becomes so again
 	}
 	return kept
 }
