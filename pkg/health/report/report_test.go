@@ -3,7 +3,9 @@ package report
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +33,8 @@ type fixture struct {
 	events   []string
 	messages []string
 	log      ktesting.Buffer
+	// writeTime is how long each Event takes to write.
+	writeTime atomic.Int64
 }
 
 func newFixture(t *testing.T, nodes ...string) *fixture {
@@ -52,6 +56,7 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 }
 
 func (f *fixture) write(_ context.Context, event Event) error {
+	time.Sleep(time.Duration(f.writeTime.Load()))
 	f.events = append(f.events, fmt.Sprint(time.Since(f.began).Truncate(time.Second), " ", event.Node.Name, " ", event.Reason))
 	f.messages = append(f.messages, event.Message)
 	return nil
@@ -159,6 +164,27 @@ func TestEventsAreRateLimitedButNotLost(t *testing.T) {
 		f.run(2 * time.Second)
 		if recovered := len(f.events) - 100; recovered != 100 {
 			t.Errorf("only %d of the warnings are taken back at once", recovered)
+		}
+	})
+}
+
+func TestManyRecoveriesHoldUpNoWarning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var nodes []string
+		for i := range 60 {
+			nodes = append(nodes, fmt.Sprint("node-", i))
+		}
+		f := newFixture(t, append(nodes, "next")...)
+		for _, node := range nodes {
+			f.failures[node] = &source.Failure{Cause: holdfast.CauseConnectionRefused}
+		}
+		f.run(time.Minute)
+		f.writeTime.Store(int64(time.Second))
+		f.failures = map[string]*source.Failure{"next": {Cause: holdfast.CauseConnectionRefused}}
+		f.run(5 * time.Minute)
+		warned := slices.IndexFunc(f.events, func(e string) bool { return strings.HasSuffix(e, "next MetricsStale") })
+		if len(f.events) != 121 || warned > 60+30 { // it goes stale after 25 s
+			t.Errorf("the warning is number %d of %d Events", warned, len(f.events))
 		}
 	})
 }

@@ -58,8 +58,8 @@ type Reporter struct {
 	tracker *health.Tracker
 	write   Writer
 	limiter *rate.Limiter
-	// writeFailedAt is when an Event last could not be written.
-	writeFailedAt time.Time
+	// writeFailedAt is when an Event last could not be written, and passBegan when this pass over the nodes did.
+	writeFailedAt, passBegan time.Time
 	// nodes has, by name, those that are in trouble, or have been lately.
 	nodes map[string]*nodeReports
 }
@@ -82,6 +82,7 @@ func (r *Reporter) Run(ctx context.Context) {
 				}
 			}
 		}
+		r.passBegan = time.Now()
 		for name, n := range r.nodes {
 			if keep := r.report(ctx, name, n, time.Now()); !keep {
 				delete(r.nodes, name)
@@ -145,8 +146,11 @@ func (n *nodeReports) log(logger klog.Logger, a *health.Assessment, hasLasted bo
 func (r *Reporter) announce(ctx context.Context, n *nodeReports, a *health.Assessment, now time.Time) {
 	state := stateOf(a)
 	stillStands := state.reason == n.announced.reason && (a.Normal() || !state.cause.Corrects(n.announced.cause))
-	// A recovery needs no turn of its own, since the warning that it takes back has had one.
-	if stillStands || now.Sub(r.writeFailedAt) < writeBackOff || !a.Normal() && !r.limiter.AllowN(now, 1) {
+	if stillStands || now.Sub(r.writeFailedAt) < writeBackOff {
+		return
+	}
+	// A recovery takes back a warning, and so is not rate-limited. But many must not hold up the next pass.
+	if a.Normal() && now.Sub(r.passBegan) > time.Second || !a.Normal() && !r.limiter.AllowN(now, 1) {
 		return
 	}
 	if err := r.write(ctx, eventFor(a, state.reason)); err != nil {
