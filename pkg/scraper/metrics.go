@@ -55,8 +55,8 @@ func (m *metrics) observe(id source.ID, status *source.EndpointStatus) {
 	}
 	m.scrapes.WithLabelValues(id.String(), result).Inc()
 	m.durations.WithLabelValues(id.String()).Observe(seconds)
-	if from := source.Of(id); from.Server != source.Kubelet || !from.GivesUsage() {
-		return // a ping that is answered would keep metrics-server's alerts quiet during a wedge
+	if !source.Of(id).NeedsRuntime {
+		return // a ping or a fallback that is answered would keep metrics-server's alerts quiet during a wedge
 	}
 	m.requests.WithLabelValues(strconv.FormatBool(status.Failure == nil)).Inc()
 	m.requestDuration.Observe(seconds)

@@ -12,7 +12,7 @@ import (
 )
 
 // Alerts that were written for metrics-server go by these series.
-func TestPingsAreNotCountedAsRequestsForStats(t *testing.T) {
+func TestAWedgeCountsNoRequestAsASuccess(t *testing.T) {
 	series := func(r *rig) (text string) {
 		families, err := r.registry.Gather()
 		if err != nil {
@@ -25,7 +25,7 @@ func TestPingsAreNotCountedAsRequestsForStats(t *testing.T) {
 		}
 		return text
 	}
-	run(t, "the only node is wedged for a minute", func(r *rig) {
+	onBoth(t, "the only node is wedged for a minute", func(r *rig) {
 		r.warmUp()
 		before := series(r)
 		r.hang()
@@ -34,7 +34,7 @@ func TestPingsAreNotCountedAsRequestsForStats(t *testing.T) {
 		if after := series(r); after != before || before == "" {
 			r.Errorf("the series went from\n%sto\n%s", before, after)
 		}
-	}, windows)
+	})
 }
 
 func TestNodesShareAnAddressByThePortThatIsDialled(t *testing.T) {
