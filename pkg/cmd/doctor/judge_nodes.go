@@ -99,7 +99,11 @@ func (j judgement) judgeNode() {
 	case !isNodeName(n.name):
 		j.cannotTell(subject, "not a node's name", "Take the name from: kubectl get nodes")
 	case n.isDiagnosed:
-		j.report.Diagnosis = &n.Diagnosis
+		j.report.Diagnosis = new(n.Diagnosis)
+		if n.mayBeGone() && n.Exporter != nil {
+			j.report.Diagnosis.Exporter = new(*n.Exporter)
+			j.report.Diagnosis.Exporter.Fix = ""
+		}
 		j.addProblem(n)
 	case j.isLeftOut(n):
 		j.cannotTell(subject, "unknown to holdfast", "Check the name, and whether holdfast's --node-selector leaves the node out.")
@@ -108,6 +112,16 @@ func (j judgement) judgeNode() {
 	case n.err != nil:
 		j.unanswered(subject, n.err)
 	}
+}
+
+func (n *node) isNotReady() bool {
+	ready := n.condition(corev1.NodeReady).Status
+	return ready != "" && ready != corev1.ConditionTrue
+}
+
+// mayBeGone holds for a NotReady node that is silent. That is no sign of the network, and neither is its exporter's silence.
+func (n *node) mayBeGone() bool {
+	return n.isNotReady() && (n.Cause == holdfast.CauseUnreachable || n.Cause == holdfast.CauseNoAnswer)
 }
 
 // addProblem enters a node under its problem, if it has one.
@@ -126,12 +140,11 @@ func (j judgement) addProblem(n *node) {
 	case n.Cause == "":
 		finding = holdfast.Finding{Cause: causeUndiagnosed, Explanation: "holdfast names no cause.", Fix: "Ask again after one --metric-resolution."}
 	}
-	ready := n.condition(corev1.NodeReady).Status
-	problem := Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix, NotReady: ready != "" && ready != corev1.ConditionTrue}
+	problem := Problem{Cause: finding.Cause, Explanation: finding.Explanation, Fix: finding.Fix, NotReady: n.isNotReady()}
 	if problem.NotReady {
 		problem.Explanation = "The Node is NotReady. " + problem.Explanation
 	}
-	if problem.NotReady && (problem.Cause == holdfast.CauseUnreachable || problem.Cause == holdfast.CauseNoAnswer) { // Silence is then no sign of the network.
+	if n.mayBeGone() {
 		problem.Fix = "Check that the machine and its kubelet run. If the machine is gone for good, delete its Node."
 	}
 	share := AffectedNode{
@@ -150,7 +163,7 @@ func (j judgement) addProblem(n *node) {
 		}
 	}
 	j.report.Problems = withNode(j.report.Problems, problem, share)
-	j.hint(only(n.Exporter == nil && n.OS == "windows" && n.State == holdfast.StateStale, windowsExporterHint))
+	j.hint(only(n.Exporter == nil && n.OS == "windows" && n.State == holdfast.StateStale && !n.mayBeGone(), windowsExporterHint))
 }
 
 // withNode adds a node to the one of the problems that has the same words.
@@ -198,6 +211,7 @@ func (j judgement) judgeExporters() {
 		switch own := n.Exporter; {
 		case own != nil && own.Ready, own == nil && kind.state == exporterReady:
 			found.Ready++
+		case n.mayBeGone():
 		case own != nil:
 			share.CheckedAt, share.Detail, kind.state = own.CheckedAt, own.Detail, string(own.Cause)
 			problems[kind] = Problem{Cause: own.Cause, Explanation: own.Explanation, Fix: own.Fix}

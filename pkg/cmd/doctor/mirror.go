@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -57,7 +56,9 @@ func metricOf(spec autoscalingv2.MetricSpec) (m metric) {
 				m.usage, m.isMirror = u, true
 			}
 		}
-		m.container = cmp.Or(spec.Pods.Metric.Selector, &metav1.LabelSelector{}).MatchLabels[holdfast.ContainerLabel]
+		if selector, err := metav1.LabelSelectorAsSelector(spec.Pods.Metric.Selector); err == nil {
+			m.container, _ = selector.RequiresExactMatch(holdfast.ContainerLabel)
+		}
 	case spec.Object != nil:
 		m.name = spec.Object.Metric.Name
 	case spec.External != nil:

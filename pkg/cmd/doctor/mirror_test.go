@@ -82,10 +82,13 @@ func TestYAMLForAllAutoscalers(t *testing.T) {
 	memoryMirror := autoscalingv2.MetricSpec{Type: "Pods", Pods: &autoscalingv2.PodsMetricSource{Target: bytes, Metric: autoscalingv2.MetricIdentifier{
 		Name: "holdfast_memory_usage", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"container": "app"}},
 	}}}
+	byExpression := *memoryMirror.DeepCopy()
+	byExpression.Pods.Metric.Selector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "container", Operator: "In", Values: []string{"app"}}}}
 	queue := autoscalingv2.MetricSpec{Type: "External", External: &autoscalingv2.ExternalMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: "queue"}, Target: bytes}}
 	for name, test := range map[string]struct{ has, added, removed specs }{
 		"untouched":     {specs{cpuTarget(50), queue, memory}, specs{cpuTarget(50), queue, memory, cpuMirror(50), memoryMirror}, nil},
 		"in step":       {specs{cpuMirror(50), cpuTarget(50)}, nil, specs{cpuTarget(50)}},
+		"an expression": {specs{memory, byExpression}, nil, specs{memory}},
 		"drifted":       {specs{cpuTarget(80), cpuMirror(50)}, specs{cpuTarget(80), cpuMirror(80)}, specs{cpuTarget(80)}},
 		"mirrors alone": {specs{cpuMirror(60), memoryMirror}, specs{cpuTarget(60), memory, cpuMirror(60), memoryMirror}, specs{cpuTarget(60), memory}},
 		"no usage":      {specs{queue}, nil, nil},

@@ -227,8 +227,11 @@ func TestNotReadyComesFirst(t *testing.T) {
 	for _, args := range []string{"", "b", onWeb} {
 		call(t, args, c).says(1, "NotReady, and RuntimeHung: 1 node\n  Cause: The Node is NotReady. It hangs.\n  Fix:   Restart it.")
 		for _, cause := range []holdfast.Cause{holdfast.CauseUnreachable, holdfast.CauseNoAnswer} {
-			silent := diagnosed(holdfast.StateStale, cause, cause.Info().Kubelet.Fix)
-			call(t, args, c, cluster{pathDiagnosis("b"): silent}).says(1, "\nNotReady, and "+string(cause), "machine").omits("firewall")
+			advice := holdfast.Finding{Cause: cause, Fix: "Open the firewall."}
+			for _, exporter := range []*holdfast.ExporterDiagnosis{nil, {Finding: advice}} {
+				silent := encoded(holdfast.Diagnosis{OS: "windows", State: holdfast.StateStale, Finding: advice, Exporter: exporter})
+				call(t, args, c, cluster{pathDiagnosis("b"): silent}).says(1, "\nNotReady, and "+string(cause), "machine").omits("firewall", "windows_exporter")
+			}
 		}
 	}
 }
