@@ -56,7 +56,6 @@ linters:
             - *apis
             - *source
             - *cluster
-            - &self github.com/holdfast-metrics/holdfast/pkg/self
             - *storage
             - github.com/holdfast-metrics/holdfast/pkg/scraper
         health:
@@ -67,7 +66,7 @@ linters:
             - *apis
             - *source
             - *cluster
-            - *self
+            - &self github.com/holdfast-metrics/holdfast/pkg/self
             - *storage
             - github.com/holdfast-metrics/holdfast/pkg/health
         api:

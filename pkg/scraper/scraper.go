@@ -153,6 +153,7 @@ func (s *Scraper) nodeChanged(ctx context.Context, name string, node *cluster.No
 }
 
 // sameTarget reports whether a loop for a can go on serving b. Most updates of a node are heartbeats.
+// A new loop asks again, so a change during a hang leaves one more call waiting in the runtime.
 func sameTarget(a, b *cluster.Node) bool {
 	return a.UID == b.UID && a.BootID == b.BootID && a.Windows == b.Windows && a.Virtual == b.Virtual &&
 		a.Cores == b.Cores && a.MemoryBytes == b.MemoryBytes && a.CanDeadlock == b.CanDeadlock &&

@@ -43,7 +43,7 @@ type Source struct {
 	// RuntimeErrorStatus is the HTTP status with which it then says so.
 	NeedsRuntime       bool
 	RuntimeErrorStatus int
-	// StandsIn is set if it runs apart from the kubelet, and gives values only while the kubelet gives none.
+	// StandsIn is set if it runs apart from the kubelet, and gives values only while the kubelet gives none in time.
 	// Such a source has no timestamps, and is compared with the kubelet while both answer.
 	StandsIn bool
 	// Setup is for the fixes that are shown when a source that stands in fails.

@@ -1,8 +1,8 @@
 // Package storage turns kubelet readings into the values that are served, and
 // keeps the last good ones. It does no I/O and reads no clock.
 //
-// Snapshot.Merge takes each container's sample through five steps. Each step but
-// apply returns a verdict, and pkg/storage/verdict lists them all.
+// Snapshot.Merge takes each container's sample through five steps. The first three
+// return a verdict, and pkg/storage/verdict lists them all.
 //
 //	identify  Whose sample is it?                    identify.go
 //	validate  Is it a measurement at all?            validate.go
@@ -10,7 +10,7 @@
 //	apply     Change the baseline accordingly.       pkg/storage/rate
 //	assemble  Is the pod whole?                      assemble.go
 //
-// pod.go and node.go run the steps. windows.go has what differs on Windows, and exporter.go for an exporter.
+// pod.go and node.go run the steps. track.go chooses between the kubelet's value and an exporter's.
 // docs/glossary.md defines the terms.
 package storage
 

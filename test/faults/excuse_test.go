@@ -9,7 +9,7 @@ import (
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
 
-// excuse is why nobody who had read the same answers could have known that a figure was wrong. docs/limits.md has each of them.
+// excuse is why nobody who had read the same answers could have known that a figure was wrong. docs/limits.md and docs/exporters.md have them.
 // It is worked out from the faults and the answers alone, and only from those in the figure's own span.
 type excuse string
 
