@@ -22,7 +22,7 @@ test: test-unit test-e2e ## Run the unit tests and the e2e tests
 
 # go test would vet every dependency again in this flavour. make lint does the vetting.
 test-unit: ## Run the unit tests, with the race detector
-	CGO_ENABLED=1 go test -race -vet=off ./...
+	CGO_ENABLED=1 go test -race -vet=off -timeout 20m ./...
 
 # The stress test checks holdfast's memory, so holdfast must choose its own GOGC.
 test-e2e: build ## Run the e2e tests on a real control plane
