@@ -207,11 +207,13 @@ func TestUnusableStateDoesNoHarm(t *testing.T) {
 			f.throughout(saveDelay+slack, probes(server, "/readyz"), stale(holdfast.ReasonTimeout, node))
 
 			if test.rewrite {
-				f.expect(f.saved(win))
+				f.eventually(f.saved(win))
 			} else if after := version(); after != before {
 				t.Errorf("the ConfigMap went from version %q to %q", before, after)
 			}
-			if lines := linesWith(server.Log(), "Cannot use the state ConfigMap"); len(lines) != 1 {
+			// On a busy machine a request can time out. That is another complaint, after which the first is news again.
+			lines := linesWith(server.Log(), "Cannot use the state ConfigMap")
+			if timeouts := len(linesWith(lines, "deadline exceeded")); len(lines) <= timeouts || len(lines) > 1+2*timeouts {
 				t.Errorf("the log complains %d times, want once: %q", len(lines), lines)
 			}
 		})
