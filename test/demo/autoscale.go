@@ -33,9 +33,9 @@ func (d *demo) autoscale(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Printf("The load on web now doubles, which calls for eight pods. Two of its four are on %s.\n", heldNode)
+	fmt.Printf("The load on web now about doubles, which calls for eight pods. Two of its four are on %s.\n", heldNode)
 	fmt.Println("Under metrics-server the HPA would count those two as idle, and stay at four.")
-	web.SetCores(2 * 4 * webCores)
+	web.SetCores(webBusyCores)
 	return d.scene(ctx, "Waiting for the HPA to scale", hpaHas(func(s *autoscalingv2.HorizontalPodAutoscalerStatus) bool {
 		return s.CurrentReplicas >= 8
 	}), "get hpa")

@@ -17,6 +17,10 @@ const heldNode, liveNode = "win-1", "win-2"
 // webCores is the load of each of web's four pods at first, which is just under the target of its HPA.
 const webCores = 0.236
 
+// webBusyCores is web's whole load later on. It just fits eight pods, and puts seven past the HPA's tolerance of a tenth.
+// So the HPA ends at eight even if its first figures average the load from before the rise with that from after.
+const webBusyCores = 1.98
+
 // populate starts the nodes and their workloads. One asks for far more than it uses, and one is near its memory limit.
 func (d *demo) populate(ctx context.Context) (err error) {
 	cache := kubeletsim.Pod{
