@@ -80,7 +80,7 @@ linters:
             - *self
             - *storage
             - &health github.com/holdfast-metrics/holdfast/pkg/health$
-            - github.com/holdfast-metrics/holdfast/pkg/api/
+            - github.com/holdfast-metrics/holdfast/pkg/api
         commands:
           files: ["**/pkg/cmd/*/**", "!$test"]
           list-mode: lax

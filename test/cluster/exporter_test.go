@@ -112,10 +112,11 @@ func isFromExporter(node *metrics.NodeMetrics) bool {
 	return node.Annotations[holdfast.AnnotationSource] == "node-exporter"
 }
 
-// awaitNode returns the node's metrics once they are fresh and as wanted. They may be stale for a moment
+// awaitNode waits until the node's metrics are fresh and as wanted. They may be stale for a moment
 // if the machine is busy. test/faults shows, on a simulated clock, that a prompt exporter leaves no gap.
-func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.NodeMetrics) bool) (node *metrics.NodeMetrics) {
+func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.NodeMetrics) bool) {
 	t.Helper()
+	var node *metrics.NodeMetrics
 	eventually(t, 90*time.Second, func() error {
 		node = askAboutNode[metrics.NodeMetrics](t, c, pod, "")
 		if node.Annotations[holdfast.AnnotationStale] != "" {
@@ -128,7 +129,6 @@ func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.N
 		return nil
 	})
 	t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
-	return node
 }
 
 // askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.

@@ -73,8 +73,8 @@ func (r *round) tolerate(err error, cost string) error {
 }
 
 // query lists the nodes or pods that the options select. A name is one more field, so that it is no special case.
-func (r *round) query(moreFields ...string) client.Query {
-	terms := append(moreFields, fieldIs("metadata.name", r.Name), fieldIs("spec.nodeName", r.Node))
+func (r *round) query(terms ...string) client.Query {
+	terms = append(terms, fieldIs("metadata.name", r.Name), fieldIs("spec.nodeName", r.Node))
 	return client.Query{Version: "v1", Namespace: r.namespace, Resource: r.Resource, Labels: r.LabelSelector, Fields: allOf(terms...), As: client.Protobuf}
 }
 

@@ -65,8 +65,9 @@ func fetch(transport *http.Transport, url string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer response.Body.Close()
-	if size := must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
+	size := must(io.Copy(io.Discard, response.Body))
+	response.Body.Close()
+	if response.StatusCode != http.StatusOK {
 		log.Fatalf("%s gave status %d and %d bytes", url, response.StatusCode, size)
 	}
 }
