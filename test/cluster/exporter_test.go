@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os/exec"
 	"testing"
 	"time"
@@ -38,7 +39,7 @@ func (c *cluster) testQuietExporter(t *testing.T, cpu *cpuLog) {
 	}
 	if !exporter.Ready {
 		cpu.expectRefusalIsRight(t, exporter)
-	} else if least, _ := cpu.differences(exporter.CheckedAt); least > 1.2 {
+	} else if least, _ := cpu.extremes(offTheCgroup, exporter.CheckedAt); least > 1.2 {
 		t.Errorf("the exporter is ready to stand in, though it has always been %.1f times as far off as is allowed", least)
 	}
 }
@@ -65,7 +66,12 @@ func (c *cluster) testFrozenKubelet(t *testing.T, cpu *cpuLog, endLoad func()) {
 
 	pod := c.urlOfPod(t)
 	time.Sleep(30 * time.Second) // for the node to settle after the last step
-	c.awaitNode(t, pod, "from the kubelet", func(node *metrics.NodeMetrics) bool { return !isFromExporter(node) })
+	eventually(t, 90*time.Second, func() error {
+		if marks := askAboutNode[metrics.NodeMetrics](t, c, pod, "").Annotations; marks[holdfast.AnnotationStale]+marks[holdfast.AnnotationSource] != "" {
+			return fmt.Errorf("the node is not fresh from its kubelet: %v", marks)
+		}
+		return nil
+	})
 	c.shell(t, "", freeze)
 	t.Cleanup(func() {
 		c.shell(t, "", thaw)
@@ -88,47 +94,34 @@ func (c *cluster) testFrozenKubelet(t *testing.T, cpu *cpuLog, endLoad func()) {
 }
 
 func (c *cluster) testExporterStandsIn(t *testing.T, pod string, cpu *cpuLog, endLoad func()) {
-	var exporter *holdfast.ExporterDiagnosis
-	var node *metrics.NodeMetrics
-	eventually(t, 90*time.Second, func() error {
-		node, exporter = askAboutNode[metrics.NodeMetrics](t, c, pod, ""), askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
-		if isStale := node.Annotations[holdfast.AnnotationStale] != ""; !isFromExporter(node) && (!isStale || exporter.Cause != holdfast.CauseExporterUnreliable) {
-			return fmt.Errorf("the node is marked %v, and its exporter is %+v", node.Annotations, exporter)
-		}
-		return nil
-	})
-	if !isFromExporter(node) {
-		cpu.expectRefusalIsRight(t, exporter)
-		return
+	if busy, standsIn := c.awaitExporter(t, pod, cpu, math.MaxInt64); standsIn {
+		endLoad()
+		c.awaitExporter(t, pod, cpu, busy-500)
 	}
-	busy := node.Usage.Cpu().MilliValue()
-	endLoad()
-	c.awaitNode(t, pod, "calmer by most of a core", func(node *metrics.NodeMetrics) bool {
-		return isFromExporter(node) && node.Usage.Cpu().MilliValue() < busy-500
-	})
 }
 
-func isFromExporter(node *metrics.NodeMetrics) bool {
-	return node.Annotations[holdfast.AnnotationSource] == "node-exporter"
-}
-
-// awaitNode waits until the node's metrics are fresh and as wanted. They may be stale for a moment
-// if the machine is busy. test/faults shows, on a simulated clock, that a prompt exporter leaves no gap.
-func (c *cluster) awaitNode(t *testing.T, pod, wanted string, is func(*metrics.NodeMetrics) bool) {
+// awaitExporter waits until the exporter gives the node a fresh figure of under so many millicores, or is refused, which
+// must be right. The node may be stale for a moment if the machine is busy. test/faults shows, on a simulated clock,
+// that a prompt exporter leaves no gap.
+func (c *cluster) awaitExporter(t *testing.T, pod string, cpu *cpuLog, under int64) (milliCores int64, standsIn bool) {
 	t.Helper()
-	var node *metrics.NodeMetrics
+	var exporter *holdfast.ExporterDiagnosis
 	eventually(t, 90*time.Second, func() error {
-		node = askAboutNode[metrics.NodeMetrics](t, c, pod, "")
-		if node.Annotations[holdfast.AnnotationStale] != "" {
-			exporter := askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
-			return fmt.Errorf("the node is marked %v, and its exporter is %+v", node.Annotations, exporter)
+		node := askAboutNode[metrics.NodeMetrics](t, c, pod, "")
+		exporter, milliCores = askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter, node.Usage.Cpu().MilliValue()
+		isStale := node.Annotations[holdfast.AnnotationStale] != ""
+		standsIn = !isStale && node.Annotations[holdfast.AnnotationSource] == "node-exporter" && milliCores < under
+		if standsIn || isStale && exporter.Cause == holdfast.CauseExporterUnreliable {
+			return nil
 		}
-		if !is(node) {
-			return fmt.Errorf("the node is not %s: %v", wanted, node)
-		}
-		return nil
+		return fmt.Errorf("the node has %dm, is marked %v, and its exporter is %+v", milliCores, node.Annotations, exporter)
 	})
-	t.Logf("%s: %dm and %dMi", wanted, node.Usage.Cpu().MilliValue(), node.Usage.Memory().Value()>>20)
+	if standsIn {
+		t.Logf("from the exporter: %dm", milliCores)
+	} else {
+		cpu.expectRefusalIsRight(t, exporter)
+	}
+	return milliCores, standsIn
 }
 
 // askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.
