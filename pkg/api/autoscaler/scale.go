@@ -22,10 +22,11 @@ import (
 // selectorReader reads the label selector from the scale of an HPA's target, and returns it in its canonical form.
 type selectorReader func(ctx context.Context, namespace string, target autoscalingv2.CrossVersionObjectReference) (string, error)
 
-// readScales returns a selectorReader for any kind that has a scale. It makes at most 4 requests a second, after the first 20.
+// readScales returns a selectorReader for any kind that has a scale. It makes at most 3.5 requests a second, after the first 20.
+// With the Events and the saved state of a wedge, holdfast then stays under 5.
 func readScales(config *rest.Config) (selectorReader, error) {
 	config = rest.CopyConfig(config)
-	config.RateLimiter, config.Timeout = flowcontrol.NewTokenBucketRateLimiter(4, 20), 10*time.Second
+	config.RateLimiter, config.Timeout = flowcontrol.NewTokenBucketRateLimiter(3.5, 20), 10*time.Second
 	groups, groupsErr := discovery.NewDiscoveryClientForConfig(config)
 	objects, err := dynamic.NewForConfig(config)
 	if err := errors.Join(groupsErr, err); err != nil {
