@@ -145,6 +145,12 @@ func run(w workload, o options) (err error) {
 		}
 	}
 
+	if o.peers[release] != "" && o.rounds > 0 {
+		if err := c.runGate(ctx, o, os.Stdout); err != nil {
+			return fmt.Errorf("the gate: %w", err)
+		}
+	}
+
 	results := map[serverName]*figures{}
 	var t *trial
 	for _, name := range o.servers() {

@@ -20,11 +20,7 @@ type row struct {
 	unit  func(float64) string
 	// target is the most that holdfast's figure may be of the other, or 0 for none.
 	target float64
-	// gated rows must be within releaseGate of the latest release.
-	gated bool
 }
-
-const releaseGate = 1.05
 
 func rows(nodes int) []row {
 	memoryTarget, scrapeTarget, startTarget, readyTarget := 0.33, 0.35, 0.25, 1.0
@@ -32,26 +28,26 @@ func rows(nodes int) []row {
 		memoryTarget, scrapeTarget, startTarget, readyTarget = 0.3, 0.4, 0.5, 0.5
 	}
 	return []row{
-		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget, true},
-		{"  of that, the program's file", func(f *figures) float64 { return f.mappedFiles }, mebibytes, 0, false},
-		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4, false},
-		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, scrapeTarget, true},
-		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5, false},
-		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0, false},
-		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0, false},
-		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0, false},
-		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0, false},
-		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25, false},
-		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0, false},
-		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0, false},
-		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.2, false},
-		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0, false},
-		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0, false},
-		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25, false},
-		{"  server CPU", func(f *figures) float64 { return f.tableList.cpu }, milliseconds, 0, false},
-		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, startTarget, false},
-		{"  to ready", func(f *figures) float64 { return f.ready }, seconds, readyTarget, false},
-		{"  server CPU until both", func(f *figures) float64 { return f.startCPU }, seconds, 0, false},
+		{"steady resident memory", func(f *figures) float64 { return f.steadyMemory }, mebibytes, memoryTarget},
+		{"  of that, the program's file", func(f *figures) float64 { return f.mappedFiles }, mebibytes, 0},
+		{"peak memory", func(f *figures) float64 { return f.peakMemory }, mebibytes, 0.4},
+		{"CPU for scraping", func(f *figures) float64 { return f.idleCores }, millicores, scrapeTarget},
+		{"CPU for one HPA query", func(f *figures) float64 { return f.hpaQuery.cpu }, milliseconds, 0.5},
+		{"  for an empty list", func(f *figures) float64 { return f.emptyList.cpu }, milliseconds, 0},
+		{"  for an HPA query and its access review", func(f *figures) float64 { return f.reviewedQuery.cpu }, milliseconds, 0},
+		{"  for a query by node", func(f *figures) float64 { return f.nodeQuery.cpu }, milliseconds, 0},
+		{"  for a page of 500", func(f *figures) float64 { return f.page.cpu }, milliseconds, 0},
+		{"list of all pods, protobuf", func(f *figures) float64 { return f.protobufList.wall }, milliseconds, 0.25},
+		{"  server CPU", func(f *figures) float64 { return f.protobufList.cpu }, milliseconds, 0},
+		{"  on the wire", func(f *figures) float64 { return f.protobufList.wireBytes }, kibibytes, 0},
+		{"list of all pods, JSON", func(f *figures) float64 { return f.jsonList.wall }, milliseconds, 0.2},
+		{"  server CPU", func(f *figures) float64 { return f.jsonList.cpu }, milliseconds, 0},
+		{"  on the wire", func(f *figures) float64 { return f.jsonList.wireBytes }, kibibytes, 0},
+		{"list of all pods, Table", func(f *figures) float64 { return f.tableList.wall }, milliseconds, 0.25},
+		{"  server CPU", func(f *figures) float64 { return f.tableList.cpu }, milliseconds, 0},
+		{"from start to values for all nodes", func(f *figures) float64 { return f.startUp }, seconds, startTarget},
+		{"  to ready", func(f *figures) float64 { return f.ready }, seconds, readyTarget},
+		{"  server CPU until both", func(f *figures) float64 { return f.startCPU }, seconds, 0},
 	}
 }
 
@@ -68,15 +64,12 @@ func printReport(w io.Writer, load workload, results map[serverName]*figures) er
 		if theirs == nil {
 			continue
 		}
-		if name == fetchOnly || name == noNodes {
+		if name != metricsServer {
 			columns = columns[:2]
 		}
 		table[0] = append(table[0], columns...)
 		for i, r := range all {
-			if name == release {
-				r.target = map[bool]float64{true: releaseGate}[r.gated]
-			}
-			cells := r.cells(name == metricsServer && load.nodes < targetNodes, r.value(ours), r.value(theirs))
+			cells := r.cells(load.nodes < targetNodes, r.value(ours), r.value(theirs))
 			table[i+1] = append(table[i+1], cells[2:2+len(columns)]...)
 		}
 	}
