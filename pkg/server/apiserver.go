@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -29,22 +30,28 @@ import (
 func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version string) (*genericapiserver.GenericAPIServer, error) {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		// Outside a cluster these have no default, and most users have only one kubeconfig.
-		o.library.Authentication.RemoteKubeConfigFile = cmp.Or(o.library.Authentication.RemoteKubeConfigFile, o.kubeconfig)
-		o.library.Authorization.RemoteKubeConfigFile = cmp.Or(o.library.Authorization.RemoteKubeConfigFile, o.kubeconfig)
+		o.authentication.RemoteKubeConfigFile = cmp.Or(o.authentication.RemoteKubeConfigFile, o.kubeconfig)
+		o.authorization.RemoteKubeConfigFile = cmp.Or(o.authorization.RemoteKubeConfigFile, o.kubeconfig)
 	}
-	if err := o.library.SecureServing.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
+	if err := o.serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
 		return nil, fmt.Errorf("--cert-dir must be writable, unless --tls-cert-file is given: %w", err)
 	}
 
 	scheme := api.NewScheme()
-	config := genericapiserver.NewRecommendedConfig(serializer.NewCodecFactory(scheme))
+	config := genericapiserver.NewConfig(serializer.NewCodecFactory(scheme))
 	// Priority and fairness would need RBAC that metrics-server's manifests do not grant.
-	o.library.Features.EnablePriorityAndFairness = false
-	if err := o.generic.ApplyTo(&config.Config); err != nil {
-		return nil, err
+	o.features.EnablePriorityAndFairness = false
+	if err := errors.Join(o.generic.ApplyTo(config), o.features.ApplyTo(config, nil, nil), o.audit.ApplyTo(config)); err != nil {
+		return nil, fmt.Errorf("applying the generic, feature and audit flags: %w", err)
 	}
-	if err := o.library.ApplyTo(config); err != nil {
-		return nil, fmt.Errorf("applying the flags for secure serving, authentication, authorization and audit: %w", err)
+	if err := o.serving.ApplyToConfig(config); err != nil {
+		return nil, fmt.Errorf("check --secure-port, --bind-address and the --tls flags: %w", err)
+	}
+	if err := o.authentication.ApplyTo(&config.Authentication, config.SecureServing, nil); err != nil {
+		return nil, fmt.Errorf("setting up delegated authentication: %w", err)
+	}
+	if err := o.authorization.ApplyTo(&config.Authorization); err != nil {
+		return nil, fmt.Errorf("setting up delegated authorization: %w", err)
 	}
 
 	namer := openapinamer.NewDefinitionNamer(scheme, holdfast.OwnScheme())
@@ -54,10 +61,10 @@ func (o *Options) newAPIServer(metrics *api.API, ready *readiness, version strin
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "holdfast", version
 	config.BuildHandlerChainFunc = handlerChain(metrics, ready)
 	config.SecureServing.Listener = overload.CutOffStalledConnections(config.SecureServing.Listener)
-	overload.ExemptProbes(&config.Config)
+	overload.ExemptProbes(config)
 	config.AddReadyzChecks(ready)
 
-	server, err := config.Complete().New("holdfast", genericapiserver.NewEmptyDelegate())
+	server, err := config.Complete(nil).New("holdfast", genericapiserver.NewEmptyDelegate())
 	if err != nil {
 		return nil, err
 	}

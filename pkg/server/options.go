@@ -6,8 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apiserver/pkg/admission"
-	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -43,9 +41,14 @@ type Options struct {
 	exporters      exporterOptions
 	nodeCondition  nodeConditionOptions
 
-	generic *genericoptions.ServerRunOptions
-	library genericoptions.RecommendedOptions
-	logging *logsapi.LoggingConfiguration
+	// The library's RecommendedOptions would also link in etcd and admission, which adds 7 MiB of resident memory.
+	generic        *genericoptions.ServerRunOptions
+	serving        *genericoptions.SecureServingOptionsWithLoopback
+	authentication *genericoptions.DelegatingAuthenticationOptions
+	authorization  *genericoptions.DelegatingAuthorizationOptions
+	audit          *genericoptions.AuditOptions
+	features       *genericoptions.FeatureOptions
+	logging        *logsapi.LoggingConfiguration
 }
 
 type kubeletOptions struct {
@@ -71,20 +74,18 @@ func addressTypes() []string {
 
 // NewOptions returns options at their defaults, and the flags that set them.
 func NewOptions() (*Options, *cliflag.NamedFlagSets) {
-	o := &Options{generic: genericoptions.NewServerRunOptions(), logging: logsapi.NewLoggingConfiguration()}
-	// What this leaves out, such as etcd and admission, is off.
-	o.library = genericoptions.RecommendedOptions{
-		SecureServing:  genericoptions.NewSecureServingOptions().WithLoopback(),
-		Authentication: genericoptions.NewDelegatingAuthenticationOptions(),
-		Authorization:  genericoptions.NewDelegatingAuthorizationOptions(),
-		Audit:          genericoptions.NewAuditOptions(),
-		Features:       genericoptions.NewFeatureOptions(),
-
-		ExtraAdmissionInitializers: func(*genericapiserver.RecommendedConfig) ([]admission.PluginInitializer, error) { return nil, nil },
+	o := &Options{
+		generic:        genericoptions.NewServerRunOptions(),
+		serving:        genericoptions.NewSecureServingOptions().WithLoopback(),
+		authentication: genericoptions.NewDelegatingAuthenticationOptions(),
+		authorization:  genericoptions.NewDelegatingAuthorizationOptions(),
+		audit:          genericoptions.NewAuditOptions(),
+		features:       genericoptions.NewFeatureOptions(),
+		logging:        logsapi.NewLoggingConfiguration(),
 	}
-	o.library.SecureServing.Required = true
+	o.serving.Required = true
 	// The library has since begun to delete old audit logs by default. metrics-server keeps them.
-	o.library.Audit.LogOptions.MaxAge, o.library.Audit.LogOptions.MaxBackups = 0, 0
+	o.audit.LogOptions.MaxAge, o.audit.LogOptions.MaxBackups = 0, 0
 
 	sets := &cliflag.NamedFlagSets{}
 	o.addScrapingFlags(sets)
@@ -96,11 +97,11 @@ func NewOptions() (*Options, *cliflag.NamedFlagSets) {
 	o.nodeCondition.addFlags(sets.FlagSet("node condition"))
 
 	o.generic.AddUniversalFlags(sets.FlagSet("generic"))
-	o.library.SecureServing.AddFlags(sets.FlagSet("secure serving"))
-	o.library.Authentication.AddFlags(sets.FlagSet("authentication"))
-	o.library.Authorization.AddFlags(sets.FlagSet("authorization"))
-	o.library.Audit.AddFlags(sets.FlagSet("audit"))
-	o.library.Features.AddFlags(sets.FlagSet("features"))
+	o.serving.AddFlags(sets.FlagSet("secure serving"))
+	o.authentication.AddFlags(sets.FlagSet("authentication"))
+	o.authorization.AddFlags(sets.FlagSet("authorization"))
+	o.audit.AddFlags(sets.FlagSet("audit"))
+	o.features.AddFlags(sets.FlagSet("features"))
 	logsapi.AddFlags(o.logging, sets.FlagSet("logging"))
 	sets.FlagSet("features").Lookup("enable-priority-and-fairness").Usage =
 		"Has no effect. kube-apiserver applies its own before it passes a request on."

@@ -46,7 +46,8 @@ func (o *Options) validate() error {
 	o.kubelet.validate(&p, o.policy.RequestTimeout)
 	o.exporters.validate(&p)
 	o.nodeCondition.validate(&p)
-	return errors.Join(slices.Concat(p, o.generic.Validate(), o.library.Validate())...)
+	return errors.Join(slices.Concat(p, o.generic.Validate(), o.serving.Validate(), o.authentication.Validate(),
+		o.authorization.Validate(), o.audit.Validate(), o.features.Validate())...)
 }
 
 func (k *kubeletOptions) validate(p *problems, requestTimeout time.Duration) {
