@@ -14,7 +14,7 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
-// Assessment is how a node and its pods stand at one moment. It is cheap enough to work out for every node each second.
+// Assessment is how a node and its pods stand at one moment. It is cheap enough to work out for every node in each sweep.
 type Assessment struct {
 	Snapshot *storage.Snapshot
 	// View is of the node's own value.

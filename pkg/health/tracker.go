@@ -18,6 +18,9 @@ import (
 // often replace a broken node before anyone has looked at it.
 const departedNodes = 128
 
+// sweepInterval is by how much the news of a node's trouble can be late. There are sweeps because a value goes stale by time alone.
+const sweepInterval = 2 * time.Second
+
 // Tracker assesses the nodes in a store, and keeps their histories. It is safe for concurrent use.
 type Tracker struct {
 	Store *storage.Store
@@ -45,9 +48,9 @@ func NewTracker(store *storage.Store) *Tracker {
 	}
 }
 
-// Run sweeps every second until ctx ends, because a value goes stale by time alone. It never waits for a reader.
+// Run sweeps until ctx ends. It never waits for a reader.
 func (t *Tracker) Run(ctx context.Context) {
-	wait.UntilWithContext(ctx, func(context.Context) { t.sweep(time.Now()) }, time.Second)
+	wait.UntilWithContext(ctx, func(context.Context) { t.sweep(time.Now()) }, sweepInterval)
 }
 
 // Troubled gives one reader, after each sweep, the nodes that something is wrong with, or was before the restart.

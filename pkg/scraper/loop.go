@@ -2,6 +2,7 @@ package scraper
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -159,12 +160,19 @@ func (l *loop) send(id source.ID, now time.Time) {
 		limit = l.policy.RequestTimeout // only a prompt answer is evidence
 	}
 	l.requests.Go(func() {
+		growStack()
 		ctx, cancel := context.WithTimeout(transport.WithProgress(l.ctx, progress), limit)
 		defer cancel()
 		reading, failure := l.kubelet.Read(ctx, id)
 		l.step(&answer{id, reading, failure})
 	})
 }
+
+// growStack gives a new goroutine the stack that a request needs while there is still nothing on it to move.
+// Growing it in steps, deep in TLS and in Merge, takes 3% of the CPU for scraping.
+//
+//go:noinline
+func growStack() { runtime.KeepAlive(new([20 << 10]byte)) }
 
 // accept notes an answer, however late it is, and publishes its values.
 func (l *loop) accept(a *answer, now time.Time) {

@@ -93,7 +93,7 @@ func TestOnlyTransitionsAreReported(t *testing.T) {
 		clear(f.failures)
 		f.run(time.Minute)
 
-		if diff := cmp.Diff([]string{"1m24s wedged MetricsStale", "30m0s wedged MetricsRecovered"}, f.events); diff != "" {
+		if diff := cmp.Diff([]string{"1m25s wedged MetricsStale", "30m1s wedged MetricsRecovered"}, f.events); diff != "" {
 			t.Fatal(diff)
 		}
 		if message := f.messages[0]; !strings.HasPrefix(message, "Metrics are stale (KubeletError).") || !strings.HasSuffix(message, "status 500: line two") {
@@ -134,11 +134,11 @@ func TestTheNewestReportIsSoonTrueOfAFlappingNode(t *testing.T) {
 			f.failures["n"] = &source.Failure{Cause: holdfast.CauseHung}
 			f.run(hang * time.Second)
 		}
-		want := []string{"25s n MetricsStale", "1m0s n MetricsRecovered", "1m40s n MetricsStale", "2m0s n MetricsRecovered", "3m15s n MetricsStale"}
+		want := []string{"25s n MetricsStale", "1m1s n MetricsRecovered", "1m41s n MetricsStale", "2m1s n MetricsRecovered", "3m15s n MetricsStale"}
 		if diff := cmp.Diff(want, f.events); diff != "" {
 			t.Error(diff)
 		}
-		if lines := strings.Split(strings.TrimSpace(f.log.String()), "\n"); len(lines) != 6 || !strings.Contains(lines[5], `state="Stale"`) {
+		if lines := strings.Split(strings.TrimSpace(f.log.String()), "\n"); len(lines) != 7 || !strings.Contains(lines[6], `state="Stale"`) {
 			t.Errorf("the log is:\n%s", f.log)
 		}
 	})
@@ -154,7 +154,7 @@ func TestEventsAreRateLimitedButNotLost(t *testing.T) {
 		for _, node := range nodes {
 			f.failures[node] = &source.Failure{Cause: holdfast.CauseUntrustedCertificate}
 		}
-		f.run(time.Second)
+		f.run(2 * time.Second) // for one sweep
 		first := len(f.events)
 		f.run(3 * time.Minute)
 		if first != 25 || len(f.events) != 100 {
