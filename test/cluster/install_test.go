@@ -38,6 +38,11 @@ func TestCluster(t *testing.T) {
 
 	t.Run("upgrade from the last release and back", c.testUpgradeFromRelease)
 	t.Run("helm test with a wrong kubelet CA", c.testHelmTestFails)
+	t.Run("switch with Flux", func(t *testing.T) { c.testGitOpsSwitch(t, helmController{c}) })
+	t.Run("switch by rendering and applying", func(t *testing.T) { c.testGitOpsSwitch(t, applier{c, map[string]map[string]string{}}) })
+	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
+	t.Run("plain manifests with two replicas", c.testTwoReplicas)
+	// This comes last, since an exporter agrees with the kubelet only once nothing else runs on the machine.
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
 		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
@@ -62,10 +67,6 @@ func TestCluster(t *testing.T) {
 		t.Run("frozen kubelet", func(t *testing.T) { c.testFrozenKubelet(t, cpu, endLoad) })
 		t.Run("uninstall", c.testUninstall)
 	})
-	t.Run("switch with Flux", func(t *testing.T) { c.testGitOpsSwitch(t, helmController{c}) })
-	t.Run("switch by rendering and applying", func(t *testing.T) { c.testGitOpsSwitch(t, applier{c, map[string]map[string]string{}}) })
-	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
-	t.Run("plain manifests with two replicas", c.testTwoReplicas)
 }
 
 func manifest(t *testing.T, name string) string {
