@@ -95,9 +95,9 @@ func (f figure) excuseForMemory() excuse {
 		// Only buffers may well be 0.
 		return isAnyOf(spoils(a, "node_memory"), exportersim.Frozen, exportersim.Stuck, exportersim.Scaled, exportersim.Added) || spoils(a, "Buffers") == exportersim.Zeroed
 	}
-	// An answer to a probe comes just after a sound one of the kubelet's.
+	// An answer to a probe comes just after a sound one of the kubelet's. The figure's own is no probe, and may have come just before.
 	wasCompared := func(a exportersim.Answer) bool {
-		return f.isPlain(a) && len(a.Spoiled) == 0 && slices.ContainsFunc(f.soundReads, func(read time.Time) bool {
+		return a.Asked.Before(f.value.Timestamp) && f.isPlain(a) && len(a.Spoiled) == 0 && slices.ContainsFunc(f.soundReads, func(read time.Time) bool {
 			return read.Sub(f.booted) > round && a.Asked.Equal(read)
 		})
 	}
@@ -135,6 +135,7 @@ func (f figure) beforeCache() figure {
 
 // hasPlausibleCounter reports whether the answer has a spoiled counter for the container, and no other answer has exposed it so far.
 // That takes one in which it has the same figure, or an earlier sound one that it cannot follow from.
+// An answer that lists the counter twice, with two figures, has none.
 func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	i := slices.IndexFunc(a.Truth.Containers, func(c sim.RunningContainer) bool { return c.Name == f.Name })
 	if i < 0 {
@@ -148,7 +149,7 @@ func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	return !f.isPlain(a) || !slices.ContainsFunc(f.answers, func(other exportersim.Answer) bool {
 		listed, its := other.Counter(id)
 		apart := a.Sent.Sub(other.Sent)
-		if listed == "" || apart.Abs() < time.Second || !f.isPlain(other) || f.restartsBefore(other.Sent) != f.restartsBefore(a.Sent) {
+		if listed == "" || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartsBefore(other.Sent) != f.restartsBefore(a.Sent) {
 			return false
 		}
 		return its == counter || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
