@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
@@ -16,6 +17,7 @@ type excuse string
 const (
 	none             excuse = ""
 	frozenWhenMet    excuse = "frozen when first read"
+	justFrozen       excuse = "frozen just before a request"
 	clockIsOff       excuse = "clock is off"
 	laggingCache     excuse = "lagging cache"
 	slowAndMistimed  excuse = "slow and mistimed"
@@ -33,6 +35,8 @@ const (
 	latestAnswer = 122 * time.Second
 	// mostCores is twice the node's capacity, which one sample may show.
 	mostCores = 8
+	// idleCores is the use under which a counter may stand still.
+	idleCores = 0.01
 )
 
 // excuseForAge covers the first minute of a frozen sample. Read for the first time, it looks like a new one from a clock that is behind.
@@ -57,9 +61,20 @@ func (t *truth) excuseForOrder(last, value *served, olderBy time.Duration) excus
 	}
 }
 
+// excuseForSummary is for a Windows kubelet that froze at one end of the window. By times in whole
+// seconds, a sample from up to two seconds before a request looks like one that was measured for it.
+func (f figure) excuseForSummary() excuse {
+	states := f.kubelet.between(f.from, f.to)
+	froze := slices.ContainsFunc(states[1:], func(faults sim.Faults) bool { return faults.Frozen })
+	if f.windows && f.Name != "" && f.value.Source == source.Summary && froze && f.isCPUWithin(2/f.value.Window.Seconds(), 0) {
+		return justFrozen
+	}
+	return none
+}
+
 func (f figure) excuseForCPU() excuse {
 	if f.value.Exporter() == "" {
-		return none
+		return f.excuseForSummary()
 	}
 	var slow, drifts, addsTime, cached, lacksTime bool
 	for _, faults := range f.exporter.between(f.from, f.to) {
@@ -134,7 +149,7 @@ func (f figure) beforeCache() figure {
 }
 
 // hasPlausibleCounter reports whether the answer has a spoiled counter for the container, and no other answer has exposed it so far.
-// That takes one in which it has the same figure, or an earlier sound one that it cannot follow from.
+// That takes one in which it has the same figure, which is too high for an idle container, or an earlier sound one that it cannot follow from.
 // An answer that lists the counter twice, with two figures, has none.
 func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	i := slices.IndexFunc(a.Truth.Containers, func(c sim.RunningContainer) bool { return c.Name == f.Name })
@@ -146,13 +161,14 @@ func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	if !isAnyOf(a.Spoiled[series], exportersim.Frozen, exportersim.Stuck, exportersim.Scaled) {
 		return false
 	}
+	looksIdle := counter < idleCores*a.Truth.Containers[i].Age.Seconds()
 	return !f.isPlain(a) || !slices.ContainsFunc(f.answers, func(other exportersim.Answer) bool {
 		listed, its := other.Counter(id)
 		apart := a.Sent.Sub(other.Sent)
 		if listed == "" || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartsBefore(other.Sent) != f.restartsBefore(a.Sent) {
 			return false
 		}
-		return its == counter || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
+		return its == counter && !looksIdle || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
 	})
 }
 

@@ -17,6 +17,7 @@ type RunningContainer struct {
 	// ID has no prefix.
 	ID, Namespace, Pod, Name string
 	CPUSeconds, Memory       float64
+	Age                      time.Duration
 }
 
 // Machine returns the truth about the node now.
@@ -33,7 +34,7 @@ func (k *Kubelet) Machine() Machine {
 			if c := &p.containers[i]; c.spec.State == Running {
 				m.Containers = append(m.Containers, RunningContainer{
 					ID: containerID(p.kubeletUID(), c.spec.Name, c.meter.last.Start), Namespace: p.spec.Namespace, Pod: p.spec.Name, Name: c.spec.Name,
-					CPUSeconds: c.meter.counterAt(now), Memory: c.meter.load.Memory,
+					CPUSeconds: c.meter.counterAt(now), Memory: c.meter.load.Memory, Age: now.Sub(c.meter.last.Start),
 				})
 			}
 		}
