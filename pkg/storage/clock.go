@@ -23,6 +23,8 @@ type clockOffset struct {
 	ahead time.Duration
 	// caughtUpAt is when, on our clock, a node's clock that was set back will again show the time that it was set back from.
 	caughtUpAt time.Time
+	// shown is the newest time in the last prompt answer. A kubelet that repeats it is frozen, which says nothing of its clock.
+	shown time.Time
 }
 
 // updatedBy learns from an answer that came promptly.
@@ -37,9 +39,10 @@ func (c clockOffset) updatedBy(reading *source.Reading, asked, now time.Time) cl
 	for i := range reading.Instances {
 		consider(reading.Instances[i].Time)
 	}
-	if now.Sub(asked) > promptAnswer || !rate.IsDate(newest) {
+	if now.Sub(asked) > promptAnswer || !rate.IsDate(newest) || rate.SameInstant(newest, c.shown) {
 		return c
 	}
+	c.shown = newest
 	// A kubelet hands out samples that it took a while ago, so each answer understates the
 	// offset. The largest one seen is the best, unless the clock has since been set back.
 	ahead := newest.Sub(now)
