@@ -165,7 +165,7 @@ func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	return !f.isPlain(a) || !slices.ContainsFunc(f.answers, func(other exportersim.Answer) bool {
 		listed, its := other.Counter(id)
 		apart := a.Sent.Sub(other.Sent)
-		if listed == "" || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartsBefore(other.Sent) != f.restartsBefore(a.Sent) {
+		if listed == "" || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartedBetween(other.Sent, a.Sent) {
 			return false
 		}
 		return its == counter && !looksIdle || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
@@ -184,9 +184,9 @@ func (t *truth) isPlain(a exportersim.Answer) bool {
 		!slices.ContainsFunc(t.exporter.between(a.Asked, a.Sent), isOdd) && !slices.Contains(t.statusLags.between(a.Asked, a.Sent), true)
 }
 
-func (t *truth) restartsBefore(at time.Time) int {
-	n, _ := slices.BinarySearchFunc(t.restarts, at.Add(1), time.Time.Compare)
-	return n
+// restartedBetween reports whether two answers may have gone to different processes. They can be in either order.
+func (t *truth) restartedBetween(a, b time.Time) bool {
+	return slices.ContainsFunc(t.restarts, func(at time.Time) bool { return at.Compare(a)*at.Compare(b) <= 0 })
 }
 
 // spoils returns what has happened to the answer's series whose name has that part, or "". A scene has one fault.
