@@ -164,6 +164,16 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.wait(2*round + staleAfter)
 		r.expect(time.Minute, neverWrong, podHeld)
 	}, windows, goodExporter)
+	run(t, "a counter that has stuck is not trusted again for another fault", func(r *rig) {
+		live := r.standIn()
+		r.awaitExporter()
+		r.wait(round / 2)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(2 * round)
+		r.exporter.SetFaults(spoilSeries(`mode="idle"`, exportersim.Frozen, 0, true))
+		r.expect(3*round, neverWrong)
+		r.expect(time.Minute, live)
+	}, windows, goodExporter)
 	run(t, "a container that was idle may stand still", func(r *rig) {
 		r.SetLoad("default", "web", "proxy", sim.Load{Memory: 100 * sim.MiB})
 		r.wait(time.Minute)

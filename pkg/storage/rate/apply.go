@@ -76,6 +76,7 @@ func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict) Baseline {
 // remembering keeps a sample that does not become the baseline, unless it is the one that is remembered already.
 func (b Baseline) remembering(s *Sample, v *verdict.Verdict, limits Limits) Baseline {
 	next := &discarded{verdict: v, source: s.Source, time: s.Time, counter: s.CPUSeconds.Value, pastCapacity: limits.exceededBy(&s.Point)}
+	b.stoodStill = b.stoodStill || v == verdict.StoodStill
 	if v.Effect == verdict.Disagree {
 		next.lasting = continuesWhatDisagreed(&b, s, limits)
 		b.disagreed = next

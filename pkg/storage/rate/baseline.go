@@ -109,6 +109,8 @@ type Baseline struct {
 	beforeIsWhole bool
 	// startMoved is whether the sample's start time differed from the one before it, with no restart in sight.
 	startMoved bool
+	// stoodStill is set once a later sample has shown the counter stuck. This sample may have been stuck already.
+	stoodStill bool
 	// untimed and hadTwin are the sample's Untimed and MayBeDead.
 	untimed, hadTwin bool
 }

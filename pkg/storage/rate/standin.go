@@ -81,15 +81,14 @@ func checkUnbroken(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 
 // checkFreshStart looks for reasons to give up the baseline.
 func checkFreshStart(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
-	earlier := b.discarded
 	cores, _ := counterRate(b, s)
 	switch {
 	case expired(b, s, limits):
 		return verdict.BaselineExpired
 	case !isInStep(b, s):
 		return verdict.StillOutOfStep
-	case earlier != nil && earlier.verdict == verdict.StoodStill && cores >= IdleCores:
-		return verdict.MovesAgain // the baseline's own figure may have been stuck already
+	case b.stoodStill && cores >= IdleCores:
+		return verdict.MovesAgain
 	default:
 		return nil
 	}
