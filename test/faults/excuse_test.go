@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -80,8 +81,16 @@ func (f figure) excuseForCPU() excuse {
 	for _, faults := range f.exporter.between(f.from, f.to) {
 		drifts, addsTime = drifts || faults.IdleDrift != 0, addsTime || faults.DoubleSteal > 0
 	}
+	var firstSpoiled map[string]exportersim.Kind
 	for _, a := range f.answersSince(f.from) {
-		slow, cached, lacksTime = slow || a.Sent.After(a.Asked), cached || a.Made.Before(a.Asked), lacksTime || spoils(a, "mode=") != ""
+		slow, cached = slow || a.Sent.After(a.Asked), cached || a.Made.Before(a.Asked)
+		if spoils(a, "mode=") == "" {
+			continue
+		}
+		if !lacksTime {
+			lacksTime, firstSpoiled = true, a.Spoiled
+		}
+		addsTime = addsTime || !maps.Equal(a.Spoiled, firstSpoiled) // what one end of a window lacks, the other gains
 	}
 	switch isNode := f.Name == ""; {
 	case f.beforeCache().isCPUWithin(tolerance, 0):
