@@ -21,8 +21,11 @@ demo: build ## Wedge and heal two Windows nodes under a real kubectl top (KEEP=1
 test: test-unit test-e2e ## Run the unit tests and the e2e tests
 
 # go test would vet every dependency again in this flavour. make lint does the vetting.
+# The race detector slows the fault stories tenfold, so it watches only some of them.
 test-unit: ## Run the unit tests, with the race detector
-	CGO_ENABLED=1 go test -race -vet=off -timeout 20m ./...
+	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | grep -v /test/faults)
+	CGO_ENABLED=1 go test -race -vet=off ./test/faults -run TestNothingUnmarkedIsWrong -rapid.checks=20
+	go test -vet=off ./test/faults
 
 # The stress test checks holdfast's memory, so holdfast must choose its own GOGC.
 test-e2e: build ## Run the e2e tests on a real control plane

@@ -42,7 +42,7 @@ func TestCluster(t *testing.T) {
 	t.Run("switch by rendering and applying", func(t *testing.T) { c.testGitOpsSwitch(t, applier{c, map[string]map[string]string{}}) })
 	t.Run("metrics-server's arguments and RBAC", c.testDropIn)
 	t.Run("plain manifests with two replicas", c.testTwoReplicas)
-	// This comes last, since an exporter agrees with the kubelet only once nothing else runs on the machine.
+	// This comes last, when CI's other work is most likely done. Until then, an exporter sees work that the kubelet does not.
 	t.Run("chart", func(t *testing.T) {
 		c.namespace(t, home)
 		c.kubectl(t, "label", "namespace", home, "pod-security.kubernetes.io/enforce=restricted")
