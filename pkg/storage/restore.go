@@ -31,7 +31,7 @@ func (s *Store) Restore(node *cluster.Node, pods []*cluster.Pod, saved Saved, no
 		next.pods, next.entries = pods, make([]podEntry, len(pods))
 		for i, pod := range pods {
 			entry := *previous.entry(pod)
-			if entry.value.orNil() == nil {
+			if entry.value.orNil() == nil && entry.replaced == nil {
 				entry.value = restored(saved.PodValues[pod.UID], now)
 			}
 			if entry.value.lacksContainerOf(pod) || slices.ContainsFunc(entry.value.Usage, func(u Usage) bool { return !isContainerName(u.Name) }) {

@@ -46,11 +46,11 @@ func (m *merger) retract(entry *podEntry, pod *cluster.Pod) {
 	if sound == nil || !slices.ContainsFunc(entry.lacking, func(c *container) bool { return c.verdict.Effect == verdict.Retract }) {
 		return
 	}
-	entry.replaced = nil
 	if value.orNil() == nil || sound.Partial || !m.canBeHeld(sound, pod) {
-		*value = Value{}
+		*value = Value{} // replaced stays, which keeps a saved copy from being restored
 		return
 	}
+	entry.replaced = nil
 	value.Usage, value.MemoryUnreliable = sound.Usage, sound.MemoryUnreliable
 	value.Window, value.StaleAt = sound.Window+sound.Age(m.now)-value.Age(m.now), earlier(value.StaleAt, m.now)
 }

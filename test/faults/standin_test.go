@@ -174,6 +174,14 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.expect(3*round, neverWrong)
 		r.expect(time.Minute, live)
 	}, windows, goodExporter)
+	run(t, "a first value that is taken back does not return from the saved state", func(r *rig) {
+		r.stopKubelet()
+		r.saveState()
+		r.wait(4 * time.Second)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(staleAfter)
+		r.expect(2*time.Minute, podMissing)
+	}, windows, goodExporter)
 	run(t, "a container that was idle may stand still", func(r *rig) {
 		r.SetLoad("default", "web", "proxy", sim.Load{Memory: 100 * sim.MiB})
 		r.wait(time.Minute)
