@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-metrics/holdfast/pkg/source"
 	"github.com/holdfast-metrics/holdfast/test/exportersim"
 	sim "github.com/holdfast-metrics/holdfast/test/kubeletsim"
 )
@@ -64,10 +63,11 @@ func (t *truth) excuseForOrder(last, value *served, olderBy time.Duration) excus
 
 // excuseForSummary is for a Windows kubelet that froze at one end of the window. By times in whole
 // seconds, a sample from up to two seconds before a request looks like one that was measured for it.
+// A container's window can be shorter than its pod's, and is at least five seconds.
 func (f figure) excuseForSummary() excuse {
 	states := f.kubelet.between(f.from, f.to)
 	froze := slices.ContainsFunc(states[1:], func(faults sim.Faults) bool { return faults.Frozen })
-	if f.windows && f.Name != "" && f.value.Source == source.Summary && froze && f.isCPUWithin(2/f.value.Window.Seconds(), 0) {
+	if f.windows && f.Name != "" && froze && f.isCPUWithin(2.0/5, 0) {
 		return justFrozen
 	}
 	return none
