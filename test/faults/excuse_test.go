@@ -97,7 +97,7 @@ func (f figure) excuseForCPU() excuse {
 		return laggingCache
 	case slow && (drifts || addsTime || cached || lacksTime):
 		return slowAndMistimed
-	case isNode && (drifts || lacksTime) && f.beforeCache().isCPUWithin(0.08, 0.1):
+	case isNode && (drifts || lacksTime || cached) && f.beforeCache().isCPUWithin(0.08, 0.1): // a lag that changes looks like a drift
 		return unaccountedTime
 	case isNode && lacksTime && (drifts || addsTime || cached):
 		return cancellingFaults
