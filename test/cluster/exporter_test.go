@@ -33,14 +33,19 @@ func keepACoreBusy(t *testing.T) (end func()) {
 // the kubelet's, which on a quiet node is a large share. holdfast must accept it or refuse it as the kernel's figures warrant.
 func (c *cluster) testQuietExporter(t *testing.T, cpu *cpuLog) {
 	time.Sleep(45 * time.Second) // for three probes
-	exporter := askAboutNode[holdfast.Diagnosis](t, c, c.urlOfPod(t), "/diagnosis").Exporter
-	if exporter == nil {
-		t.Fatal("the node has no exporter")
-	}
+	var exporter *holdfast.ExporterDiagnosis
+	// It may take a fourth to show a difference, since the first can come before the kubelet has a rate.
+	eventually(t, 2*time.Minute, func() error {
+		if exporter = askAboutNode[holdfast.Diagnosis](t, c, c.urlOfPod(t), "/diagnosis").Exporter; exporter == nil {
+			t.Fatal("the node has no exporter")
+		}
+		if least, _ := cpu.extremes(offTheCgroup, exporter.CheckedAt); exporter.Ready && least > 1.2 {
+			return fmt.Errorf("the exporter is ready to stand in, though it has always been %.1f times as far off as is allowed", least)
+		}
+		return nil
+	})
 	if !exporter.Ready {
 		cpu.expectRefusalIsRight(t, exporter)
-	} else if least, _ := cpu.extremes(offTheCgroup, exporter.CheckedAt); least > 1.2 {
-		t.Errorf("the exporter is ready to stand in, though it has always been %.1f times as far off as is allowed", least)
 	}
 }
 
