@@ -34,7 +34,7 @@ func (m *merger) assemble(entry *podEntry, pod *cluster.Pod) (whole bool) {
 	value := m.valueOf(parts, &previous)
 	value.MemoryUnreliable = m.memoryIsUnreliable(parts, entry.memorySuspectedAt)
 	if whole {
-		value = newest(held, value, m.now)
+		value = m.policy.newest(held, value, m.now)
 	} else {
 		// Interactive clients get a part of a pod that stays incomplete. The wait for that counts from the first such value.
 		value.Partial, value.StaleAt = true, cmp.Or(entry.value.StaleAt, m.now.Add(m.policy.incompleteAfter()))

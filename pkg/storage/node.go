@@ -42,7 +42,7 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 		} else {
 			value.MemoryAdjusted = offset != 0
 		}
-		entry.value, entry.gapSince = newest(entry.value.orNil(), value, m.now), time.Time{}
+		entry.value, entry.gapSince = m.policy.newest(entry.value.orNil(), value, m.now), time.Time{}
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
 		return entry, Outcome{} // a virtual node need not report usage of its own

@@ -114,11 +114,21 @@ func TestLateAnswers(t *testing.T) {
 
 // An exporter's figures that were taken back are stale, and keep the timestamp of those that were wrong.
 func TestAnOlderSampleMakesNoStaleValueFresh(t *testing.T) {
+	policy := Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second}
 	late := Value{Source: source.Summary, Timestamp: at(95), FirstSeen: at(95), StaleAt: at(145)}
 	for staleAt, want := range map[float64]float64{115: 115, 125: 145} {
 		current := Value{Source: source.WindowsExporterContainers, Timestamp: at(100), FirstSeen: at(100), StaleAt: at(staleAt)}
-		if got := newest(&current, late, at(120)); got.Source != current.Source || !got.StaleAt.Equal(at(want)) {
+		if got := policy.newest(&current, late, at(120)); got.Source != current.Source || !got.StaleAt.Equal(at(want)) {
 			t.Errorf("a value that goes stale at %v becomes %+v", staleAt, got)
 		}
+	}
+}
+
+func TestAnOlderSampleKeepsNoValueFreshPastItsOwnAge(t *testing.T) {
+	policy := Policy{Resolution: 15 * time.Second, RequestTimeout: 10 * time.Second}
+	current := Value{Source: source.WindowsExporterContainers, Timestamp: at(100), FirstSeen: at(100), StaleAt: at(155)}
+	frozen := Value{Source: source.Summary, Timestamp: at(95), FirstSeen: at(124), StaleAt: at(175)}
+	if got := policy.newest(&current, frozen, at(150)); !got.StaleAt.Equal(at(160)) {
+		t.Errorf("a value from 100 s goes stale at %s", got.StaleAt.Sub(at(0)))
 	}
 }

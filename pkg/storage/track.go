@@ -28,13 +28,14 @@ func trackOf(id source.ID) track {
 
 // newest chooses what is served: the value that an answer has just given, or else the current one, which may be nil.
 // A track's baselines keep its own samples in order, so only the other track can have had a newer one.
-func newest(current *Value, next Value, now time.Time) Value {
+func (p *Policy) newest(current *Value, next Value, now time.Time) Value {
 	if current == nil || current.Partial || trackOf(current.Source) == trackOf(next.Source) || next.Age(now) <= current.Age(now) {
 		return next
 	}
 	kept := *current
 	if now.Before(kept.StaleAt) && next.StaleAt.After(kept.StaleAt) {
-		kept.StaleAt = next.StaleAt // it stays fresh for as long as an older sample would, but never becomes so again
+		// It stays fresh for as long as an older sample would, and its own age allows, but never becomes so again.
+		kept.StaleAt = earlier(next.StaleAt, kept.FirstSeen.Add(p.frozenAfter()))
 	}
 	return kept
 }
