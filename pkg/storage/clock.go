@@ -49,7 +49,9 @@ func (c clockOffset) updatedBy(reading *source.Reading, asked, now time.Time) cl
 	setBackBy := c.ahead - ahead
 	switch {
 	case setBackBy >= rate.ClockStep: // a clock that is first seen far behind ours may have been set back too
-		c.caughtUpAt = now.Add(setBackBy)
+		// Or else the sample is frozen. The offset is known once the time is seen to move.
+		c.known, c.ahead, c.caughtUpAt = false, ahead, now.Add(setBackBy)
+		return c
 	case c.known && setBackBy > 0:
 		return c
 	}

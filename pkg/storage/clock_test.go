@@ -10,13 +10,16 @@ import (
 func TestAFrozenSampleDoesNotPassForAClockSetBack(t *testing.T) {
 	began := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	frozen := &source.Reading{Node: source.Point{Time: began}}
-	var clock clockOffset
-	now := began
-	for range 6 {
-		clock, now = clock.updatedBy(frozen, now, now), now.Add(15*time.Second)
-	}
-	const late = 110 * time.Second
-	if age := clock.ageOnArrival(now, now, now.Add(late)); age != late {
-		t.Errorf("a sample that came %s late is taken to be %s old", late, age)
+	for name, readAfter := range map[string][]time.Duration{"read in each round": {0, 15, 30, 45, 60, 75}, "first read when it is old": {75}} {
+		var clock clockOffset
+		var now time.Time
+		for _, seconds := range readAfter {
+			now = began.Add(seconds * time.Second)
+			clock = clock.updatedBy(frozen, now, now)
+		}
+		const late = 110 * time.Second
+		if age := clock.ageOnArrival(now, now, now.Add(late)); age != late {
+			t.Errorf("%s: a sample that then comes %s late is taken to be %s old", name, late, age)
+		}
 	}
 }
