@@ -3,10 +3,11 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
-	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,7 +27,8 @@ type cpuLog struct {
 type cpuCount struct {
 	at              time.Time
 	machine, cgroup float64
-	idle            float64 // the machine's
+	// accounted is each core's work and idleness.
+	accounted []float64
 }
 
 func startCPULog(t *testing.T) *cpuLog {
@@ -49,24 +51,31 @@ func startCPULog(t *testing.T) *cpuLog {
 }
 
 func readCPUCount() (cpuCount, error) {
-	var user, nice, system, idle, iowait, irq, softirq, cgroup float64
-	if err := scanFile("/proc/stat", "cpu %f %f %f %f %f %f %f", &user, &nice, &system, &idle, &iowait, &irq, &softirq); err != nil {
+	stat, err := os.ReadFile("/proc/stat")
+	if err != nil {
 		return cpuCount{}, err
 	}
-	count := cpuCount{at: time.Now(), machine: (user + nice + system + irq + softirq) / 100, idle: idle / 100}
+	count := cpuCount{at: time.Now()}
+	var core, user, nice, system, idle, iowait, irq, softirq, cgroup float64
+	for _, line := range strings.Split(string(stat), "\n")[1:] { // the first has the sum of the cores
+		if _, err := fmt.Sscanf(line, "cpu%f %f %f %f %f %f %f %f", &core, &user, &nice, &system, &idle, &iowait, &irq, &softirq); err == nil {
+			work := (user + nice + system + irq + softirq) / 100
+			count.machine, count.accounted = count.machine+work, append(count.accounted, work+idle/100)
+		}
+	}
 	if scanFile("/sys/fs/cgroup/cpuacct/cpuacct.usage", "%f", &cgroup) == nil { // cgroup v1
 		count.cgroup = cgroup / 1e9
 		return count, nil
 	}
-	err := scanFile("/sys/fs/cgroup/cpu.stat", "usage_usec %f", &cgroup)
+	err = scanFile("/sys/fs/cgroup/cpu.stat", "usage_usec %f", &cgroup)
 	count.cgroup = cgroup / 1e6
 	return count, err
 }
 
-func scanFile(path, format string, into ...any) error {
+func scanFile(path, format string, into *float64) error {
 	text, err := os.ReadFile(path)
 	if err == nil {
-		_, err = fmt.Sscanf(string(text), format, into...)
+		_, err = fmt.Sscanf(string(text), format, into)
 	}
 	return err
 }
@@ -80,25 +89,40 @@ func offTheCgroup(from, to cpuCount) float64 {
 	return math.Abs(to.machine-from.machine-grown) / (0.15*grown + 0.01*coreSeconds(from, to))
 }
 
-// offTheClock is for work and idleness that do not add up to the time. It allows 8% of the work, or 2% of the node's cores.
+// offTheClock is for a core's work and idleness that do not add up to the time. It allows 8% of the work, or 2% of the node's cores.
 func offTheClock(from, to cpuCount) float64 {
-	work, all := to.machine-from.machine, coreSeconds(from, to)
-	return math.Abs(work+to.idle-from.idle-all) / max(0.08*work, 0.02*all)
+	var off float64
+	for core := range to.accounted {
+		off += math.Abs(to.accounted[core] - from.accounted[core] - to.at.Sub(from.at).Seconds())
+	}
+	return off / max(0.08*(to.machine-from.machine), 0.02*coreSeconds(from, to))
 }
 
 func coreSeconds(from, to cpuCount) float64 {
-	return float64(runtime.NumCPU()) * to.at.Sub(from.at).Seconds()
+	return float64(len(to.accounted)) * to.at.Sub(from.at).Seconds()
 }
 
-// extremes returns the least and the most misfit over the spans that a probe by that time may have compared.
-func (l *cpuLog) extremes(of misfit, by time.Time) (least, most float64) {
-	const shortestSpan, oldestProbe = 5 * time.Second, 4 * time.Minute
+// cores returns the machine's mean use over about that time.
+func (l *cpuLog) cores(from, to time.Time) float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	nearest := func(at time.Time) cpuCount {
+		return slices.MinFunc(l.counts, func(a, b cpuCount) int { return cmp.Compare(a.at.Sub(at).Abs(), b.at.Sub(at).Abs()) })
+	}
+	first, last := nearest(from), nearest(to)
+	return (last.machine - first.machine) / last.at.Sub(first.at).Seconds()
+}
+
+// extremes returns the least and the most misfit over the spans that holdfast may have compared.
+// A probe's finding stands until the next comparison, which an outage can put off for any time.
+func (l *cpuLog) extremes(of misfit) (least, most float64) {
+	const shortestSpan = 5 * time.Second
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	least = math.Inf(1)
 	for i, to := range l.counts {
 		for _, from := range l.counts[:i] {
-			if to.at.Sub(from.at) >= shortestSpan && by.Sub(to.at) <= oldestProbe {
+			if to.at.Sub(from.at) >= shortestSpan {
 				least, most = min(least, of(from, to)), max(most, of(from, to))
 			}
 		}
@@ -106,17 +130,18 @@ func (l *cpuLog) extremes(of misfit, by time.Time) (least, most float64) {
 	return least, most
 }
 
-// expectRefusalIsRight fails unless the exporter is refused for its CPU, and the kernel's counts bear out the reason.
-func (l *cpuLog) expectRefusalIsRight(t *testing.T, exporter *holdfast.ExporterDiagnosis) {
+// explainRefusal returns nil if the exporter is refused for its CPU, and the kernel's counts bear out the reason.
+func (l *cpuLog) explainRefusal(t *testing.T, exporter *holdfast.ExporterDiagnosis) error {
 	t.Helper()
 	var most float64
 	for v, of := range map[*verdict.Verdict]misfit{verdict.DiffersFromKubelet: offTheCgroup, verdict.OutOfStep: offTheClock, verdict.StillOutOfStep: offTheClock} {
 		if strings.Contains(exporter.Detail, v.Text) {
-			_, most = l.extremes(of, exporter.CheckedAt)
+			_, most = l.extremes(of)
 		}
 	}
-	t.Logf("the exporter is refused (%s), and has been up to %.1f times as far off as is allowed", exporter.Detail, most)
 	if exporter.Cause != holdfast.CauseExporterUnreliable || most < 0.8 {
-		t.Errorf("that does not explain %+v", *exporter)
+		return fmt.Errorf("the exporter has been at most %.1f times as far off as is allowed, which does not explain %+v", most, *exporter)
 	}
+	t.Logf("the exporter is refused (%s), and has been up to %.1f times as far off as is allowed", exporter.Detail, most)
+	return nil
 }

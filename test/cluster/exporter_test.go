@@ -33,20 +33,26 @@ func keepACoreBusy(t *testing.T) (end func()) {
 // the kubelet's, which on a quiet node is a large share. holdfast must accept it or refuse it as the kernel's figures warrant.
 func (c *cluster) testQuietExporter(t *testing.T, cpu *cpuLog) {
 	time.Sleep(45 * time.Second) // for three probes
-	var exporter *holdfast.ExporterDiagnosis
-	// It may take a fourth to show a difference, since the first can come before the kubelet has a rate.
-	eventually(t, 2*time.Minute, func() error {
-		if exporter = askAboutNode[holdfast.Diagnosis](t, c, c.urlOfPod(t), "/diagnosis").Exporter; exporter == nil {
+	c.awaitProbes(t, c.urlOfPod(t), cpu)
+}
+
+// awaitProbes waits until the kernel's figures warrant what holdfast says of the exporter. One probe can mislead it:
+// the first may come before the kubelet has a rate, and any other just as the load changes.
+func (c *cluster) awaitProbes(t *testing.T, pod string, cpu *cpuLog) {
+	t.Helper()
+	eventually(t, 3*time.Minute, func() error {
+		exporter := askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter
+		if exporter == nil {
 			t.Fatal("the node has no exporter")
 		}
-		if least, _ := cpu.extremes(offTheCgroup, exporter.CheckedAt); exporter.Ready && least > 1.2 {
+		if !exporter.Ready {
+			return cpu.explainRefusal(t, exporter)
+		}
+		if least, _ := cpu.extremes(offTheCgroup); least > 1.2 {
 			return fmt.Errorf("the exporter is ready to stand in, though it has always been %.1f times as far off as is allowed", least)
 		}
 		return nil
 	})
-	if !exporter.Ready {
-		cpu.expectRefusalIsRight(t, exporter)
-	}
 }
 
 // urlOfPod is for asking holdfast directly, as is needed once the only node counts as lost, and its pods as unready.
@@ -77,6 +83,7 @@ func (c *cluster) testFrozenKubelet(t *testing.T, cpu *cpuLog, endLoad func()) {
 		}
 		return nil
 	})
+	c.awaitProbes(t, pod, cpu)
 	c.shell(t, "", freeze)
 	t.Cleanup(func() {
 		c.shell(t, "", thaw)
@@ -99,34 +106,34 @@ func (c *cluster) testFrozenKubelet(t *testing.T, cpu *cpuLog, endLoad func()) {
 }
 
 func (c *cluster) testExporterStandsIn(t *testing.T, pod string, cpu *cpuLog, endLoad func()) {
-	if busy, standsIn := c.awaitExporter(t, pod, cpu, math.MaxInt64); standsIn {
+	if standsIn := c.awaitExporter(t, pod, cpu, time.Time{}); standsIn {
 		endLoad()
-		c.awaitExporter(t, pod, cpu, busy-500)
+		c.awaitExporter(t, pod, cpu, time.Now())
 	}
 }
 
-// awaitExporter waits until the exporter gives the node a fresh figure of under so many millicores, or is refused, which
-// must be right. The node may be stale for a moment if the machine is busy. test/faults shows, on a simulated clock,
-// that a prompt exporter leaves no gap.
-func (c *cluster) awaitExporter(t *testing.T, pod string, cpu *cpuLog, under int64) (milliCores int64, standsIn bool) {
+// awaitExporter waits until the exporter gives the node a fresh figure for a time after since, or is refused. The kernel's
+// figures must bear out either, whatever else the machine is doing. The node may be stale for a moment if that is much.
+// test/faults shows, on a simulated clock, that a prompt exporter leaves no gap.
+func (c *cluster) awaitExporter(t *testing.T, pod string, cpu *cpuLog, since time.Time) (standsIn bool) {
 	t.Helper()
-	var exporter *holdfast.ExporterDiagnosis
 	eventually(t, 90*time.Second, func() error {
 		node := askAboutNode[metrics.NodeMetrics](t, c, pod, "")
-		exporter, milliCores = askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter, node.Usage.Cpu().MilliValue()
-		isStale := node.Annotations[holdfast.AnnotationStale] != ""
-		standsIn = !isStale && node.Annotations[holdfast.AnnotationSource] == "node-exporter" && milliCores < under
-		if standsIn || isStale && exporter.Cause == holdfast.CauseExporterUnreliable {
-			return nil
+		if node.Annotations[holdfast.AnnotationStale] != "" {
+			return cpu.explainRefusal(t, askAboutNode[holdfast.Diagnosis](t, c, pod, "/diagnosis").Exporter)
 		}
-		return fmt.Errorf("the node has %dm, is marked %v, and its exporter is %+v", milliCores, node.Annotations, exporter)
+		from := node.Timestamp.Add(-node.Window.Duration)
+		if node.Annotations[holdfast.AnnotationSource] != "node-exporter" || from.Before(since) {
+			return fmt.Errorf("the node's figure is for the time from %s, and is marked %v", from, node.Annotations)
+		}
+		got, want := node.Usage.Cpu().AsApproximateFloat64(), cpu.cores(from, node.Timestamp.Time)
+		if standsIn = math.Abs(got-want) <= 0.2; !standsIn { // the timestamp is in whole seconds
+			return fmt.Errorf("the node has %.3f cores, and the kernel counts %.3f", got, want)
+		}
+		t.Logf("from the exporter: %.3f cores, where the kernel counts %.3f", got, want)
+		return nil
 	})
-	if standsIn {
-		t.Logf("from the exporter: %dm", milliCores)
-	} else {
-		cpu.expectRefusalIsRight(t, exporter)
-	}
-	return milliCores, standsIn
+	return standsIn
 }
 
 // askAboutNode reads the node's metrics, or a subresource of them, from holdfast's pod at this URL.
