@@ -104,8 +104,11 @@ func TestRules(t *testing.T) {
 		"a pending rate is looked for in the gauges": {
 			linux, false, replies{resource: pending}, "30 resource, 30 summary, 45 resource, 45 summary",
 		},
-		"with the gauges already read, it is waited for": {
-			windows, false, replies{summary: pending}, "30 summary, 35 summary, 40 summary, 45 summary, 50 summary, 55 summary",
+		"or in the finer times": {
+			windows, false, replies{summary: pending}, "30 summary, 30 resource, 45 summary, 45 resource",
+		},
+		"and else it is waited for": {
+			ownPath, false, replies{resource: pending}, "30 resource, 35 resource, 40 resource, 45 resource, 50 resource, 55 resource",
 		},
 
 		"a hung Linux runtime": {

@@ -113,8 +113,8 @@ func primaryIncomplete(p *plan, _ time.Time) bool {
 		return false
 	}
 	result := p.round.results[p.status.Primary]
-	// Only time or a gauge can give a rate that is pending. If the primary has the gauges, no other source will help.
-	return result == incomplete || result == staysIncomplete || result == ratePending && !source.Of(p.status.Primary).HasGauges
+	// That holds for a rate that is pending too: the summary has gauges, and the resource endpoint has times fine enough for a short window.
+	return result == incomplete || result == staysIncomplete || result == ratePending
 }
 
 func primaryOverdue(p *plan, now time.Time) bool {

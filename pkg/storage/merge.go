@@ -147,7 +147,7 @@ func (m *merger) sampleOf(point source.Point, untimed bool) rate.Sample {
 // container with no time among others that have one is a container with no stats.
 func (m *merger) containerSample(instance *source.Instance, pod *cluster.Pod, status cluster.Container) rate.Sample {
 	s := m.sampleOf(instance.Point, m.givesNoTimes)
-	s.StatusSince, s.MayBeSandboxed, s.ReadOnRequest = status.Since, pod.HasRuntimeClass, m.node.Windows
+	s.StatusSince, s.MayBeSandboxed = status.Since, pod.HasRuntimeClass
 	s.ClockWasSetBack = m.now.Before(m.clock.caughtUpAt.Add(m.policy.Resolution))
 	return s
 }

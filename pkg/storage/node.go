@@ -46,6 +46,8 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 		return entry, Outcome{}
 	case m.node.Virtual && entry.value.orNil() == nil:
 		return entry, Outcome{} // a virtual node need not report usage of its own
+	case v == verdict.NoNodeGauge && m.asked.Sub(entry.value.confirmed) < time.Second:
+		return entry, Outcome{} // the summary has just given the node, and this answer was asked for the pods
 	default:
 		entry.gapSince = cmp.Or(entry.gapSince, m.now)
 		return entry, Outcome{Incomplete: true, Pending: baseline.AwaitsSecondSample(v), Lasting: m.hasLasted(entry.gapSince) && !baseline.NeedsOnlyTime(v)}

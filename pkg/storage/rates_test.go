@@ -31,7 +31,17 @@ func TestRates(t *testing.T) {
 		},
 		"whole-second times need 20 s, and then reach back over two rounds": {
 			summary(100, counter(100, 50), "nothing"), summary(119, counter(119, 52), "nothing"), summary(120, counter(120, 54), "200m over 20s at 120"),
-			summary(135, counter(135, 64), "400m over 35s at 135"), summary(150, counter(150, 72), "600m over 30s at 150"),
+			summary(135, counter(135, 57.175), "205m over 35s at 135"), summary(150, counter(150, 60.3), "210m over 30s at 150"),
+		},
+		"they follow a change that the last round proves": {
+			summary(100, counter(100, 50), "nothing"), summary(120, counter(120, 54), "200m over 20s at 120"),
+			summary(135, counter(135, 70), "1050m over 35s at 135"), summary(150, counter(150, 71.4), "95m over 30s at 150"),
+		},
+		"a first sample in whole seconds gives way to one with milliseconds": {
+			summary(100, counter(100, 50), "nothing"), resource(100.5, counter(100.5, 50.1), "nothing"), resource(105.5, counter(105.5, 51.1), "200m over 5s at 105.5"),
+		},
+		"also in the next second": {
+			summary(100, counter(100, 50), "nothing"), resource(101.5, counter(101.5, 50.1), "nothing"), resource(106.5, counter(106.5, 51.1), "200m over 5s at 106.5"),
 		},
 		"one whole-second time needs 10 s, from the middle of its second": {
 			summary(100, counter(100, 50), "nothing"), resource(110, counter(110, 51), "nothing"), resource(110.5, counter(110.5, 52), "200m over 10s at 110.5"),

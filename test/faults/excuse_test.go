@@ -17,7 +17,6 @@ type excuse string
 const (
 	none             excuse = ""
 	frozenWhenMet    excuse = "frozen when first read"
-	justFrozen       excuse = "frozen just before a request"
 	clockIsOff       excuse = "clock is off"
 	laggingCache     excuse = "lagging cache"
 	slowAndMistimed  excuse = "slow and mistimed"
@@ -61,21 +60,9 @@ func (t *truth) excuseForOrder(last, value *served, olderBy time.Duration) excus
 	}
 }
 
-// excuseForSummary is for a Windows kubelet that froze at one end of the window. By times in whole
-// seconds, a sample from up to two seconds before a request looks like one that was measured for it.
-// A container's window can be shorter than its pod's, and is at least five seconds.
-func (f figure) excuseForSummary() excuse {
-	states := f.kubelet.between(f.from, f.to)
-	froze := slices.ContainsFunc(states[1:], func(faults sim.Faults) bool { return faults.Frozen })
-	if f.windows && f.Name != "" && froze && f.isCPUWithin(2.0/5, 0) {
-		return justFrozen
-	}
-	return none
-}
-
 func (f figure) excuseForCPU() excuse {
 	if f.value.Exporter() == "" {
-		return f.excuseForSummary()
+		return none
 	}
 	var slow, drifts, addsTime, cached, lacksTime bool
 	for _, faults := range f.exporter.between(f.from, f.to) {

@@ -184,6 +184,50 @@ func TestWholeSecondsOnWindows(t *testing.T) {
 	}
 }
 
+// By whole seconds, a sample from just before a request looks like one that was measured for it.
+func TestAWindowsKubeletFreezesJustBeforeARequest(t *testing.T) {
+	for name, after := range map[string]time.Duration{"first values": 0, "later ones": 4 * round} {
+		for _, lasts := range []time.Duration{3 * time.Second, 2 * round} {
+			for into := time.Duration(0); into < round; into += 350 * time.Millisecond {
+				t.Run(fmt.Sprintf("%s/%s into the round, for %s", name, into, lasts), func(t *testing.T) {
+					t.Parallel()
+					synctest.Test(t, func(t *testing.T) {
+						time.Sleep(400 * time.Millisecond) // so that requests come late in a second
+						r := start(t, []setup{windows})
+						isRight := func(r *rig) error {
+							if value := r.podView().Value; value != nil && math.Abs(float64(value.Usage[0].NanoCores)/0.2e9-1) > tolerance {
+								return fmt.Errorf("200m is served as %+v", *value)
+							}
+							return nil
+						}
+						r.wait(after + into)
+						r.SetFaults(sim.Faults{Frozen: true})
+						r.expect(lasts, isRight)
+						r.Heal()
+						r.expect(4*round, isRight)
+						r.expect(time.Second, podFresh)
+					})
+				})
+			}
+		}
+	}
+}
+
+// A window that reaches back over two rounds must not hide a change for longer than metrics-server's one round does.
+func TestAChangeOfLoadOnWindowsShowsInOneRound(t *testing.T) {
+	for _, cores := range []float64{0.05, 0.23, 0.8} {
+		run(t, fmt.Sprint(cores, " cores"), func(r *rig) {
+			r.warmUp()
+			r.wait(time.Until(r.snapshot().Status.NextRound))
+			r.SetLoad("default", "web", "app", sim.Load{Cores: cores, Memory: 200 * sim.MiB})
+			r.wait(round)
+			if got := float64(r.podView().Value.Usage[0].NanoCores) / 1e9; math.Abs(got/cores-1) > 0.02 {
+				r.Errorf("got %.3f cores", got)
+			}
+		}, windows)
+	}
+}
+
 func TestALateAnswerReplacesNoNewerValue(t *testing.T) {
 	fails := sim.ReplyFault{RuntimeError: true}
 	for _, lag := range []time.Duration{12 * time.Second, 22 * time.Second, 28 * time.Second, 45 * time.Second, 53 * time.Second, 110 * time.Second} {

@@ -35,7 +35,6 @@ type truth struct {
 	exporter   timeline[exportersim.Faults]
 	statusLags timeline[bool]
 	installed  installation
-	windows    bool
 	// booted and started are when the node and holdfast last did so.
 	booted, started time.Time
 
@@ -86,7 +85,7 @@ func (t *timeline[T]) between(from, to time.Time) []T {
 }
 
 func newTruth(stage stage, counts *tally) *truth {
-	t := &truth{loads: map[string]*timeline[sim.Load]{}, served: map[string]*served{}, installed: stage.Exporter, windows: stage.Windows, counts: counts, started: time.Now()}
+	t := &truth{loads: map[string]*timeline[sim.Load]{}, served: map[string]*served{}, installed: stage.Exporter, counts: counts, started: time.Now()}
 	t.clock.set(0)
 	t.kubelet.set(sim.Faults{})
 	t.exporter.set(exportersim.Faults{})

@@ -41,8 +41,6 @@ type Sample struct {
 	Untimed bool
 	// Clock, if not nil, is that of an untimed sample's answer. It times a rate better than a request can.
 	Clock *OwnClock
-	// ReadOnRequest is set if the figures are measured during their request, as a Windows container's are.
-	ReadOnRequest bool
 	// WasIdle is set if something else shows that a counter which stands still may well do so.
 	WasIdle bool
 	// FromFallback is set if the source is not the node's primary.

@@ -39,7 +39,7 @@ func Classify(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkRepeat looks for a sample that holdfast already has, or has something newer than.
 func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
-	case SameInstant(s.Time, b.Point.Time):
+	case SameInstant(s.Time, b.Point.Time) && !(isFiner(b, s) && counterAdvanced(b, s)):
 		return verdict.Repeated
 	case s.Time.Before(b.Point.Time) && s.Asked.Before(b.Received):
 		// The two requests overlapped, so the older time does not mean that a clock went back.
@@ -47,6 +47,11 @@ func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	default:
 		return nil
 	}
+}
+
+// isFiner reports whether a first rate would be known sooner from this sample, for its milliseconds, than from the baseline.
+func isFiner(b *Baseline, s *Sample) bool {
+	return !b.HasRate() && b.Source.WholeSeconds && !s.Source.WholeSeconds && s.Time.Sub(b.Point.Time) < MinWindow
 }
 
 // checkCapacity asks for a second sample before it accepts memory or a gauge that is
@@ -135,6 +140,8 @@ func checkRate(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	case b.origin == verdict.CounterJumped && !counterAdvanced(b, s):
 		// A counter that jumped and then stands still is more likely stuck on garbage than idle.
 		return verdict.CounterStuck
+	case isFiner(b, s):
+		return b.origin // it takes the baseline's place
 	case windowSince(b, s).middle() < shortest, !window.isSharp() && !s.Source.WholeSeconds:
 		return verdict.TooSoon
 	case !window.isSharp() && !s.CPUCores.Reported:

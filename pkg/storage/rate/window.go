@@ -40,15 +40,12 @@ func elapsedOnOurClock(b *Baseline, s *Sample) span {
 // windowSince returns the time between the baseline and a sample, as narrowly as it is known.
 func windowSince(b *Baseline, s *Sample) span {
 	ours, theirs := elapsedOnOurClock(b, s), b.count().until(s, b.Source.WholeSeconds)
-	both := span{max(ours.least, theirs.least), min(ours.most, theirs.most)}
 	switch {
 	case haveClocks(b, s):
 		own := min(max(s.Clock.Uptime-b.clock.Uptime, ours.least), ours.most)
 		return span{own, own}
 	case s.Untimed:
 		return ours
-	case s.ReadOnRequest && both.least <= both.most:
-		return both
 	default:
 		return theirs
 	}
@@ -56,9 +53,19 @@ func windowSince(b *Baseline, s *Sample) span {
 
 // counterRate returns the average CPU use up to a sample: since the baseline or, if that window is in doubt, since the count before it.
 func counterRate(b *Baseline, s *Sample) (cores float64, window span) {
-	from, window := b.count(), windowSince(b, s)
-	if !window.isSharp() && b.before != (count{}) {
-		from, window = b.before, b.before.until(s, b.beforeIsWhole)
+	last, grown := windowSince(b, s), max(s.CPUSeconds.Value-b.counter(), 0)
+	if last.isSharp() || b.before == (count{}) {
+		return grown / last.middle().Seconds(), last
 	}
-	return max(s.CPUSeconds.Value-from.seconds, 0) / window.middle().Seconds(), window
+	window = b.before.until(s, b.beforeIsWhole)
+	cores = max(s.CPUSeconds.Value-b.before.seconds, 0) / window.middle().Seconds()
+	// The longer window would show a change of load a round late. So where the last one
+	// proves a change, the rate follows it as far as it can without ever overshooting by mostError.
+	switch {
+	case cores*last.most.Seconds() < grown:
+		cores = (1 + mostError) * grown / last.most.Seconds()
+	case cores*last.least.Seconds() > grown:
+		cores = (1 - mostError) * grown / last.least.Seconds()
+	}
+	return cores, window
 }
