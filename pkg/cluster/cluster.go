@@ -45,7 +45,7 @@ func (c *Cluster) Run(ctx context.Context, client rest.Interface, nodeSelector s
 		selectors: metav1.ListOptions{LabelSelector: nodeSelector},
 	}
 	pods := &feed[corev1.Pod, *corev1.Pod, *Pod]{
-		client: client, resource: "pods", index: c.pods, slim: SlimPod,
+		client: client, resource: "pods", index: c.pods, slim: SlimPod, fields: podFields,
 		selectors: metav1.ListOptions{FieldSelector: "status.phase=Running"},
 	}
 	var running sync.WaitGroup

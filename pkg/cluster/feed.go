@@ -29,6 +29,7 @@ type feed[A any, P apiObject[A], T object] struct {
 	resource  string
 	selectors metav1.ListOptions
 	slim      func(P) T
+	fields    fields // those that slim reads
 	index     *index[T]
 }
 
@@ -77,7 +78,7 @@ func (f *feed[A, P, T]) list(ctx context.Context, options metav1.ListOptions) (r
 	list := &metainternalversion.List{}
 	list.ListMeta, err = readList(body, func(encoded []byte) error {
 		full := P(new(A))
-		if err := full.Unmarshal(encoded); err != nil {
+		if err := full.Unmarshal(f.fields.prune(encoded)); err != nil {
 			return err
 		}
 		list.Items = append(list.Items, wrap(f.slim(full)))
