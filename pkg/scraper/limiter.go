@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// First contact is a TLS handshake and two requests. Thousands at once would
+	// First contact is a TLS handshake and a large answer. Thousands at once would
 	// be the memory peak, and miss their own deadlines for want of CPU.
 	turnsAtOnce = 100
 	// A node that has not answered after some time gives up its turn, so that dead and hung ones do not hold up

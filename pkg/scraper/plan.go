@@ -32,7 +32,6 @@ type plan struct {
 
 // round is what has happened since the current round began.
 type round struct {
-	number  int // counts from 1
 	results [source.Count]result
 }
 
@@ -87,7 +86,6 @@ func (p *plan) beginRoundIfDue(now time.Time) {
 		return
 	}
 	p.schedule.beginRound(now)
-	p.round.number++
 	for id, last := range p.round.results {
 		if last != waiting {
 			p.round.results[id] = notAsked

@@ -2,7 +2,6 @@ package scraper
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,22 +144,6 @@ func TestRules(t *testing.T) {
 				t.Errorf("requests (-want +got):\n%s", diff)
 			}
 		})
-	}
-}
-
-func TestASlowFirstContactAsksForTheGauges(t *testing.T) {
-	now := time.Now()
-	for windows, want := range map[bool][]request{
-		false: {{id: source.Resource}, {id: source.Summary}},
-		true:  {{id: source.Summary}},
-	} {
-		p := newPlan(&cluster.Node{Windows: windows}, testPolicy(), false, now)
-		p.beginRoundIfDue(now)
-		got := p.due(now)
-		p.requestStarted(p.status.Primary, now)
-		if got = append(got, p.due(now.Add(500*time.Millisecond))...); !slices.Equal(got, want) {
-			t.Errorf("with Windows %t the first requests are %v, want %v", windows, got, want)
-		}
 	}
 }
 

@@ -23,7 +23,6 @@ type rule struct {
 // that of time: in a hang, cAdvisor is asked at half the timeout, and the secondary at the full timeout.
 var rules = []rule{
 	{when: always, ask: thePrimary},
-	{when: firstContactIsSlow, ask: theSecondary},
 	{when: parallelMode, ask: theSecondary},
 	{when: primaryFailed, ask: theSecondary},
 	{when: primaryIncomplete, ask: theSecondary},
@@ -96,12 +95,6 @@ func only(wanted source.ID) func(*plan, source.ID) bool {
 }
 
 func always(*plan, time.Time) bool { return true }
-
-// firstContactIsSlow holds if a Linux node's first request is not answered at once. The summary's gauges give
-// values with no second sample. A prompt node is asked for them by primaryIncomplete, over the connection that it has.
-func firstContactIsSlow(p *plan, now time.Time) bool {
-	return p.round.number == 1 && !p.node.Windows && p.status.Of(p.status.Primary).Overdue(now, p.firstAnswerWait())
-}
 
 func parallelMode(p *plan, _ time.Time) bool { return p.parallel }
 

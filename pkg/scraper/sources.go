@@ -30,8 +30,9 @@ func sourcesOf(node *cluster.Node) []source.ID {
 // bestPrimary returns the most preferred runtime source that is not backed off.
 // There always is one, because replacePrimary never backs off the last.
 func (p *plan) bestPrimary(now time.Time) source.ID {
-	if p.addressIsShared && slices.Contains(p.sources, source.Summary) && !p.backedOff(source.Summary, now) {
-		return source.Summary // only it says which node is answering
+	// Only the summary says which node is answering, and has the gauges that give first values with no second sample.
+	if (p.addressIsShared || p.status.LastStats.IsZero()) && slices.Contains(p.sources, source.Summary) && !p.backedOff(source.Summary, now) {
+		return source.Summary
 	}
 	i := slices.IndexFunc(p.runtimeSources, func(id source.ID) bool { return !p.backedOff(id, now) })
 	return p.runtimeSources[i]

@@ -187,12 +187,15 @@ func TestBudget(t *testing.T) {
 		}, test.setups...)
 	}
 
-	run(t, "a slow first contact with linux asks both", func(r *rig) {
-		r.wait(501 * time.Millisecond)
-		if got := r.Counts(); got.Waiting != 2 {
-			r.Errorf("counts are %+v, want two calls waiting", got)
-		}
-	}, fromStart(sim.ReplyFault{Delay: time.Second}))
+	for _, delay := range []time.Duration{0, 3 * time.Second} { // the second round begins within 3 s
+		run(t, fmt.Sprint("first values on linux take one request of ", delay), func(r *rig) {
+			r.wait(delay)
+			if got := r.Counts().Requests; got != [...]int{0, 1, 0} {
+				r.Errorf("resource, summary and cAdvisor were asked %v times", got)
+			}
+			r.expect(time.Second, nodeFresh, podFresh)
+		}, fromStart(sim.ReplyFault{Delay: delay}))
+	}
 
 	run(t, "a request is abandoned after three minutes", func(r *rig) {
 		r.wait(3*time.Minute - time.Second)
