@@ -37,10 +37,10 @@ func (m *merger) mergeNode(entry nodeEntry, reading *source.Reading) (nodeEntry,
 		value := m.valueOf([]*container{track}, &entry.value)
 		// A Windows counter runs at a tenth of the true rate on most versions and at the full rate on others, so it can be marked but not corrected.
 		value.CPUUnreliable = m.node.Windows && m.source.SlowWindowsCounter && !m.source.HasGauges
-		if offset := m.exporter.anchor.offset.Value; reading.AvailableMemory.Reported {
-			value.MemoryPlusAvailable = int64(offset)
+		if offset := m.exporter.anchor.offset; reading.AvailableMemory.Reported {
+			value.MemoryPlusAvailable = int64(offset.Value)
 		} else {
-			value.MemoryAdjusted = offset != 0
+			value.MemoryAdjusted = m.track == exporterTrack && offset != source.Reported(0)
 		}
 		entry.value, entry.gapSince = m.policy.newest(entry.value.orNil(), value, m.now), time.Time{}
 		return entry, Outcome{}

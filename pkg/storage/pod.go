@@ -128,6 +128,7 @@ func (m *merger) followContainer(entry *podEntry, pod *cluster.Pod, name string,
 		c.compared = nil // it was of an earlier instance
 	}
 	s, v := m.identify(candidates, pod, status, &c.baseline)
+	s.WasIdle = s.Untimed && entry.wasIdle(&s, c.name)
 	if m.isProbe && v == nil {
 		m.compareContainer(&c, &s, new(containerNamed(entry.tracks[kubeletTrack], name).baseline))
 	}
@@ -139,7 +140,6 @@ func (m *merger) followContainer(entry *podEntry, pod *cluster.Pod, name string,
 	case c.compared != nil && c.compared.cpuDiffers:
 		c.verdict = verdict.DiffersFromKubelet
 	default:
-		s.WasIdle = s.Untimed && entry.wasIdle(&s, c.name)
 		c.baseline, c.verdict = m.followCounter(&c.baseline, s, &entry.value)
 	}
 	return c

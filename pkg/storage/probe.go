@@ -117,8 +117,8 @@ func (m *merger) compareContainer(c *container, s *rate.Sample, kubelet *rate.Ba
 	if theirs, its := kubelet.Point.Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
 		next.memoryDiffers = math.Abs(its-theirs) > agreement*theirs+memoryNoise
 	}
-	if next.cpuAgrees {
-		c.baseline = rate.Baseline{} // the kubelet confirms the counter, whatever it did before
+	if next.cpuAgrees && (s.WasIdle || s.CPUSeconds != c.baseline.Point.CPUSeconds) {
+		c.baseline = rate.Baseline{} // the kubelet confirms a counter that moves, whatever it did before
 	}
 	c.compared, m.exporter.leftDoubt = &next, m.exporter.leftDoubt || !next.cpuAgrees || next.memoryDiffers
 }

@@ -58,6 +58,7 @@ func TestRates(t *testing.T) {
 			resource(116, counter(110.5, 52), "200m over 10s at 110.5"),
 		},
 		"a young container counts from its start": {resource(20, counter(20, 6), "300m over 20s at 20")},
+		"nor is an absurd count reached back to":  {summary(10, counter(10, 5e5), "nothing"), summary(25, counter(25, 5e5+3), "nothing"), summary(40, counter(40, 5e5+6), "200m over 30s at 40")},
 		"one older than two rounds does not":      {resource(30, counter(30, 6), "nothing")},
 		"nor does one that started under 5 s ago": {resource(4, counter(4, 6), "nothing")},
 		"a repeat keeps its rate":                 {first, second, resource(130, counter(115, 53), second.want)},

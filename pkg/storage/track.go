@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (p *Policy) newest(current *Value, next Value, now time.Time) Value {
 }
 
 // retract undoes a pod's last value if one of its counters has since turned out to be stuck. That may have begun
-// at any moment of the value's window. The figures before it are held, with a window that reaches back to them.
+// at any moment of the value's window. The rates before it are held, with a window that reaches back to them.
 func (m *merger) retract(entry *podEntry, pod *cluster.Pod) {
 	sound, value := entry.replaced, &entry.value
 	if sound == nil || !slices.ContainsFunc(entry.lacking, func(c *container) bool { return c.verdict.Effect == verdict.Retract }) {
@@ -51,7 +52,10 @@ func (m *merger) retract(entry *podEntry, pod *cluster.Pod) {
 		*value = Value{} // replaced stays, which keeps a saved copy from being restored
 		return
 	}
-	entry.replaced = nil
-	value.Usage, value.MemoryUnreliable = sound.Usage, sound.MemoryUnreliable
+	usage := slices.Clone(sound.Usage)
+	for i, earlier := range usage {
+		usage[i].MemoryBytes = cmp.Or(value.usageOf(earlier.Name), &earlier).MemoryBytes
+	}
+	entry.replaced, value.Usage, value.MemoryUnreliable = nil, usage, value.MemoryUnreliable || sound.MemoryUnreliable
 	value.Window, value.StaleAt = sound.Window+sound.Age(m.now)-value.Age(m.now), earlier(value.StaleAt, m.now)
 }

@@ -33,7 +33,7 @@ type Value struct {
 	CPUUnreliable bool
 	// MemoryUnreliable marks a pod whose memory figures are placeholders. They are not served.
 	MemoryUnreliable bool
-	// MemoryAdjusted marks a Linux node whose exporter's figure for memory has been moved to match the kubelet's.
+	// MemoryAdjusted marks a Linux node whose exporter's figure for memory has been moved to match the kubelet's, or never compared with it.
 	MemoryAdjusted bool
 	// MemoryPlusAvailable is set if a Windows node's memory is an estimate. It is the sum
 	// of the working set and the available memory, in bytes, as they last were together.

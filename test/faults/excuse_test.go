@@ -24,7 +24,6 @@ const (
 	cancellingFaults excuse = "faults that cancel"
 	plausibleCounter excuse = "plausible counter"
 	plausibleMemory  excuse = "plausible memory"
-	neverCompared    excuse = "memory never compared"
 )
 
 const (
@@ -106,19 +105,11 @@ func (f figure) excuseForMemory() excuse {
 		// Only buffers may well be 0.
 		return isAnyOf(spoils(a, "node_memory"), exportersim.Frozen, exportersim.Stuck, exportersim.Scaled, exportersim.Added) || spoils(a, "Buffers") == exportersim.Zeroed
 	}
-	// An answer to a probe comes just after a sound one of the kubelet's. The figure's own is no probe, and may have come just before.
-	wasCompared := func(a exportersim.Answer) bool {
-		return a.Asked.Before(f.value.Timestamp) && f.isPlain(a) && len(a.Spoiled) == 0 && slices.ContainsFunc(f.soundReads, func(read time.Time) bool {
-			return read.Sub(f.booted) > round && a.Asked.Equal(read)
-		})
-	}
 	switch {
-	case f.beforeCache().isMemoryWithin(0):
+	case f.beforeCache().isMemoryRight():
 		return laggingCache
 	case slices.ContainsFunc(f.answersSince(f.value.Timestamp), isPlausible):
 		return plausibleMemory
-	case f.Name == "" && f.beforeCache().isMemoryWithin(f.installed.UnseenMemory) && !slices.ContainsFunc(f.answersSince(f.booted), wasCompared):
-		return neverCompared
 	default:
 		return none
 	}

@@ -244,7 +244,7 @@ type play struct {
 
 func newPlay(r *rig, stage stage, counts *tally) *play {
 	r.saveState()
-	p := &play{rig: r, stage: stage, truth: newTruth(stage, counts), accountedFor: time.Now()}
+	p := &play{rig: r, stage: stage, truth: newTruth(counts), accountedFor: time.Now()}
 	if stage.HasExporter {
 		r.exporter.Watch(p.truth.witness)
 	}

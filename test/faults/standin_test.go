@@ -174,6 +174,40 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.expect(3*round, neverWrong)
 		r.expect(time.Minute, live)
 	}, windows, goodExporter)
+	run(t, "a counter that stuck with a low rate is not taken for idle later", func(r *rig) {
+		r.standIn()
+		r.awaitExporter()
+		r.wait(50 * time.Millisecond)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(round)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Zeroed, 0, false))
+		r.wait(2 * round)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(2*round + staleAfter)
+		r.expect(time.Minute, podHeld)
+	}, windows, goodExporter)
+	run(t, "a probe does not vouch for a counter that stands where it stood", func(r *rig) {
+		r.wait(time.Minute)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))
+		r.wait(round)
+		r.Heal()
+		r.wait(round)
+		r.awaitExporter()
+		r.exporter.SetFaults(exportersim.Faults{})
+		r.stopKubelet()
+		r.expect(2*time.Minute, podRight)
+	}, windows, goodExporter, fromStart(sim.ReplyFault{RuntimeError: true}))
+	run(t, "a stuck counter takes back no memory", func(r *rig) {
+		r.standIn()
+		r.awaitExporter()
+		r.wait(round / 2)
+		r.SetLoad("default", "web", "app", sim.Load{Cores: 0.8, Memory: 900 * sim.MiB})
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(2*round + staleAfter)
+		r.expect(round, func(r *rig) error {
+			return stale("pod", r.podView(), holdfast.ReasonFrozen, use{800, 900 * sim.MiB}, proxyUse)
+		})
+	}, windows, goodExporter)
 	run(t, "a first value that is taken back does not return from the saved state", func(r *rig) {
 		r.stopKubelet()
 		r.saveState()
@@ -287,6 +321,10 @@ func TestAnExporterMustAgreeWithTheKubelet(t *testing.T) {
 			r.expect(time.Minute, steady)
 		}, withExporter(atFirst))
 	}
+	run(t, "the Linux exporter's memory has never been compared", func(r *rig) {
+		r.wait(2 * round)
+		r.expect(time.Minute, estimated)
+	}, withExporter(unseen), fromStart(sim.ReplyFault{RuntimeError: true}))
 	run(t, "a Linux node's memory leaps just as its kubelet stops", func(r *rig) {
 		r.warmUp()
 		r.stopKubelet()

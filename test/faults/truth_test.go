@@ -34,7 +34,6 @@ type truth struct {
 	kubelet    timeline[sim.Faults]
 	exporter   timeline[exportersim.Faults]
 	statusLags timeline[bool]
-	installed  installation
 	// booted and started are when the node and holdfast last did so.
 	booted, started time.Time
 
@@ -84,8 +83,8 @@ func (t *timeline[T]) between(from, to time.Time) []T {
 	return t.values[first : last+1]
 }
 
-func newTruth(stage stage, counts *tally) *truth {
-	t := &truth{loads: map[string]*timeline[sim.Load]{}, served: map[string]*served{}, installed: stage.Exporter, counts: counts, started: time.Now()}
+func newTruth(counts *tally) *truth {
+	t := &truth{loads: map[string]*timeline[sim.Load]{}, served: map[string]*served{}, counts: counts, started: time.Now()}
 	t.clock.set(0)
 	t.kubelet.set(sim.Faults{})
 	t.exporter.set(exportersim.Faults{})
@@ -207,7 +206,7 @@ func (t *truth) checkFigures(value *served, sampled time.Time) error {
 				return fmt.Errorf("%q did not use %.3f cores, but %v", usage.Name, float64(usage.NanoCores)/1e9, f.loads())
 			}
 		}
-		if !value.MemoryUnreliable && !value.MemoryEstimated() && !f.isMemoryWithin(0) {
+		if !value.MemoryUnreliable && !value.MemoryEstimated() && !f.isMemoryRight() {
 			if isSound = false; !t.counted(value, usage.Name+" memory", f.excuseForMemory()) {
 				return fmt.Errorf("%q did not use %d bytes, but %v", usage.Name, usage.MemoryBytes, f.loads())
 			}
@@ -245,6 +244,6 @@ func (f figure) isCPUWithin(share, cores float64) bool {
 	return got >= least-max(share*least, cores) && got <= most+max(share*most, cores)
 }
 
-func (f figure) isMemoryWithin(bytes float64) bool {
-	return slices.ContainsFunc(f.loads(), func(load sim.Load) bool { return math.Abs(load.Memory-float64(f.MemoryBytes)) <= bytes })
+func (f figure) isMemoryRight() bool {
+	return slices.ContainsFunc(f.loads(), func(load sim.Load) bool { return load.Memory == float64(f.MemoryBytes) })
 }

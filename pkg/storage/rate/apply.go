@@ -102,13 +102,12 @@ func (b Baseline) withGauge(s *Sample) Baseline {
 // countingFromStart takes a young container's start for a count of 0. It is only for an instance that
 // is known to be new: after a clock step, or with a wrong start time, an old container can look young.
 func (b Baseline) countingFromStart(s *Sample, limits Limits) Baseline {
-	if age := s.Time.Sub(b.Point.Start); b.counter() == 0 || s.ClockWasSetBack || age < 0 || age >= limits.YoungAge {
+	if age := s.Time.Sub(b.Point.Start); b.counter() == 0 || s.ClockWasSetBack || age < 0 || age >= limits.YoungAge || !couldHaveCounted(s, limits) {
 		return b
 	}
 	b.before, b.beforeIsWhole = count{unixNano: s.Start.UnixNano()}, s.Source.WholeSeconds || s.Source.StartTimes == source.FromCgroup
-	age := b.before.until(s, b.beforeIsWhole)
-	if cores := b.counter() / age.middle().Seconds(); age.middle() >= MinWindow && age.isSharp() && cores <= limits.UsualCores {
-		return b.withRate(cores, age)
+	if age := b.before.until(s, b.beforeIsWhole); age.middle() >= MinWindow && age.isSharp() {
+		return b.withRate(b.counter()/age.middle().Seconds(), age)
 	}
 	return b
 }

@@ -23,7 +23,7 @@ func checkRestart(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 		return nil
 	case counterDropped(b, s):
 		return verdict.Restarted
-	case couldBeANewCounter(b, s, limits) && !b.startMoved:
+	case mayHaveStartedAfterBaseline(b, s) && couldHaveCounted(s, limits) && !b.startMoved:
 		// The status may only be lagging. If the start time moves again, it is one that drifts.
 		return verdict.StartMoved
 	default:
@@ -91,10 +91,10 @@ func showsLife(b *Baseline, s *Sample, discardedAs *verdict.Verdict) bool {
 		(s.CPUSeconds.Value > earlier.counter+counterNoise || !s.CPUSeconds.Reported && s.CPUCores.Value > 0)
 }
 
-// couldBeANewCounter reports whether an instance that started after the baseline could have counted this far.
-func couldBeANewCounter(b *Baseline, s *Sample, limits Limits) bool {
+// couldHaveCounted reports whether an instance that started when the sample says could have counted this far.
+func couldHaveCounted(s *Sample, limits Limits) bool {
 	age := s.Time.Sub(s.Start) + time.Second // both times may be rounded
-	return mayHaveStartedAfterBaseline(b, s) && s.CPUSeconds.Value <= limits.UsualCores*age.Seconds()
+	return s.CPUSeconds.Value <= limits.UsualCores*age.Seconds()
 }
 
 func mayHaveStartedAfterBaseline(b *Baseline, s *Sample) bool {

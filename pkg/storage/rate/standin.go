@@ -46,14 +46,15 @@ func classifyStandIn(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	)
 }
 
-// checkMovement looks for an answer that is repeated, and for a counter that is. Only an idle one may stand still.
+// checkMovement looks for an answer that is repeated, and for a counter that is. Only an idle one may stand still,
+// and one that has been found stuck is not idle for the low figures that are then held.
 func checkMovement(b *Baseline, s *Sample) *verdict.Verdict {
 	isAt := func(counter float64) bool { return math.Abs(s.CPUSeconds.Value-counter) <= counterNoise }
 	earlier := b.discarded
 	switch {
 	case haveClocks(b, s) && s.Clock.Uptime == b.clock.Uptime:
 		return verdict.AnswerRepeated
-	case !sumsCores(s) && !s.WasIdle && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
+	case !sumsCores(s) && (!s.WasIdle || b.stoodStill) && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
 		return verdict.StoodStill
 	default:
 		return nil
