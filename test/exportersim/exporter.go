@@ -184,7 +184,7 @@ func (e *Exporter) answer(s *scrape, collectors []string, query string) (Answer,
 	if e.histories[query] == nil {
 		e.histories[query] = &history{}
 	}
-	sound := Answer{Made: time.Now(), Truth: s.Machine, Spoiled: map[string]Kind{}, series: e.collect(s, collectors)}
+	sound := Answer{Made: time.Now(), Query: query, Truth: s.Machine, Spoiled: map[string]Kind{}, series: e.collect(s, collectors)}
 	return e.histories[query].serve(sound, s.faults, e.atFaults), e.watcher
 }
 

@@ -56,6 +56,8 @@ const historyLength = 4
 type Answer struct {
 	// Made is when its figures were read. Behind a Cache that is before it was Asked for.
 	Asked, Made, Sent time.Time
+	// Query is that of the request.
+	Query string
 	// Truth is the machine as it was then.
 	Truth kubeletsim.Machine
 	// Spoiled says, by name and labels, what has happened to series.

@@ -137,7 +137,7 @@ func (f figure) beforeCache() figure {
 
 // hasPlausibleCounter reports whether the answer has a spoiled counter for the container, and no other answer has exposed it so far.
 // That takes one in which it has the same figure, which is too high for an idle container, or an earlier sound one that it cannot follow from.
-// An answer that lists the counter twice, with two figures, has none.
+// An answer that lists the counter twice, with two figures, has none. Nor has one to the query for the node, in which only 0.25 lists it.
 func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	i := slices.IndexFunc(a.Truth.Containers, func(c sim.RunningContainer) bool { return c.Name == f.Name })
 	if i < 0 {
@@ -152,7 +152,7 @@ func (f figure) hasPlausibleCounter(a exportersim.Answer) bool {
 	return !f.isPlain(a) || !slices.ContainsFunc(f.answers, func(other exportersim.Answer) bool {
 		listed, its := other.Counter(id)
 		apart := a.Sent.Sub(other.Sent)
-		if listed == "" || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartedBetween(other.Sent, a.Sent) {
+		if listed == "" || other.Query != a.Query || other.Spoiled[series] == exportersim.Added || apart.Abs() < time.Second || !f.isPlain(other) || f.restartedBetween(other.Sent, a.Sent) {
 			return false
 		}
 		return its == counter && !looksIdle || apart > 0 && other.Spoiled[series] == "" && (counter < its || counter > its+mostCores*max(apart.Seconds(), 5))
