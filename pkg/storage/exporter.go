@@ -56,12 +56,13 @@ func (s *Snapshot) WithMachine(machine source.Machine) *Snapshot {
 	return &next
 }
 
-// wasIdle reports whether a container used next to no CPU in its pod's last two values or, with none, over its life.
-// The last alone may be low only because the counter stuck early in its window.
+// wasIdle reports whether a container used next to no CPU in its pod's last two values or, with no such evidence, over its life.
+// One value of an exporter's is none, since it may be low only because the counter stuck early in its window.
 func (e *podEntry) wasIdle(s *rate.Sample, name string) bool {
 	isBusy := func(u *Usage) bool { return u != nil && float64(u.NanoCores)/1e9 >= rate.IdleCores }
-	if last := e.value.usageOf(name); last != nil {
-		return !isBusy(last) && (e.replaced == nil || !isBusy(e.replaced.usageOf(name)))
+	last, before := e.value.usageOf(name), cmp.Or(e.replaced, &Value{}).usageOf(name)
+	if isBusy(last) || last != nil && (before != nil || e.value.Exporter() == "") {
+		return !isBusy(last) && !isBusy(before)
 	}
 	return !s.StatusSince.IsZero() && s.CPUSeconds.Value < rate.IdleCores*s.Received.Sub(s.StatusSince).Seconds()
 }

@@ -186,6 +186,16 @@ func TestASourceWithNoTimestampsMustShowThatItsTimeMoves(t *testing.T) {
 		r.wait(2*round + staleAfter)
 		r.expect(time.Minute, podHeld)
 	}, windows, goodExporter)
+	run(t, "nor after a restart", func(r *rig) {
+		r.saveState()
+		r.standIn()
+		r.awaitExporter()
+		r.wait(50 * time.Millisecond)
+		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Stuck, 0, false))
+		r.wait(round)
+		r.restartHoldfast(0)
+		r.expect(2*time.Minute, podHeld)
+	}, windows, goodExporter)
 	run(t, "a probe does not vouch for a counter that stands where it stood", func(r *rig) {
 		r.wait(time.Minute)
 		r.exporter.SetFaults(spoilSeries(appCPU, exportersim.Frozen, 0, false))

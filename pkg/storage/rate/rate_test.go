@@ -114,3 +114,17 @@ func TestWindowsNodeVerdicts(t *testing.T) {
 		"a zero on an idle node":      {busy, zero, {counter(130, 51.01).withGauge(0), verdict.Idle, "0m over 10s"}},
 	})
 }
+
+func TestAStandInsCounterIsComparedWithEverySampleSinceTheBaseline(t *testing.T) {
+	read := func(after time.Duration, cpuSeconds float64) Sample {
+		s := counter(100, cpuSeconds)
+		s.Time = s.Time.Add(after)
+		s.Source, s.Untimed, s.Asked, s.Received = source.Of(source.WindowsExporterContainers), true, s.Time, s.Time
+		return s
+	}
+	for _, soon := range []time.Duration{500 * time.Millisecond, 3 * time.Second} {
+		follow(t, Classify, map[string][]step{soon.String(): {
+			{read(0, 50), verdict.First, "pending"}, {read(soon, 50.1), verdict.TooSoon, "pending"}, {read(15*time.Second, 50.1), verdict.StoodStill, ""},
+		}})
+	}
+}

@@ -31,11 +31,13 @@ type OwnClock struct {
 
 // classifyStandIn is Classify for a source that stands in, and a baseline that is not empty.
 func classifyStandIn(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
-	if statusTimeChanged(b, s) {
+	switch {
+	case statusTimeChanged(b, s):
 		return verdict.Restarted
+	case SameInstant(s.Time, b.Point.Time):
+		return verdict.TooSoon
 	}
 	return cmp.Or(
-		checkRepeat(b, s),
 		checkMovement(b, s),
 		checkCapacity(b, s, limits),
 		checkFirstMisstep(b, s, limits),
@@ -46,15 +48,14 @@ func classifyStandIn(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	)
 }
 
-// checkMovement looks for an answer that is repeated, and for a counter that is. Only an idle one may stand still,
-// and one that has been found stuck is not idle for the low figures that are then held.
+// checkMovement looks for an answer that is repeated, and for a counter that is. Only an idle one may stand still.
 func checkMovement(b *Baseline, s *Sample) *verdict.Verdict {
 	isAt := func(counter float64) bool { return math.Abs(s.CPUSeconds.Value-counter) <= counterNoise }
 	earlier := b.discarded
 	switch {
 	case haveClocks(b, s) && s.Clock.Uptime == b.clock.Uptime:
 		return verdict.AnswerRepeated
-	case !sumsCores(s) && (!s.WasIdle || b.stoodStill) && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
+	case !sumsCores(s) && !s.WasIdle && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
 		return verdict.StoodStill
 	default:
 		return nil
