@@ -23,7 +23,7 @@ type clockOffset struct {
 	ahead time.Duration
 	// caughtUpAt is when, on our clock, a node's clock that was set back will again show the time that it was set back from.
 	caughtUpAt time.Time
-	// shown is the newest time in the last prompt answer. A kubelet that repeats it is frozen, which says nothing of its clock.
+	// shown is the newest time in the last prompt answer. A kubelet that stays near it is frozen, which says nothing of its clock.
 	shown time.Time
 }
 
@@ -39,7 +39,7 @@ func (c clockOffset) updatedBy(reading *source.Reading, asked, now time.Time) cl
 	for i := range reading.Instances {
 		consider(reading.Instances[i].Time)
 	}
-	if now.Sub(asked) > promptAnswer || !rate.IsDate(newest) || rate.SameInstant(newest, c.shown) {
+	if now.Sub(asked) > promptAnswer || !rate.IsDate(newest) || newest.Sub(c.shown).Abs() < offsetError {
 		return c
 	}
 	c.shown = newest

@@ -85,7 +85,7 @@ func (f figure) excuseForCPU() excuse {
 		return slowAndMistimed
 	case isNode && (drifts || lacksTime || cached) && f.beforeCache().isCPUWithin(0.08, 0.1): // a lag that changes looks like a drift
 		return unaccountedTime
-	case isNode && lacksTime && (drifts || addsTime || cached):
+	case isNode && (lacksTime && (drifts || addsTime || cached) || cached && addsTime):
 		return cancellingFaults
 	case !isNode && slices.ContainsFunc(f.answersSince(f.from), f.hasPlausibleCounter):
 		return plausibleCounter

@@ -41,8 +41,8 @@ func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
 	case SameInstant(s.Time, b.Point.Time) && !(isFiner(b, s) && counterAdvanced(b, s)):
 		return verdict.Repeated
-	case s.Time.Before(b.Point.Time) && s.Asked.Before(b.Received):
-		// The two requests overlapped, so the older time does not mean that a clock went back.
+	case s.Asked.Before(b.Received) && (s.Time.Before(b.Point.Time) || counterDropped(b, s)):
+		// The two requests overlapped, so neither a clock nor a counter need have gone back.
 		return verdict.Overtaken
 	default:
 		return nil

@@ -66,9 +66,10 @@ func TestVerdicts(t *testing.T) {
 	leap := step{counter(130, 9000), verdict.Implausible, ""}
 	jump := step{counter(145, 9003), verdict.CounterJumped, "pending"}
 	follow(t, Classify, map[string][]step{
-		"a repeat":           {first, second, {counter(130, 53).stamped(115), verdict.Repeated, second.want}},
-		"too soon":           {first, {counter(104, 51), verdict.TooSoon, "pending"}, second, {counter(119, 99), verdict.TooSoon, second.want}},
-		"an overtaken reply": {first, second, {counter(116, 51).stamped(105).asked(105), verdict.Overtaken, ""}},
+		"a repeat":                               {first, second, {counter(130, 53).stamped(115), verdict.Repeated, second.want}},
+		"too soon":                               {first, {counter(104, 51), verdict.TooSoon, "pending"}, second, {counter(119, 99), verdict.TooSoon, second.want}},
+		"one from before the clock was set back": {first, second, {counter(116, 51).stamped(700).asked(105), verdict.Overtaken, ""}},
+		"an overtaken reply":                     {first, second, {counter(116, 51).stamped(105).asked(105), verdict.Overtaken, ""}},
 
 		"a restart that the counter shows": {first, second, {counter(130, 9).started(120), verdict.Restarted, "900m over 10s"}},
 		"a restart that the status shows":  {first, second, {counter(130, 60).started(120).statusSays(120), verdict.Restarted, "6000m over 10s"}},
