@@ -110,6 +110,7 @@ func TestWindowsNodeVerdicts(t *testing.T) {
 		"the gauge beats the counter": {busy, {counter(115, 51.5).withGauge(2), verdict.GaugeOnly, "2000m over 10s"}},
 		"a repeat":                    {busy, {counter(115, 50).stamped(100).withGauge(3), verdict.Repeated, busy.want}},
 		"an old sample":               {busy, {counter(115, 40).stamped(50).withGauge(3), verdict.OutOfOrder, ""}},
+		"an overtaken one":            {busy, {counter(115, 40).stamped(700).asked(90).withGauge(3), verdict.Overtaken, ""}},
 		"a zero is repeated":          {busy, zero, {zero.sample, verdict.Placeholder, ""}},
 		"a zero on a busy node":       {busy, zero, {counter(130, 52).withGauge(0), verdict.ZeroGaugeDisproved, ""}},
 		"a zero on an idle node":      {busy, zero, {counter(130, 51.01).withGauge(0), verdict.Idle, "0m over 10s"}},

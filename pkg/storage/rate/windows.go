@@ -27,8 +27,8 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) *
 			return verdict.GaugeOnly // the gauge replaces a rate that came from the counter
 		}
 	}
-	if checkOrder(b, s) == verdict.OutOfOrder {
-		return verdict.OutOfOrder
+	if v := cmp.Or(checkRepeat(b, s), checkOrder(b, s)); v == verdict.Overtaken || v == verdict.OutOfOrder {
+		return v
 	}
 	if readsZero && s.CPUSeconds.Reported && s.CPUSeconds.Value != b.counter() {
 		return checkIdleNode(b, s, cores)
