@@ -48,6 +48,8 @@ func (p *plan) requestEnded(id source.ID, failure *source.Failure, outcome stora
 	case !result.gaveValues():
 	case p.round.hasCompleteAnswer():
 		p.schedule.cancelRetry(now)
+	case outcome.Pending && id == source.Resource:
+		p.schedule.retryAnew(now)
 	case outcome.Pending:
 		p.schedule.retry(now)
 	default:

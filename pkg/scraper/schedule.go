@@ -39,6 +39,13 @@ func (s *schedule) retry(now time.Time) {
 	}
 }
 
+// retryAnew is retry, but one that this round has arranged counts from now, so that it is not too soon for a later sample.
+func (s *schedule) retryAnew(now time.Time) {
+	if s.retryAt.IsZero() || s.retryAt.Sub(s.began) >= retryDelay {
+		s.setRetry(now.Add(retryDelay), now)
+	}
+}
+
 // retryOnce gives a brief fault a second chance, and leaves a lasting one to the regular rounds.
 func (s *schedule) retryOnce(now time.Time) {
 	if !s.retried {

@@ -214,8 +214,11 @@ func TestFirstPass(t *testing.T) {
 	}{
 		"is over once all values are in":     {nil, 0},
 		"waits for Windows pods' first rate": {[]setup{windows}, 5 * time.Second},
-		"does not wait for a failed node":    {[]setup{fromStart(forbid())}, 0},
-		"waits 10 s for a slow one":          {[]setup{fromStart(sim.ReplyFault{Delay: time.Minute})}, 10 * time.Second},
+		"which is due 5 s after the finer sample": {
+			[]setup{windows, fromStart(sim.ReplyFault{Delay: time.Second, On: []sim.Endpoint{sim.Resource}, When: func(r sim.Request) bool { return r.Number == 0 }})}, 6 * time.Second,
+		},
+		"does not wait for a failed node": {[]setup{fromStart(forbid())}, 0},
+		"waits 10 s for a slow one":       {[]setup{fromStart(sim.ReplyFault{Delay: time.Minute})}, 10 * time.Second},
 	} {
 		run(t, name, func(r *rig) {
 			began := time.Now()
