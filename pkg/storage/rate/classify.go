@@ -39,7 +39,7 @@ func Classify(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkRepeat looks for a sample that holdfast already has, or has something newer than.
 func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
-	case SameInstant(s.Time, b.Point.Time) && !(isFiner(b, s) && counterAdvanced(b, s)):
+	case SameInstant(s.Time, b.Point.Time) && (!isFiner(b, s) || !counterAdvanced(b, s)):
 		return verdict.Repeated
 	case s.Asked.Before(b.Received) && (s.Time.Before(b.Point.Time) || counterDropped(b, s)):
 		// The two requests overlapped, so neither a clock nor a counter need have gone back.
