@@ -118,6 +118,8 @@ func (l *loop) step(ended *answer) {
 	l.plan.setShared(l.addressUsers.isShared(l.node, l.kubelet.Address()))
 	if ended != nil {
 		l.accept(ended, now)
+	} else if l.plan.round.hasCompleteAnswer() && l.connectLimiter.hasQueue() {
+		l.plan.schedule.putOff() // a node that has its values would take the CPU from those that have none yet
 	}
 	for id, progress := range l.progress {
 		if progress != nil {
@@ -133,10 +135,6 @@ func (l *loop) step(ended *answer) {
 	}
 
 	if l.endTurn != nil && !slices.Contains(l.plan.round.results[:], waiting) {
-		// Rounds of nodes that have their values would take the CPU from those that have none yet.
-		if l.plan.round.hasCompleteAnswer() && l.connectLimiter.hasQueue() {
-			l.plan.schedule.putOff()
-		}
 		l.endTurn()
 		l.endTurn = nil
 	}

@@ -134,19 +134,29 @@ func TestFirstContactIsNotHeldUpByOtherWork(t *testing.T) {
 			f.changed(fmt.Sprint(i), &cluster.Node{Meta: cluster.Meta{Name: fmt.Sprint(i)}, Windows: i >= nodes-turnsAtOnce})
 		}
 		time.Sleep(nodes/turnsAtOnce*latency - latency/2)
-		// Only the last two turns may end with no node waiting.
-		var soon int
 		for _, snapshot := range f.store.All() {
 			primary := snapshot.Status.Of(snapshot.Status.Primary)
 			if snapshot.Node.Windows && (primary.Asked.IsZero() || primary.Asked.Sub(began) > latency) {
 				t.Fatalf("Windows node %s has waited for Linux nodes: %+v", snapshot.Node.Name, primary)
 			}
-			if !snapshot.Status.NextRound.Equal(primary.Asked.Add(testPolicy().Resolution)) {
-				soon++
+		}
+		if reads := f.reads.Load(); reads != nodes {
+			t.Errorf("first contact with %d nodes took %d requests", nodes, reads)
+		}
+
+		// The second rounds open new connections, with no turns. They must not come as close together as the first ones did.
+		resolution := testPolicy().Resolution
+		for range resolution / time.Second {
+			before := f.reads.Load()
+			time.Sleep(time.Second)
+			if reads, even := f.reads.Load()-before, int64(nodes*time.Second/resolution); int64(reads) > 3*even {
+				t.Errorf("%s after the start there were %d requests in a second, where an even share is %d", time.Since(began), reads, even)
 			}
 		}
-		if reads := f.reads.Load(); reads != nodes || soon > 2*turnsAtOnce {
-			t.Errorf("first contact with %d nodes took %d requests, and %d nodes have their next round at another time than a resolution later", nodes, reads, soon)
+		for _, snapshot := range f.store.All() {
+			if asked := snapshot.Status.Of(snapshot.Status.Primary).Asked; time.Since(asked) > resolution+latency {
+				t.Fatalf("node %s was last asked %s ago", snapshot.Node.Name, time.Since(asked))
+			}
 		}
 	})
 }
