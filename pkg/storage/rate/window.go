@@ -39,16 +39,15 @@ func elapsedOnOurClock(b *Baseline, s *Sample) span {
 
 // windowSince returns the time between the baseline and a sample, as narrowly as it is known.
 func windowSince(b *Baseline, s *Sample) span {
-	ours, theirs := elapsedOnOurClock(b, s), b.count().until(s, b.Source.WholeSeconds)
-	switch {
-	case haveClocks(b, s):
+	if !s.Untimed {
+		return b.count().until(s, b.Source.WholeSeconds)
+	}
+	ours := elapsedOnOurClock(b, s)
+	if haveClocks(b, s) {
 		own := min(max(s.Clock.Uptime-b.clock.Uptime, ours.least), ours.most)
 		return span{own, own}
-	case s.Untimed:
-		return ours
-	default:
-		return theirs
 	}
+	return ours
 }
 
 // counterRate returns the average CPU use up to a sample: since the baseline or, if that window is in doubt, since the count before it.
