@@ -23,7 +23,7 @@ import (
 const (
 	atOnce    = 100
 	phaseStep = 500 * time.Millisecond
-	gcPercent = 70
+	gcPercent = 65
 )
 
 func main() {
