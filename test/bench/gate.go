@@ -12,7 +12,8 @@ const releaseGate = 1.05
 
 // runGate measures the two at the same time. A virtual machine's speed drifts by more than the gate allows from one minute to the next.
 func (c *cluster) runGate(ctx context.Context, o options, out io.Writer) error {
-	o.profiles = ""
+	// Four rounds hold three or four garbage collections, and one more or less is half of what the gate allows.
+	o.profiles, o.rounds = "", 2*o.rounds
 	theirs, ours := &trial{cluster: c, options: o, name: release}, &trial{cluster: c, options: o, name: candidate}
 	if err := inOrder(ctx, theirs.start, ours.start); err != nil {
 		return err
