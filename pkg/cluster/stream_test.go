@@ -83,7 +83,7 @@ func BenchmarkReadList(b *testing.B) {
 			_, err := readList(bytes.NewReader(body), func(item []byte) error {
 				var pod corev1.Pod
 				defer each(&pod)
-				return pod.Unmarshal(item)
+				return pod.Unmarshal(podFields.prune(item))
 			})
 			return err
 		},
