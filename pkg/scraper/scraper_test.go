@@ -149,7 +149,7 @@ func TestFirstContactIsNotHeldUpByOtherWork(t *testing.T) {
 		for range resolution / time.Second {
 			before := f.reads.Load()
 			time.Sleep(time.Second)
-			if reads, even := f.reads.Load()-before, int64(nodes*time.Second/resolution); int64(reads) > 3*even {
+			if reads, even := f.reads.Load()-before, int64(nodes*time.Second/resolution); reads > 3*even {
 				t.Errorf("%s after the start there were %d requests in a second, where an even share is %d", time.Since(began), reads, even)
 			}
 		}
