@@ -132,3 +132,15 @@ func TestAnOlderSampleKeepsNoValueFreshPastItsOwnAge(t *testing.T) {
 		t.Errorf("a value from 100 s goes stale at %s", got.StaleAt.Sub(at(0)))
 	}
 }
+
+// Both are dated by their requests, which began together. The kubelet may have taken its sample as late as it answered.
+func TestTheKubeletWinsATieWithAnExporter(t *testing.T) {
+	policy, usage := testPolicy(), []Usage{{}}
+	kubelet := Value{Usage: usage, Source: source.Summary, Timestamp: at(1310), FirstSeen: at(100), StaleAt: at(135)}
+	exporter := Value{Usage: usage, Source: source.WindowsExporterNode, Timestamp: at(100), FirstSeen: at(100), StaleAt: at(137)}
+	for _, got := range []Value{policy.newest(&kubelet, exporter, at(112)), policy.newest(&exporter, kubelet, at(112))} {
+		if got.Source != source.Summary {
+			t.Errorf("%+v is served", got)
+		}
+	}
+}
