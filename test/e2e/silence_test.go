@@ -101,7 +101,7 @@ func TestRecoveryIsReportedAfterARestart(t *testing.T) {
 	server := f.replica()
 	f.eventually(fresh(f.direct(server).node(held)))
 	wedge(held)
-	f.eventually(f.hasEvents(held, wentStale), f.hasEvents(never, wentStale), f.saved(held, never))
+	f.eventually(f.hasEvents(held, wentStale), f.hasEvents(never, wentStale), f.stateHolds(held.Name(), never.Name()+withoutValue))
 
 	server.Kill()
 	held.Heal()

@@ -29,18 +29,26 @@ const (
 	stateKey = "held.json.gz"
 	// saveDelay is the most that may pass between going stale and being saved.
 	saveDelay = 10 * time.Second
+	// withoutValue marks an entry that only records trouble. A replica writes one for a node
+	// that it cannot reach, and another replica deletes it for as long as the node is well there.
+	withoutValue = " (no value)"
 )
 
 func (f *fixture) configMaps() corev1client.ConfigMapInterface {
 	return f.bed.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 }
 
-// saved passes if the test's state ConfigMap holds exactly these nodes.
+// saved passes if the test's state ConfigMap holds a value for each of these nodes, and nothing else.
 func (f *fixture) saved(nodes ...*testbed.Node) check {
-	var want []string
+	var entries []string
 	for _, node := range nodes {
-		want = append(want, node.Name())
+		entries = append(entries, node.Name())
 	}
+	return f.stateHolds(entries...)
+}
+
+// stateHolds passes if the state has exactly these entries. Each is a node's name, perhaps with withoutValue.
+func (f *fixture) stateHolds(want ...string) check {
 	slices.Sort(want)
 	return func(ctx context.Context) error {
 		object, err := f.configMaps().Get(ctx, f.id, metav1.GetOptions{})
@@ -65,7 +73,8 @@ func savedNodes(object *corev1.ConfigMap) ([]string, error) {
 	}
 	var state struct {
 		Nodes []struct {
-			Name string `json:"name"`
+			Name  string          `json:"name"`
+			Value json.RawMessage `json:"value"`
 		} `json:"nodes"`
 	}
 	if err := json.NewDecoder(unpacked).Decode(&state); err != nil {
@@ -73,6 +82,9 @@ func savedNodes(object *corev1.ConfigMap) ([]string, error) {
 	}
 	var names []string
 	for _, node := range state.Nodes {
+		if node.Value == nil {
+			node.Name += withoutValue
+		}
 		names = append(names, node.Name)
 	}
 	slices.Sort(names)
