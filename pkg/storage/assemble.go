@@ -97,7 +97,7 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 	if m.now.Sub(previous.confirmed) > m.policy.staleAfter() {
 		resumed = timestamp
 	}
-	return Value{
+	value := Value{
 		Timestamp: timestamp,
 		Window:    timestamp.Sub(begins),
 		Usage:     usage,
@@ -107,6 +107,10 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 		confirmed: m.now,
 		resumed:   resumed,
 	}
+	if m.track == kubeletTrack && !m.clock.known {
+		value.mayBeNewerBy = oldest.Received.Sub(oldest.FirstSeen())
+	}
+	return value
 }
 
 // usageOf converts a baseline that has a rate.

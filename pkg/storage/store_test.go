@@ -133,14 +133,19 @@ func TestAnOlderSampleKeepsNoValueFreshPastItsOwnAge(t *testing.T) {
 	}
 }
 
-// Both are dated by their requests, which began together. The kubelet may have taken its sample as late as it answered.
-func TestTheKubeletWinsATieWithAnExporter(t *testing.T) {
-	policy, usage := testPolicy(), []Usage{{}}
-	kubelet := Value{Usage: usage, Source: source.Summary, Timestamp: at(1310), FirstSeen: at(100), StaleAt: at(135)}
-	exporter := Value{Usage: usage, Source: source.WindowsExporterNode, Timestamp: at(100), FirstSeen: at(100), StaleAt: at(137)}
-	for _, got := range []Value{policy.newest(&kubelet, exporter, at(112)), policy.newest(&exporter, kubelet, at(112))} {
-		if got.Source != source.Summary {
-			t.Errorf("%+v is served", got)
+// No answer has been prompt, so the node's clock is not known, and the kubelet may have taken its sample as late as it answered.
+func TestAnExporterReplacesOnlyASampleThatIsSurelyOlder(t *testing.T) {
+	policy := testPolicy()
+	for _, sampled := range []float64{110, 1310} {
+		kubelet := answer(emptySnapshot(testNode()), readingOf(sampled), 100, 110).NodeView(at(110)).Value
+		for asked, want := range map[float64]source.ID{100: source.Summary, 101: source.Summary, 109: source.Summary, 111: source.WindowsExporterNode} {
+			exporter := Value{Usage: []Usage{{}}, Source: source.WindowsExporterNode, Timestamp: at(asked), FirstSeen: at(asked), StaleAt: at(137)}
+			if got := policy.newest(kubelet, exporter, at(112)); got.Source != want {
+				t.Errorf("with a sample stamped %v, and an exporter asked at %v, %s is served", sampled, asked, got.Source)
+			}
+			if got := policy.newest(&exporter, *kubelet, at(112)); (got.Source == source.Summary) != (asked == 100) {
+				t.Errorf("with an exporter asked at %v, and then a sample stamped %v, %s is served", asked, sampled, got.Source)
+			}
 		}
 	}
 }

@@ -30,11 +30,7 @@ func trackOf(id source.ID) track {
 // newest chooses what is served: the value that an answer has just given, or else the current one, which may be nil.
 // A track's baselines keep its own samples in order, so only the other track can have had a newer one.
 func (p *Policy) newest(current *Value, next Value, now time.Time) Value {
-	if current == nil || current.Partial || trackOf(current.Source) == trackOf(next.Source) {
-		return next
-	}
-	// The kubelet wins a tie: where its clock is not known, its sample is dated as early as it can have been taken.
-	if newerBy := current.Age(now) - next.Age(now); newerBy > 0 || newerBy == 0 && trackOf(next.Source) == kubeletTrack {
+	if current == nil || current.Partial || trackOf(current.Source) == trackOf(next.Source) || next.Age(now) <= current.Age(now)-current.mayBeNewerBy {
 		return next
 	}
 	kept := *current

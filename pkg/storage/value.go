@@ -45,6 +45,8 @@ type Value struct {
 
 	// FirstSeen is when the part that has gone longest unchanged first arrived.
 	FirstSeen time.Time
+	// mayBeNewerBy is by how much Age may overstate: where a node's clock is not known, a sample is dated by its request.
+	mayBeNewerBy time.Duration
 	// StaleAt is when the value goes or went stale, if nothing confirms it first.
 	// A partial value is never fresh, so it is served to nobody before then, and as stale after.
 	StaleAt time.Time
