@@ -49,7 +49,7 @@ func (p *plan) requestEnded(id source.ID, failure *source.Failure, outcome stora
 	case p.round.hasCompleteAnswer():
 		p.schedule.cancelRetry(now)
 	case outcome.Pending && id == source.Resource:
-		p.schedule.retryAnew(now)
+		p.schedule.retryAnew(now) // for every source, this would put off an exporter's first rate
 	case outcome.Pending:
 		p.schedule.retry(now)
 	default:
