@@ -76,7 +76,7 @@ func (a *Assessment) RuntimeDown() (since, seen time.Time) {
 	proven := false
 	for id := range source.Count {
 		status := a.status.Of(id)
-		if !source.Of(id).NeedsRuntime || status.IsBackedOff() {
+		if !source.Of(id).NeedsRuntime || status.WasRefused() {
 			continue
 		}
 		failed := source.MayBeRuntime(id, status.Failure) && status.Ended.After(a.status.LastStats)

@@ -28,6 +28,8 @@ type plan struct {
 	onExporter bool
 	// failuresInARow counts, for an exporter's source, the answers in a row that have failed or fallen short.
 	failuresInARow [source.Count]uint8
+	// denialsToPass is how many more times a kubelet's source may give 403 with no back-off. Each reading renews it.
+	denialsToPass [source.Count]uint8
 }
 
 // round is what has happened since the current round began.

@@ -132,7 +132,7 @@ func TestRules(t *testing.T) {
 			&cluster.Node{Windows: true, Virtual: true}, false, replies{resource: hangs, summary: hangs}, "30 summary, 40 resource*",
 		},
 
-		"a forbidden primary is backed off and replaced": {linux, false, replies{resource: forbidden}, "30 resource, 30 summary, 45 summary"},
+		"a primary that has worked outlasts a denial": {linux, false, replies{resource: forbidden}, "30 resource, 30 summary, 45 resource, 45 summary"},
 		"the last sources are not backed off": {
 			windows, false, replies{resource: forbidden, summary: forbidden}, "30 summary, 30 resource, 45 summary, 45 resource",
 		},

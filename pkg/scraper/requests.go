@@ -8,6 +8,10 @@ import (
 	"github.com/holdfast-metrics/holdfast/pkg/storage"
 )
 
+// passingDenials outlast a restart of kube-apiserver. It denies every request until it
+// has read the roles (kubernetes#121635), and a kubelet remembers a denial for 30 s.
+const passingDenials = 5
+
 // requestStarted notes that a request has been sent.
 func (p *plan) requestStarted(id source.ID, now time.Time) {
 	p.round.results[id], p.status.Of(id).WaitingSince = waiting, now
@@ -18,6 +22,11 @@ func (p *plan) requestStarted(id source.ID, now time.Time) {
 func (p *plan) requestEnded(id source.ID, failure *source.Failure, outcome storage.Outcome, now time.Time) {
 	makesValues := id != source.Ping && !p.isProbe(id, now)
 	p.status = p.statusAfter(id, failure, now)
+	if failure == nil {
+		p.denialsToPass[id] = passingDenials
+	} else if failure.Cause == holdfast.CauseForbidden && p.denialsToPass[id] > 0 {
+		p.denialsToPass[id]--
+	}
 	switch {
 	case failure != nil:
 		p.round.results[id] = failed
@@ -36,7 +45,7 @@ func (p *plan) requestEnded(id source.ID, failure *source.Failure, outcome stora
 	case source.Of(id).StandsIn:
 		p.onExporter = p.onExporter || result.gaveValues()
 		p.countExporterFailure(id, failure != nil || outcome.Incomplete, now)
-	case p.status.Of(id).IsBackedOff():
+	case p.status.Of(id).WasRefused():
 		p.replacePrimary(now)
 	case id == p.status.Primary && failure != nil && !p.round.hasCompleteAnswer():
 		p.schedule.retryOnce(now)
@@ -76,7 +85,7 @@ func (p *plan) statusAfter(id source.ID, failure *source.Failure, now time.Time)
 		status.PingedSince, status.PingFailed = time.Time{}, now
 	case from.NeedsRuntime && failure == nil:
 		status.PingedSince, status.LastStats = time.Time{}, now
-	case from.NeedsRuntime && !after.IsBackedOff() && !source.MayBeRuntime(id, failure):
+	case from.NeedsRuntime && !after.WasRefused() && !source.MayBeRuntime(id, failure):
 		status.PingedSince = time.Time{}
 	}
 	return status
@@ -85,12 +94,14 @@ func (p *plan) statusAfter(id source.ID, failure *source.Failure, now time.Time)
 // backOff returns how long a source is left alone for a failure that is about to be noted. An exporter's
 // first two may pass: one failure is not a configuration, and nor is one that the retry meets again.
 func (p *plan) backOff(id source.ID, failure *source.Failure) time.Duration {
-	isExporter := source.Of(id).StandsIn
-	mayPass := isExporter && (p.status.Of(id).Failure == nil || p.failuresInARow[id] < 2)
-	if failure == nil || mayPass || id == source.Ping {
+	switch isExporter := source.Of(id).StandsIn; {
+	case failure == nil, id == source.Ping,
+		isExporter && (p.status.Of(id).Failure == nil || p.failuresInARow[id] < 2),
+		!isExporter && failure.Cause == holdfast.CauseForbidden && p.denialsToPass[id] > 0:
 		return 0
+	default:
+		return failure.Cause.Info().From(isExporter).BackOff
 	}
-	return failure.Cause.Info().From(isExporter).BackOff
 }
 
 func resultOf(outcome storage.Outcome) result {

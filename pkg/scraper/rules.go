@@ -158,8 +158,8 @@ func givesNoStats(p *plan, now time.Time) bool {
 	for _, id := range p.runtimeSources {
 		status := p.status.Of(id)
 		failedSinceLastReading := status.Failure != nil && !status.Ended.Before(p.status.LastStats)
-		backedOffSecondary := id != p.status.Primary && status.IsBackedOff()
-		if !failedSinceLastReading && !backedOffSecondary && !status.Overdue(now, p.hangWait()) {
+		refusedSecondary := id != p.status.Primary && status.WasRefused()
+		if !failedSinceLastReading && !refusedSecondary && !status.Overdue(now, p.hangWait()) {
 			return false
 		}
 	}

@@ -44,7 +44,7 @@ func (p *plan) backedOff(id source.ID, now time.Time) bool {
 
 // replacePrimary lets another source be the primary, now that one is backed off.
 func (p *plan) replacePrimary(now time.Time) {
-	if p.everyRuntimeSource((*source.EndpointStatus).IsBackedOff) {
+	if p.everyRuntimeSource((*source.EndpointStatus).WasRefused) {
 		// The node has nothing else to turn to, so a permission that is granted must show in the next round.
 		for _, id := range p.sources {
 			if !source.Of(id).StandsIn {

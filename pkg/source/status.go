@@ -37,8 +37,8 @@ type EndpointStatus struct {
 	BackedOffUntil time.Time
 }
 
-// IsBackedOff reports whether the endpoint was last found forbidden or absent.
-func (s *EndpointStatus) IsBackedOff() bool {
+// WasRefused reports whether the endpoint was last found forbidden or absent.
+func (s *EndpointStatus) WasRefused() bool {
 	return s.Failure != nil && s.Failure.Cause.Info().Kubelet.BackOff > 0
 }
 

@@ -76,7 +76,7 @@ func (m *merger) followNode(entry *nodeEntry, reading *source.Reading) (rate.Bas
 // followWindowsNode takes the node's CPU from the gauge. It uses the counter only if no gauge is to be had.
 func (m *merger) followWindowsNode(baseline *rate.Baseline, s rate.Sample, current *Value) (rate.Baseline, *verdict.Verdict) {
 	if !m.source.HasGauges {
-		if m.node.ResourcePath != "" || m.status.Of(source.Summary).IsBackedOff() {
+		if m.node.ResourcePath != "" || !m.status.Of(source.Summary).BackedOffUntil.IsZero() {
 			return m.followCounter(baseline, s, current)
 		}
 		// The summary is only failing for now, and a held value is better than a wrong one.

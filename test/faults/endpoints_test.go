@@ -60,6 +60,34 @@ func TestWindowsWithoutItsSummary(t *testing.T) {
 		r.expect(5*time.Minute, nodeStale(holdfast.ReasonKubeletError), podFresh)
 	}, windows)
 
+	// A kube-apiserver that starts denies everything until it has read the roles, and a kubelet remembers a denial of each path for 30 s.
+	for name, forResource := range map[string]time.Duration{"alone": 0, "for longer than the resource endpoint": round} {
+		run(t, "forbidden for a while, "+name, func(r *rig) {
+			r.warmUp()
+			for range 2 {
+				r.spoil(status(http.StatusUnauthorized))
+				r.expect(2*time.Minute, nodeRight)
+				r.spoil(sim.ReplyFault{Status: http.StatusForbidden, When: func(request sim.Request) bool {
+					return request.Elapsed < forResource || request.Endpoint == sim.Summary && request.Elapsed < 45*time.Second
+				}})
+				r.expect(45*time.Second+round, nodeRight)
+				r.expect(time.Minute, nodeFresh, podFresh, diagnosed(""))
+			}
+		}, windows)
+	}
+
+	run(t, "forbidden for good", func(r *rig) {
+		r.warmUp()
+		r.spoil(forbid(sim.Summary))
+		r.expect(4*round, nodeRight, podFresh)
+		r.wait(round)
+		before := r.Counts().Requests[sim.Summary]
+		r.expect(2*time.Minute, podFresh, diagnosed(holdfast.CauseCPUUnreliable))
+		if asked := r.Counts().Requests[sim.Summary] - before; asked > 0 {
+			r.Errorf("the summary is asked %d more times", asked)
+		}
+	}, windows)
+
 	run(t, "forbidden, and then granted", func(r *rig) {
 		r.wait(2 * round)
 		r.expect(5*time.Minute, podFresh, diagnosed(holdfast.CauseCPUUnreliable), func(r *rig) error {
@@ -165,8 +193,12 @@ func TestBudget(t *testing.T) {
 		"a hang is waited out": {
 			setups: []setup{linux}, faults: sim.Faults{Runtime: sim.Hung}, resource: 5, summary: 5, cadvisor: 40,
 		},
-		"a forbidden endpoint is backed off": {
-			setups: []setup{parallel}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid(sim.Summary)}}, resource: 40, summary: 4,
+		"a forbidden secondary is backed off after five denials": {
+			setups: []setup{parallel}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid(sim.Summary)}}, resource: 40, summary: 5 + 3,
+		},
+		"and so is a forbidden primary": {faults: sim.Faults{Replies: []sim.ReplyFault{forbid(sim.Resource)}}, resource: 5 + 3, summary: 40},
+		"one that is not found is backed off at once": {
+			setups: []setup{parallel}, faults: sim.Faults{Replies: []sim.ReplyFault{status(http.StatusNotFound, sim.Summary)}}, resource: 40, summary: 4,
 		},
 		"the last usable ones are not": {
 			setups: []setup{windows}, faults: sim.Faults{Replies: []sim.ReplyFault{forbid()}}, resource: 40, summary: 40,

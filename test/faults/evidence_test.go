@@ -245,6 +245,9 @@ func TestAnAddressIsNotAnIdentity(t *testing.T) {
 		onBoth(t, "two Nodes share the address, and "+name, func(r *rig) {
 			r.kubelets = append(r.kubelets, replace(r, "kubelet", faults...))
 			r.report()
+			if faults != nil {
+				r.expect(4*round, nodeRight, podRight) // so far, the denial is the cause
+			}
 			held(r)
 			if err := fresh("the new node", r.store.Get("node-2").NodeView(time.Now()), use{3000, sim.GiB}); err != nil {
 				r.Error(err)
