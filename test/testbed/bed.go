@@ -67,7 +67,6 @@ type Bed struct {
 	nodes     []*Node
 	exporters []*http.Server
 	addresses int // loopback addresses handed out
-	ports     []int
 }
 
 // Start brings the control plane up. If it fails it leaves nothing behind.
@@ -87,10 +86,10 @@ func (b *Bed) Start(ctx context.Context) (err error) {
 	if b.KubectlPath, err = b.Tool(ctx, "kubectl"); err != nil {
 		return err
 	}
-	if b.exporterPort, err = b.freePort(); err != nil {
+	if b.exporterPort, err = freePort(); err != nil {
 		return err
 	}
-	apiPort, err := b.freePort()
+	apiPort, err := freePort()
 	if err != nil {
 		return err
 	}
@@ -150,7 +149,7 @@ func (b *Bed) AwaitAPIServer(ctx context.Context) error {
 func (b *Bed) startEtcd(ctx context.Context) (url string, err error) {
 	var urls [2]string
 	for i := range urls {
-		port, err := b.freePort()
+		port, err := freePort()
 		if err != nil {
 			return "", err
 		}

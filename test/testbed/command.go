@@ -45,7 +45,7 @@ func (b *Bed) Root() string { return b.root }
 
 // StartTool runs a program that hack/tool.sh knows, until the bed stops. It is given a free port to listen on.
 func (b *Bed) StartTool(ctx context.Context, name string, args func(address string) []string) (address string, err error) {
-	port, err := b.freePort()
+	port, err := freePort()
 	if err == nil {
 		_, err = b.startTool(ctx, name, args(loopback(port))...)
 	}

@@ -5,22 +5,22 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"slices"
+	"sync"
 )
+
+// pickedPorts is shared by all beds, since a port still looks free for the seconds that its child takes to start.
+var pickedPorts sync.Map
 
 // freePort picks a port below the kernel's ephemeral range, so that no outgoing
 // connection takes it before the child binds it, or while the child restarts.
-func (b *Bed) freePort() (int, error) {
+func freePort() (int, error) {
 	const first, count, attempts = 20000, 12000, 100
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	for range attempts {
 		port := first + rand.IntN(count)
-		if slices.Contains(b.ports, port) {
+		if _, picked := pickedPorts.LoadOrStore(port, true); picked {
 			continue
 		}
 		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
-			b.ports = append(b.ports, port)
 			return port, listener.Close()
 		}
 	}

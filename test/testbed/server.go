@@ -38,7 +38,7 @@ func (b *Bed) StartServer(ctx context.Context, s *Server) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.Port, err = b.freePort(); err != nil {
+	if s.Port, err = freePort(); err != nil {
 		return err
 	}
 	name := fmt.Sprint(account, "-", s.Port)
