@@ -169,6 +169,7 @@ func TestHPAIsNotMisledByCustomMetrics(t *testing.T) {
 	sticky := f.deploy(&testbed.Workload{Name: "sticky", Nodes: halves, LaterNodes: []*testbed.Node{win}, Sticky: true}, 94)
 	// The Resource metric makes 55% of this one, which is within the tolerance. The mean of its pods is a little more.
 	calm := f.addNode(kubeletsim.Node{Name: "calm"})
+	f.eventually(fresh(f.controller.node(calm))) // pods that are in the first summary get a rate from whole seconds, which can be 5% off
 	nearly := f.deploy(&testbed.Workload{Name: "nearly", Nodes: slices.Repeat([]*testbed.Node{calm}, 4)}, 55)
 	calm.SetLoad(f.id, "nearly-3", "app", loadAt(56))
 

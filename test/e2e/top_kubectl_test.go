@@ -77,8 +77,12 @@ func TestTopGivesKubectlsRowsInKubectlsOrder(t *testing.T) {
 			kubectls = append(kubectls, []string{f.bed.KubectlPath, "top"})
 		}
 		for _, kubectl := range kubectls {
-			// A new value can come between the two commands.
-			if err := f.sameRows(kubectl, args); err != nil && f.sameRows(kubectl, args) != nil {
+			// A new value can come between the two commands. Each of the two nodes' figures change twice before they settle.
+			err := f.sameRows(kubectl, args)
+			for retries := 4; err != nil && retries > 0; retries-- {
+				err = f.sameRows(kubectl, args)
+			}
+			if err != nil {
 				t.Errorf("%s %s: %v", filepath.Base(kubectl[0]), line, err)
 			}
 		}
