@@ -28,7 +28,7 @@ var rules = []rule{
 	{when: primaryIncomplete, ask: theSecondary},
 	{when: primaryOverdue, ask: theSecondary, rateLimited: true},
 	{when: runtimeFails, ask: only(source.Cadvisor)},
-	{when: runtimeHangs, ask: only(source.Cadvisor), rateLimited: true},
+	{when: givesNoStats, ask: only(source.Cadvisor), rateLimited: true},
 	{when: runtimeIsSuspect, ask: only(source.Ping), rateLimited: true},
 	{when: answersStayIncomplete, ask: only(source.Cadvisor), rateLimited: true},
 	{when: exporterIsNeeded, ask: theExporter, rateLimited: true},
@@ -101,13 +101,9 @@ func parallelMode(p *plan, _ time.Time) bool { return p.parallel }
 func primaryFailed(p *plan, _ time.Time) bool { return p.round.results[p.status.Primary] == failed }
 
 // primaryIncomplete holds if the primary's answer left something without a value, and another source may have it.
+// That goes for a rate that is pending too: the summary has gauges, and the resource endpoint has times fine enough for a short window.
 func primaryIncomplete(p *plan, _ time.Time) bool {
-	if p.round.hasCompleteAnswer() {
-		return false
-	}
-	result := p.round.results[p.status.Primary]
-	// That holds for a rate that is pending too: the summary has gauges, and the resource endpoint has times fine enough for a short window.
-	return result == incomplete || result == staysIncomplete || result == ratePending
+	return p.round.results[p.status.Primary].gaveValues() && !p.round.hasCompleteAnswer()
 }
 
 func primaryOverdue(p *plan, now time.Time) bool {
@@ -117,11 +113,6 @@ func primaryOverdue(p *plan, now time.Time) bool {
 // runtimeFails holds if the runtime gives no readings, and the primary's trouble is an error and not a timeout.
 func runtimeFails(p *plan, now time.Time) bool {
 	return givesNoStats(p, now) && !primaryTimesOut(p, now)
-}
-
-// runtimeHangs holds if the runtime gives no readings, and the primary's trouble is a timeout.
-func runtimeHangs(p *plan, now time.Time) bool {
-	return givesNoStats(p, now) && primaryTimesOut(p, now)
 }
 
 // runtimeIsSuspect holds if no stats come, and the primary is silent now or has told of a runtime error in this round.

@@ -27,11 +27,7 @@ func (m *merger) memoryIsAllZeros(reported instances, goingOn bool) bool {
 // A kubelet samples containers at different times, so a drop to 0 in one may be the first sign of a drop in all.
 func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 	return m.allMemoryIsZero || m.listsSeveral && slices.ContainsFunc(after, func(c container) bool {
-		if !hasNoMemory(&c) {
-			return false
-		}
-		earlier := containerNamed(before, c.name)
-		return earlier.baseline.Point.Memory.Value > 0
+		return hasNoMemory(&c) && containerNamed(before, c.name).baseline.Point.Memory.Value > 0
 	})
 }
 
