@@ -85,7 +85,8 @@ func (f figure) excuseForCPU() excuse {
 		return slowAndMistimed
 	case isNode && (drifts || lacksTime || cached) && f.beforeCache().isCPUWithin(0.08, 0.1): // a lag that changes looks like a drift
 		return unaccountedTime
-	case isNode && (lacksTime && (drifts || addsTime || cached) || cached && addsTime):
+	case lacksTime && cached, // the time that a cache catches up on is what the clock lacks, so the answers are just those of a higher load
+		isNode && (lacksTime && (drifts || addsTime) || cached && addsTime):
 		return cancellingFaults
 	case !isNode && slices.ContainsFunc(f.answersSince(f.from), f.hasPlausibleCounter):
 		return plausibleCounter
