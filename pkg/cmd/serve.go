@@ -54,7 +54,7 @@ func tuneGarbageCollector() {
 	// Scraping makes little garbage, so collecting sooner costs a few millicores
 	// and saves a seventh of the heap.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(65)
+		debug.SetGCPercent(60)
 	}
 	// Near the container's limit, working harder beats being killed.
 	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {

@@ -46,7 +46,7 @@ func (m *merger) anchorFor(reading *source.Reading, entry *nodeEntry) memoryAnch
 	case !a.offset.Reported && current.MemoryPlusAvailable > 0:
 		return memoryAnchor{offset: source.Reported(float64(current.MemoryPlusAvailable))} // which an earlier release has saved
 	case !a.offset.Reported && level.Reported && m.isCurrent(kubelet):
-		return anchorOf(kubelet.Point.Memory.Value, kubelet.Point.Time, level.Value) // it may have no rate, and so be in no value
+		return anchorOf(kubelet.Memory, kubelet.Time, level.Value) // it may have no rate, and so be in no value
 	case !level.Reported, current.orNil() == nil, current.Exporter() != "", current.Timestamp.Equal(a.of),
 		isRestored && a.offset.Reported, m.now.Sub(current.StaleAt) > m.policy.Resolution:
 		return a

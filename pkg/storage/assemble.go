@@ -78,17 +78,17 @@ func (m *merger) canBeHeld(previous *Value, pod *cluster.Pod) bool {
 // container. The value is as old as its oldest part, so one frozen container makes its pod stale.
 func (m *merger) valueOf(parts []*container, previous *Value) Value {
 	usage := make([]Usage, len(parts))
-	oldest, firstSeen, begins := &parts[0].baseline, m.now, parts[0].baseline.Point.Time
+	oldest, firstSeen, begins := &parts[0].baseline, m.now, parts[0].baseline.Time
 	for i, part := range parts {
 		usage[i] = usageOf(part.name, &part.baseline)
 		firstSeen = earlier(firstSeen, part.baseline.FirstSeen())
-		begins = earlier(begins, part.baseline.Point.Time.Add(-part.baseline.Window))
-		if part.baseline.Point.Time.Before(oldest.Point.Time) {
+		begins = earlier(begins, part.baseline.Time.Add(-part.baseline.Window))
+		if part.baseline.Time.Before(oldest.Time) {
 			oldest = &part.baseline
 		}
 	}
 
-	timestamp := oldest.Point.Time
+	timestamp := oldest.Time
 	if rate.SameInstant(previous.Timestamp, timestamp) {
 		// After holdfast restarts, the baseline is new, and only the restored value knows how old this sample is.
 		firstSeen = earlier(firstSeen, previous.FirstSeen)
@@ -115,10 +115,9 @@ func (m *merger) valueOf(parts []*container, previous *Value) Value {
 
 // usageOf converts a baseline that has a rate.
 func usageOf(name string, baseline *rate.Baseline) Usage {
-	point := &baseline.Point
-	usage := Usage{Name: name, NanoCores: int64(math.Round(baseline.Cores * 1e9)), MemoryBytes: int64(point.Memory.Value), SwapBytes: NoSwap}
-	if validateFigure(point.Swap, anyBytes) == nil { // swap is not bounded by the node's memory
-		usage.SwapBytes = int64(point.Swap.Value)
+	usage := Usage{Name: name, NanoCores: int64(math.Round(baseline.Cores * 1e9)), MemoryBytes: int64(baseline.Memory), SwapBytes: NoSwap}
+	if validateFigure(baseline.Swap, anyBytes) == nil { // swap is not bounded by the node's memory
+		usage.SwapBytes = int64(baseline.Swap.Value)
 	}
 	return usage
 }

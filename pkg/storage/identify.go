@@ -107,7 +107,7 @@ func (m *merger) settleBetween(samples []rate.Sample, baseline *rate.Baseline) (
 		return rate.Sample{}, verdict.Ambiguous
 	}
 	chosen := samples[0]
-	chosen.MayBeDead, chosen.Start = true, baseline.Point.Start // the one start time in the answer may be the other instance's
+	chosen.MayBeDead, chosen.Start = true, baseline.Start // the one start time in the answer may be the other instance's
 	return chosen, nil
 }
 

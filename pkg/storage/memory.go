@@ -27,7 +27,7 @@ func (m *merger) memoryIsAllZeros(reported instances, goingOn bool) bool {
 // A kubelet samples containers at different times, so a drop to 0 in one may be the first sign of a drop in all.
 func (m *merger) raisesMemorySuspicion(before, after []container) bool {
 	return m.allMemoryIsZero || m.listsSeveral && slices.ContainsFunc(after, func(c container) bool {
-		return hasNoMemory(&c) && containerNamed(before, c.name).baseline.Point.Memory.Value > 0
+		return hasNoMemory(&c) && containerNamed(before, c.name).baseline.Memory > 0
 	})
 }
 
@@ -45,5 +45,5 @@ func (m *merger) memoryIsUnreliable(parts []*container, suspectedAt time.Time) b
 }
 
 func hasNoMemory(c *container) bool {
-	return !c.baseline.IsEmpty() && c.baseline.Point.Memory.Value == 0
+	return !c.baseline.IsEmpty() && c.baseline.Memory == 0
 }

@@ -87,7 +87,7 @@ func (m *merger) probeNode(entry *nodeEntry, reading *source.Reading) (settled b
 	settled = m.isCurrent(kubelet) && kubelet.HasRate()
 	if level := levelOf(reading); m.isCurrent(kubelet) && level.Reported {
 		before := e.anchor.offset
-		e.anchor = anchorOf(kubelet.Point.Memory.Value, kubelet.Point.Time, level.Value)
+		e.anchor = anchorOf(kubelet.Memory, kubelet.Time, level.Value)
 		// An offset that is new may be a leap that the kubelet has not seen yet.
 		settled = settled && (m.source.EstimatesMemory || math.Abs(e.anchor.offset.Value-before.Value) <= agreement*e.anchor.kubeletBytes)
 	}
@@ -114,10 +114,10 @@ func (m *merger) compareContainer(c *container, s *rate.Sample, kubelet *rate.Ba
 	}
 	next := cmp.Or(c.compared, &comparison{since: s.StatusSince}).withCounters(counter, s.CPUSeconds.Value, rate.IdleCores, m.now)
 	// A 0 on either side is a placeholder, and says nothing of the other's figure.
-	if theirs, its := kubelet.Point.Memory.Value, s.Memory.Value; theirs > 0 && its > 0 {
+	if theirs, its := kubelet.Memory, s.Memory.Value; theirs > 0 && its > 0 {
 		next.memoryDiffers = math.Abs(its-theirs) > agreement*theirs+memoryNoise
 	}
-	if next.cpuAgrees && (s.WasIdle || s.CPUSeconds != c.baseline.Point.CPUSeconds) {
+	if next.cpuAgrees && (s.WasIdle || s.CPUSeconds.Value != c.baseline.Counter) {
 		c.baseline = rate.Baseline{} // the kubelet confirms a counter that moves, whatever it did before
 	}
 	c.compared, m.exporter.leftDoubt = &next, m.exporter.leftDoubt || !next.cpuAgrees || next.memoryDiffers
@@ -130,9 +130,8 @@ func (m *merger) isCurrent(kubelet *rate.Baseline) bool {
 
 // counterNow returns where the kubelet's counter should stand by now. Its samples are up to 30 s old when they arrive.
 func (m *merger) counterNow(kubelet *rate.Baseline) (counter float64, known bool) {
-	point := &kubelet.Point
-	age := ageOf(point.Time, kubelet.FirstSeen(), m.now)
+	age := ageOf(kubelet.Time, kubelet.FirstSeen(), m.now)
 	// With no rate, nothing tells how far a counter has run since. Windows has live ones.
-	known = m.isCurrent(kubelet) && point.CPUSeconds.Value > 0 && (kubelet.HasRate() || m.node.Windows)
-	return point.CPUSeconds.Value + kubelet.Cores*age.Seconds(), known
+	known = m.isCurrent(kubelet) && kubelet.Counter > 0 && (kubelet.HasRate() || m.node.Windows)
+	return kubelet.Counter + kubelet.Cores*age.Seconds(), known
 }

@@ -20,10 +20,10 @@ func Apply(b Baseline, s *Sample, v *verdict.Verdict, limits Limits) Baseline {
 	case verdict.Begin, verdict.Resume:
 		b.droppedFrom = 0
 	case verdict.Drop:
-		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.counter()), uint32(s.Received.Unix())
+		b.droppedFrom, b.droppedAt = max(b.droppedFrom, b.Counter), uint32(s.Received.Unix())
 	}
 
-	next := b.movedTo(s, v)
+	next := b.movedTo(s, v, limits)
 	switch {
 	case v.Effect == verdict.Advance:
 		if !s.Untimed {
@@ -46,7 +46,7 @@ func (b *Baseline) Confirms(v *verdict.Verdict) bool { return b.HasRate() && v.A
 // AwaitsSecondSample reports whether a sample taken a few seconds after the one that got
 // this verdict would give the rate that is lacking. The baseline is the one that Apply returned.
 func (b *Baseline) AwaitsSecondSample(v *verdict.Verdict) bool {
-	return v.Effect == verdict.Recheck || v.Accepts() && !v.Lasts && !b.HasRate() && b.counter() != 0
+	return v.Effect == verdict.Recheck || v.Accepts() && !v.Lasts && !b.HasRate() && b.Counter != 0
 }
 
 // NeedsOnlyTime reports whether the sample that got this verdict was sound, and only too early to give a rate.
@@ -55,17 +55,18 @@ func (b *Baseline) NeedsOnlyTime(v *verdict.Verdict) bool {
 }
 
 // movedTo returns s as a baseline with no rate. It keeps what b knows of the counter's past.
-func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict) Baseline {
+func (b Baseline) movedTo(s *Sample, origin *verdict.Verdict, limits Limits) Baseline {
 	next := Baseline{
-		Point: s.Point, Source: s.Source, origin: origin,
+		Time: s.Time, Start: s.Start, Counter: s.CPUSeconds.Value, Memory: s.Memory.Value, Swap: s.Swap, Source: s.Source, origin: origin,
 		Received: s.Received, latency: s.Received.Sub(s.Asked), age: s.Age, clock: s.Clock, untimed: s.Untimed, hadTwin: s.MayBeDead,
-		startMoved: origin != verdict.Restarted && compareStarts(&b, s) != 0,
+		startMoved:   origin != verdict.Restarted && compareStarts(&b, s) != 0,
+		hadHighGauge: s.CPUCores.Value > limits.UsualCores, hadOnlyAZeroGauge: hasOnlyAZeroGauge(&s.Point),
 	}
 	if s.Received.Sub(time.Unix(int64(b.droppedAt), 0)) < longestGlitch {
 		next.droppedFrom, next.droppedAt = b.droppedFrom, b.droppedAt
 	}
 	if !IsStartTime(s.Start) {
-		next.Point.Start = time.Time{}
+		next.Start = time.Time{}
 	}
 	if !s.StatusSince.IsZero() {
 		next.statusSince = s.StatusSince.Unix()
@@ -102,12 +103,12 @@ func (b Baseline) withGauge(s *Sample) Baseline {
 // countingFromStart takes a young container's start for a count of 0. It is only for an instance that
 // is known to be new: after a clock step, or with a wrong start time, an old container can look young.
 func (b Baseline) countingFromStart(s *Sample, limits Limits) Baseline {
-	if age := s.Time.Sub(b.Point.Start); b.counter() == 0 || s.ClockWasSetBack || age < 0 || age >= limits.YoungAge || !couldHaveCounted(s, limits) {
+	if age := s.Time.Sub(b.Start); b.Counter == 0 || s.ClockWasSetBack || age < 0 || age >= limits.YoungAge || !couldHaveCounted(s, limits) {
 		return b
 	}
 	b.before, b.beforeIsWhole = count{unixNano: s.Start.UnixNano()}, s.Source.WholeSeconds || s.Source.StartTimes == source.FromCgroup
 	if age := b.before.until(s, b.beforeIsWhole); age.middle() >= MinWindow && age.isSharp() {
-		return b.withRate(b.counter()/age.middle().Seconds(), age)
+		return b.withRate(b.Counter/age.middle().Seconds(), age)
 	}
 	return b
 }
@@ -115,13 +116,13 @@ func (b Baseline) countingFromStart(s *Sample, limits Limits) Baseline {
 // refinedBy takes what another source adds to the baseline's own sample: the
 // milliseconds that make the next rate exact, or a gauge where there is no rate yet.
 func (b Baseline) refinedBy(s *Sample) Baseline {
-	sameCounter := math.Abs(s.CPUSeconds.Value-b.counter()) <= counterNoise
+	sameCounter := math.Abs(s.CPUSeconds.Value-b.Counter) <= counterNoise
 	if sameCounter && b.Source.WholeSeconds && !s.Source.WholeSeconds && b.Source.StartTimes == s.Source.StartTimes {
-		b.Point.Time, b.Source = s.Time, s.Source
+		b.Time, b.Source = s.Time, s.Source
 	}
 	if b.HasRate() || !s.CPUCores.Reported || b.origin == verdict.ZeroGauge || hasOnlyAZeroGauge(&s.Point) {
 		return b
 	}
-	b.Point.Memory, b.Point.Swap = s.Memory, s.Swap
+	b.Memory, b.Swap = s.Memory.Value, s.Swap
 	return b.withGauge(s)
 }

@@ -76,9 +76,11 @@ func (l Limits) exceededBy(p *source.Point) bool {
 // Baseline is the last accepted sample of one container or node. The next rate
 // is measured from it. The zero Baseline stands for no sample yet.
 type Baseline struct {
-	// Point has the memory and the swap that go with the rate.
-	Point  source.Point
-	Source *source.Source
+	// These are the sample's, as in source.Point. Counter is its CPUSeconds, or 0 for a source that has none.
+	Time, Start     time.Time
+	Counter, Memory float64
+	Swap            source.Number
+	Source          *source.Source
 	// Cores is the CPU rate over the Window that ends at the sample. That is 0 while there is no rate.
 	Cores  float64
 	Window time.Duration
@@ -111,6 +113,8 @@ type Baseline struct {
 	stoodStill bool
 	// untimed and hadTwin are the sample's Untimed and MayBeDead.
 	untimed, hadTwin bool
+	// These say whether the sample's gauge was past the node's usual cores, and whether it was 0 with no counter beside it.
+	hadHighGauge, hadOnlyAZeroGauge bool
 }
 
 // discarded is a sample that was not accepted, but that a later one may bear out. It is immutable.
@@ -151,10 +155,7 @@ func (b *Baseline) mostCores(limits Limits) float64 {
 	return limits.UsualCores
 }
 
-// counter is in core-seconds. It is 0 for a source that has none.
-func (b *Baseline) counter() float64 { return b.Point.CPUSeconds.Value }
-
-func (b *Baseline) count() count { return count{b.Point.Time.UnixNano(), b.counter()} }
+func (b *Baseline) count() count { return count{b.Time.UnixNano(), b.Counter} }
 
 // SameInstant compares two times that sources may print at different precision.
 func SameInstant(a, b time.Time) bool {

@@ -39,9 +39,9 @@ func Classify(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkRepeat looks for a sample that holdfast already has, or has something newer than.
 func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
-	case SameInstant(s.Time, b.Point.Time) && (!isFiner(b, s) || !counterAdvanced(b, s)):
+	case SameInstant(s.Time, b.Time) && (!isFiner(b, s) || !counterAdvanced(b, s)):
 		return verdict.Repeated
-	case s.Asked.Before(b.Received) && (s.Time.Before(b.Point.Time) || counterDropped(b, s)):
+	case s.Asked.Before(b.Received) && (s.Time.Before(b.Time) || counterDropped(b, s)):
 		// The two requests overlapped, so neither a clock nor a counter need have gone back.
 		return verdict.Overtaken
 	default:
@@ -51,13 +51,13 @@ func checkRepeat(b *Baseline, s *Sample) *verdict.Verdict {
 
 // isFiner reports whether a first rate would be known sooner from this sample, for its milliseconds, than from the baseline.
 func isFiner(b *Baseline, s *Sample) bool {
-	return !b.HasRate() && b.Source.WholeSeconds && !s.Source.WholeSeconds && s.Time.Sub(b.Point.Time) < MinWindow
+	return !b.HasRate() && b.Source.WholeSeconds && !s.Source.WholeSeconds && s.Time.Sub(b.Time) < MinWindow
 }
 
 // checkCapacity asks for a second sample before it accepts memory or a gauge that is
 // far past the node's capacity. A machine can grow while its Node keeps the old capacity.
 func checkCapacity(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
-	if !limits.exceededBy(&s.Point) || limits.exceededBy(&b.Point) {
+	if !limits.exceededBy(&s.Point) || b.Memory > limits.UsualBytes || b.hadHighGauge {
 		return nil
 	}
 	if earlier := b.discardedBefore(s); earlier != nil && earlier.pastCapacity {
@@ -82,7 +82,7 @@ func checkWhoseClock(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // checkZeroGauge is for a source with no counter. Its gauge of 0 may be
 // a placeholder, and only a second sample can show that it is idleness.
 func checkZeroGauge(b *Baseline, s *Sample) *verdict.Verdict {
-	if hasOnlyAZeroGauge(&s.Point) && !hasOnlyAZeroGauge(&b.Point) {
+	if hasOnlyAZeroGauge(&s.Point) && !b.hadOnlyAZeroGauge {
 		return verdict.ZeroGauge
 	}
 	return nil
@@ -90,12 +90,12 @@ func checkZeroGauge(b *Baseline, s *Sample) *verdict.Verdict {
 
 // checkOrder tells a clock that was set back from one stray old sample.
 func checkOrder(b *Baseline, s *Sample) *verdict.Verdict {
-	if s.Time.After(b.Point.Time) {
+	if s.Time.After(b.Time) {
 		return nil
 	}
 	// An old sample would have an old counter too.
-	counterWentOn := b.counter() > 0 && s.CPUSeconds.Value >= b.counter()
-	farBack := b.Point.Time.Sub(s.Time) > ClockStep
+	counterWentOn := b.Counter > 0 && s.CPUSeconds.Value >= b.Counter
+	farBack := b.Time.Sub(s.Time) > ClockStep
 	// One such sample is a glitch. A second one shows that it is the baseline that is wrong.
 	earlier := b.discardedBefore(s)
 	if farBack && counterWentOn || earlier != nil && earlier.verdict == verdict.OutOfOrder {
@@ -108,7 +108,7 @@ func checkOrder(b *Baseline, s *Sample) *verdict.Verdict {
 // counters, over the difference between the two times, would not be CPU use.
 func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	// The node's clock must have run as ours has.
-	elapsed, ours := s.Time.Sub(b.Point.Time), elapsedOnOurClock(b, s)
+	elapsed, ours := s.Time.Sub(b.Time), elapsedOnOurClock(b, s)
 	switch {
 	case !s.CPUSeconds.Reported:
 		return verdict.GaugeOnly
@@ -122,7 +122,7 @@ func checkCounter(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 		return verdict.BaselineExpired
 	case elapsed > ours.most+ClockStep, elapsed < ours.least-ClockStep:
 		return verdict.ClockStepped
-	case b.counter() == 0:
+	case b.Counter == 0:
 		return verdict.GaugeOnly
 	default:
 		return nil
@@ -169,11 +169,11 @@ func keepsUpHighRate(b *Baseline, s *Sample, earlier *discarded, limits Limits) 
 }
 
 func counterDropped(b *Baseline, s *Sample) bool {
-	return s.CPUSeconds.Reported && s.CPUSeconds.Value < b.counter()-counterNoise
+	return s.CPUSeconds.Reported && s.CPUSeconds.Value < b.Counter-counterNoise
 }
 
 func counterAdvanced(b *Baseline, s *Sample) bool {
-	return s.CPUSeconds.Value > b.counter()+counterNoise
+	return s.CPUSeconds.Value > b.Counter+counterNoise
 }
 
 func expired(b *Baseline, s *Sample, limits Limits) bool {

@@ -23,9 +23,9 @@ func checkFallback(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	case continuesWhatDisagreed(b, s, limits):
 		// Given enough time, any higher counter would look as if it continued the baseline.
 		return verdict.FallbackDisagrees
-	case !s.CPUSeconds.Reported || b.counter() == 0:
+	case !s.CPUSeconds.Reported || b.Counter == 0:
 		return checkSandbox(s) // there is no counter to compare
-	case counterDropped(b, s) && s.Time.Before(b.Point.Time):
+	case counterDropped(b, s) && s.Time.Before(b.Time):
 		return nil // an older sample rightly has a lower counter
 	case counterDropped(b, s) || !isWithinReach(b, s, limits) && !showsGrownMachine(b, s, limits):
 		return verdict.FallbackDisagrees
@@ -59,8 +59,8 @@ func showsGrownMachine(b *Baseline, s *Sample, limits Limits) bool {
 // isWithinReach reports whether the node could have run the baseline's counter up to the sample's.
 // It goes by our clock too, in case the node's has been set back.
 func isWithinReach(b *Baseline, s *Sample, limits Limits) bool {
-	elapsed := max(s.Time.Sub(b.Point.Time), s.Received.Sub(b.Received), MinWindow)
-	return s.CPUSeconds.Value-b.counter() <= b.mostCores(limits)*elapsed.Seconds()
+	elapsed := max(s.Time.Sub(b.Time), s.Received.Sub(b.Received), MinWindow)
+	return s.CPUSeconds.Value-b.Counter <= b.mostCores(limits)*elapsed.Seconds()
 }
 
 // IsContinuedBy reports whether the sample is clearly of the instance that the baseline is of. It
@@ -69,5 +69,5 @@ func (b *Baseline) IsContinuedBy(s *Sample, limits Limits) bool {
 	if b.IsEmpty() || statusTimeChanged(b, s) || counterDropped(b, s) || expired(b, s, limits) {
 		return false
 	}
-	return isWithinReach(b, s, limits) && (counterAdvanced(b, s) || SameInstant(s.Time, b.Point.Time))
+	return isWithinReach(b, s, limits) && (counterAdvanced(b, s) || SameInstant(s.Time, b.Time))
 }

@@ -45,11 +45,11 @@ func checkAlive(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 // negative if it started before, and 0 if they are the same as far as can be told.
 func compareStarts(b *Baseline, s *Sample) int {
 	switch {
-	case b.IsEmpty() || !IsStartTime(s.Start) || SameInstant(s.Start, b.Point.Start):
+	case b.IsEmpty() || !IsStartTime(s.Start) || SameInstant(s.Start, b.Start):
 		return 0
-	case IsStartTime(b.Point.Start) && b.Source.StartTimes == s.Source.StartTimes:
-		return s.Start.Compare(b.Point.Start)
-	case s.Start.After(b.Point.Time):
+	case IsStartTime(b.Start) && b.Source.StartTimes == s.Source.StartTimes:
+		return s.Start.Compare(b.Start)
+	case s.Start.After(b.Time):
 		// The two start times cannot be compared, but this one is after the baseline was sampled.
 		return 1
 	default:
@@ -64,7 +64,7 @@ func (s *Sample) StartMatchesStatus() bool {
 
 // statusShowsNewStart reports whether the container's status describes the sample's instance, and not the baseline's.
 func statusShowsNewStart(b *Baseline, s *Sample) bool {
-	return s.StartMatchesStatus() && s.Start.Sub(s.StatusSince).Abs() < b.Point.Start.Sub(s.StatusSince).Abs()
+	return s.StartMatchesStatus() && s.Start.Sub(s.StatusSince).Abs() < b.Start.Sub(s.StatusSince).Abs()
 }
 
 // statusTimeChanged reports whether the container's status has got a new time since the baseline was taken, as after a restart.
@@ -80,7 +80,7 @@ func looksLikeAnEarlierInstance(b *Baseline, s *Sample) bool {
 		return order < 0 && !sameCounter
 	}
 	// A baseline that was newer than its status is already of the instance that the status now shows.
-	statusWasLagging := b.Point.Start.Sub(time.Unix(b.statusSince, 0)) > StatusSlack
+	statusWasLagging := b.Start.Sub(time.Unix(b.statusSince, 0)) > StatusSlack
 	return statusTimeChanged(b, s) && !statusWasLagging && IsStartTime(s.Start) && !s.StartMatchesStatus() && !counterDropped(b, s)
 }
 
@@ -98,7 +98,7 @@ func couldHaveCounted(s *Sample, limits Limits) bool {
 }
 
 func mayHaveStartedAfterBaseline(b *Baseline, s *Sample) bool {
-	return b.Point.Time.Sub(s.Start) <= StatusSlack
+	return b.Time.Sub(s.Start) <= StatusSlack
 }
 
 // startIsConfirmed reports whether something else shows that the container started when the sample says.

@@ -34,7 +34,7 @@ func classifyStandIn(b *Baseline, s *Sample, limits Limits) *verdict.Verdict {
 	switch {
 	case statusTimeChanged(b, s):
 		return verdict.Restarted
-	case SameInstant(s.Time, b.Point.Time):
+	case SameInstant(s.Time, b.Time):
 		return verdict.TooSoon
 	}
 	return cmp.Or(
@@ -55,7 +55,7 @@ func checkMovement(b *Baseline, s *Sample) *verdict.Verdict {
 	switch {
 	case haveClocks(b, s) && s.Clock.Uptime == b.clock.Uptime:
 		return verdict.AnswerRepeated
-	case !sumsCores(s) && !s.WasIdle && (isAt(b.counter()) || earlier != nil && isAt(earlier.counter)):
+	case !sumsCores(s) && !s.WasIdle && (isAt(b.Counter) || earlier != nil && isAt(earlier.counter)):
 		return verdict.StoodStill
 	default:
 		return nil
@@ -116,7 +116,7 @@ func isInStep(b *Baseline, s *Sample) bool {
 		spent, waited := after.Busy-before.Busy+after.Idle-before.Idle, max(after.Waiting-before.Waiting, 0)
 		unaccounted += max(spent-window, window-spent-waited, 0)
 	}
-	return unaccounted <= max(workError*(s.CPUSeconds.Value-b.counter()), tickError*window*float64(len(s.Clock.Cores)))
+	return unaccounted <= max(workError*(s.CPUSeconds.Value-b.Counter), tickError*window*float64(len(s.Clock.Cores)))
 }
 
 func haveClocks(b *Baseline, s *Sample) bool { return b.clock != nil && s.Clock != nil }

@@ -52,7 +52,7 @@ func windowSince(b *Baseline, s *Sample) span {
 
 // counterRate returns the average CPU use up to a sample: since the baseline or, if that window is in doubt, since the count before it.
 func counterRate(b *Baseline, s *Sample) (cores float64, window span) {
-	last, grown := windowSince(b, s), max(s.CPUSeconds.Value-b.counter(), 0)
+	last, grown := windowSince(b, s), max(s.CPUSeconds.Value-b.Counter, 0)
 	if last.isSharp() || b.before == (count{}) {
 		return grown / last.middle().Seconds(), last
 	}

@@ -17,7 +17,7 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) *
 	if v := checkCapacity(b, s, limits); v != nil {
 		return v
 	}
-	if SameInstant(s.Time, b.Point.Time) {
+	if SameInstant(s.Time, b.Time) {
 		switch {
 		case b.Source.HasGauges && b.HasRate():
 			return verdict.Repeated
@@ -30,7 +30,7 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) *
 	if v := cmp.Or(checkRepeat(b, s), checkOrder(b, s)); v == verdict.Overtaken || v == verdict.OutOfOrder {
 		return v
 	}
-	if readsZero && s.CPUSeconds.Reported && s.CPUSeconds.Value != b.counter() {
+	if readsZero && s.CPUSeconds.Reported && s.CPUSeconds.Value != b.Counter {
 		return checkIdleNode(b, s, cores)
 	}
 	return cmp.Or(checkZeroGauge(b, s), verdict.GaugeOnly)
@@ -40,7 +40,7 @@ func ClassifyWindowsNode(b *Baseline, s *Sample, cores float64, limits Limits) *
 // percents, so a node under 1% does read 0. But a busy node sometimes reads 0 too.
 func checkIdleNode(b *Baseline, s *Sample, cores float64) *verdict.Verdict {
 	readZeroBefore := b.origin == verdict.ZeroGauge || b.origin == verdict.ZeroGaugeDisproved || b.origin == verdict.Idle
-	counterCores := (s.CPUSeconds.Value - b.counter()) / s.Time.Sub(b.Point.Time).Seconds()
+	counterCores := (s.CPUSeconds.Value - b.Counter) / s.Time.Sub(b.Time).Seconds()
 	// This is 1% of the node, as a counter that runs at a tenth would show it.
 	idleCores := max(cores, 1) / 1000
 	switch {
