@@ -58,7 +58,7 @@ func (p *plan) requestEnded(id source.ID, failure *source.Failure, outcome stora
 	case p.round.hasCompleteAnswer():
 		p.schedule.cancelRetry(now)
 	case outcome.Pending && id == source.Resource:
-		p.schedule.retryAnew(now) // for every source, this would put off an exporter's first rate
+		p.schedule.retryAnew(p.status.Of(id).Asked, now) // for every source, this would put off an exporter's first rate
 	case outcome.Pending:
 		p.schedule.retry(now)
 	default:

@@ -39,9 +39,9 @@ func (s *schedule) retry(now time.Time) {
 	}
 }
 
-// retryAnew is retry, but one that this round has arranged counts from now, so that it is not too soon for a later sample.
-func (s *schedule) retryAnew(now time.Time) {
-	if s.retryAt.IsZero() || s.retryAt.Sub(s.began) >= retryDelay {
+// retryAnew is retry, but one that was arranged while a request was under way counts from its end, so that it is not too soon for that sample.
+func (s *schedule) retryAnew(asked, now time.Time) {
+	if s.retryAt.IsZero() || s.retryAt.Sub(asked) >= retryDelay {
 		s.setRetry(now.Add(retryDelay), now)
 	}
 }

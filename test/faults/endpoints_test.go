@@ -263,3 +263,15 @@ func TestFirstPass(t *testing.T) {
 		}, test.setups...)
 	}
 }
+
+// A node's name sets the phase of its rounds, and one of those may begin between its first two answers.
+func TestWindowsPodsGetTheirFirstRateAtAnyPhase(t *testing.T) {
+	const delay = 700 * time.Millisecond
+	for i := range 60 {
+		named := func(node *sim.Node, _ *scraper.Config) { node.Name = fmt.Sprint("node-", i) }
+		run(t, fmt.Sprint("node-", i), func(r *rig) {
+			r.wait(5*time.Second + 4*delay)
+			r.expect(time.Second, podFresh)
+		}, windows, named, fromStart(sim.ReplyFault{Delay: delay, When: func(r sim.Request) bool { return r.Number == 0 }}))
+	}
+}
